@@ -1,0 +1,229 @@
+//! Every contender behind one interface, each used as its own documentation suggests.
+
+use crossbeam_queue::ArrayQueue;
+use crossbeam_utils::Backoff;
+use parking_lot::Mutex;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use wavequeue::{Consumer, Mask, Producer};
+
+pub const CAPACITY: usize = 4096;
+
+/// An item that carries a number, for the checksum.
+pub trait Item: Copy + Send + Sync + 'static {
+    fn of(number: u64) -> Self;
+    fn number(&self) -> u64;
+}
+
+impl Item for u64 {
+    fn of(number: u64) -> Self {
+        number
+    }
+
+    fn number(&self) -> u64 {
+        *self
+    }
+}
+
+impl<const N: usize> Item for [u64; N] {
+    fn of(number: u64) -> Self {
+        [number; N]
+    }
+
+    fn number(&self) -> u64 {
+        self[N - 1]
+    }
+}
+
+pub trait Queue<T: Item> {
+    type Tx: Send;
+    type Rx: Send;
+
+    /// `count` pairs of handles to one new queue.
+    fn ends(count: usize) -> Vec<(Self::Tx, Self::Rx)>;
+
+    /// Waits until all of `items` are in.
+    fn send(tx: &mut Self::Tx, items: &[T]);
+
+    /// Waits for at least one item.
+    fn receive(rx: &mut Self::Rx, out: &mut [T]) -> usize;
+
+    /// Sends the active lanes. A queue that knows nothing of waves gets them packed.
+    #[inline(always)]
+    fn send_wave(tx: &mut Self::Tx, mask: Mask, values: &[T; 64]) {
+        let mut packed = *values;
+        mask.lanes().enumerate().for_each(|(rank, lane)| packed[rank] = values[lane]);
+        Self::send(tx, &packed[..mask.count()]);
+    }
+}
+
+/// Repeats `attempt` until it moves something. A tuned peer first lets the other end get ahead.
+#[inline(always)]
+pub fn retry(tuned: bool, mut attempt: impl FnMut() -> usize) -> usize {
+    let (backoff, mut pauses) = (Backoff::new(), if tuned { 64 } else { 0 });
+    loop {
+        match attempt() {
+            0 => (0..std::mem::take(&mut pauses)).for_each(|_| std::hint::spin_loop()),
+            moved => return moved,
+        }
+        backoff.snooze();
+    }
+}
+
+/// Our blocking calls.
+pub struct Ours<const TICKETED: bool>;
+pub type Bounded = Ours<false>;
+pub type Ticketed = Ours<true>;
+
+impl<T: Item, const TICKETED: bool> Queue<T> for Ours<TICKETED> {
+    type Tx = Producer<T>;
+    type Rx = Consumer<T>;
+
+    fn ends(count: usize) -> Vec<(Self::Tx, Self::Rx)> {
+        vec![if TICKETED { wavequeue::ticketed(CAPACITY) } else { wavequeue::bounded(CAPACITY) }; count]
+    }
+
+    #[inline(always)]
+    fn send(tx: &mut Self::Tx, items: &[T]) {
+        match items {
+            [item] => tx.push(*item).unwrap(),
+            _ => tx.push_wave(Mask::first(items.len()), items).unwrap(),
+        };
+    }
+
+    #[inline(always)]
+    fn receive(rx: &mut Self::Rx, out: &mut [T]) -> usize {
+        match out {
+            [item] => {
+                *item = rx.pop().unwrap();
+                1
+            }
+            _ => rx.pop_slice(out).unwrap(),
+        }
+    }
+
+    #[inline(always)]
+    fn send_wave(tx: &mut Self::Tx, mask: Mask, values: &[T; 64]) {
+        tx.push_wave(mask, values).unwrap();
+    }
+}
+
+pub struct Array<const TUNED: bool>;
+
+impl<T: Item, const TUNED: bool> Queue<T> for Array<TUNED> {
+    type Tx = Arc<ArrayQueue<T>>;
+    type Rx = Self::Tx;
+
+    fn ends(count: usize) -> Vec<(Self::Tx, Self::Rx)> {
+        let queue = Arc::new(ArrayQueue::new(CAPACITY));
+        vec![(queue.clone(), queue); count]
+    }
+
+    #[inline(always)]
+    fn send(queue: &mut Self::Tx, items: &[T]) {
+        for item in items {
+            retry(TUNED, || queue.push(*item).is_ok().into());
+        }
+    }
+
+    #[inline(always)]
+    fn receive(queue: &mut Self::Rx, out: &mut [T]) -> usize {
+        retry(TUNED, || out.iter_mut().map_while(|slot| queue.pop().map(|item| *slot = item)).count())
+    }
+}
+
+/// A `VecDeque` under a parking_lot mutex, with one lock and bulk copies for each call.
+pub struct BulkMutex<const TUNED: bool>;
+
+impl<T: Item, const TUNED: bool> Queue<T> for BulkMutex<TUNED> {
+    type Tx = Arc<Mutex<VecDeque<T>>>;
+    type Rx = Self::Tx;
+
+    fn ends(count: usize) -> Vec<(Self::Tx, Self::Rx)> {
+        let queue = Arc::new(Mutex::new(VecDeque::with_capacity(CAPACITY)));
+        vec![(queue.clone(), queue); count]
+    }
+
+    #[inline(always)]
+    fn send(queue: &mut Self::Tx, mut items: &[T]) {
+        while !items.is_empty() {
+            let push = || {
+                let mut deque = queue.lock();
+                let count = items.len().min(CAPACITY - deque.len());
+                deque.extend(&items[..count]);
+                count
+            };
+            items = &items[retry(TUNED, push)..];
+        }
+    }
+
+    #[inline(always)]
+    fn receive(queue: &mut Self::Rx, out: &mut [T]) -> usize {
+        retry(TUNED, || {
+            let mut deque = queue.lock();
+            let front = deque.as_slices().0;
+            let count = front.len().min(out.len());
+            out[..count].copy_from_slice(&front[..count]);
+            deque.drain(..count);
+            count
+        })
+    }
+}
+
+/// rtrb, which has one producer and one consumer.
+pub struct Rtrb<const TUNED: bool>;
+
+impl<T: Item, const TUNED: bool> Queue<T> for Rtrb<TUNED> {
+    type Tx = rtrb::Producer<T>;
+    type Rx = rtrb::Consumer<T>;
+
+    fn ends(count: usize) -> Vec<(Self::Tx, Self::Rx)> {
+        assert_eq!(count, 1);
+        vec![rtrb::RingBuffer::new(CAPACITY)]
+    }
+
+    #[inline(always)]
+    fn send(tx: &mut Self::Tx, items: &[T]) {
+        retry(TUNED, || match items {
+            [item] => tx.push(*item).is_ok().into(),
+            _ => tx.push_entire_slice(items).is_ok().into(),
+        });
+    }
+
+    #[inline(always)]
+    fn receive(rx: &mut Self::Rx, out: &mut [T]) -> usize {
+        retry(TUNED, || match out {
+            [slot] => rx.pop().map(|item| *slot = item).is_ok().into(),
+            _ => rx.pop_partial_slice(out).0.len(),
+        })
+    }
+}
+
+/// A channel with blocking calls for single items.
+macro_rules! channel {
+    ($name:ident, $library:ident) => {
+        pub struct $name;
+
+        impl<T: Item> Queue<T> for $name {
+            type Tx = $library::Sender<T>;
+            type Rx = $library::Receiver<T>;
+
+            fn ends(count: usize) -> Vec<(Self::Tx, Self::Rx)> {
+                vec![$library::bounded(CAPACITY); count]
+            }
+
+            #[inline(always)]
+            fn send(tx: &mut Self::Tx, items: &[T]) {
+                items.iter().for_each(|item| tx.send(*item).unwrap());
+            }
+
+            #[inline(always)]
+            fn receive(rx: &mut Self::Rx, out: &mut [T]) -> usize {
+                out.iter_mut().for_each(|slot| *slot = rx.recv().unwrap());
+                out.len()
+            }
+        }
+    };
+}
+channel!(Channel, crossbeam_channel);
+channel!(Kanal, kanal);

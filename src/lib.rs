@@ -1,0 +1,16 @@
+//! A bounded queue in which one atomic reservation serves a whole wavefront.
+
+mod error;
+mod lock;
+mod memory;
+mod pool;
+mod queue;
+mod sync;
+pub mod wave;
+
+pub use error::{CapacityError, PushError, PushSliceError, Refusal};
+pub use lock::{TicketGuard, TicketLock};
+pub use pool::{LaneLease, Lease, Pool};
+pub use queue::{Batch, Consumer, IntoIter, Iter, Position, Producer, Stats, TryIter};
+pub use queue::{bounded, ticketed, try_bounded, try_ticketed};
+pub use wave::Mask;

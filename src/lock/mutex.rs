@@ -1,0 +1,142 @@
+//! The ticket lock as a mutex around a value.
+
+use super::ticket::{Place, RawTicketLock};
+use crate::Refusal;
+use crate::sync::{Patience, Tracker, Waiter};
+use std::cell::UnsafeCell;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+use std::time::Duration;
+
+/// A first come, first served mutex. Waiters spin briefly and then sleep. It is not poisoned by a
+/// panic.
+///
+/// ```
+/// let lock = wavequeue::TicketLock::new(0);
+/// std::thread::scope(|s| {
+///     for _ in 0..4 {
+///         s.spawn(|| *lock.lock() += 1);
+///     }
+/// });
+/// assert_eq!(lock.into_inner(), 4);
+/// ```
+///
+/// It shares only what may be sent:
+///
+/// ```compile_fail,E0277
+/// let lock = wavequeue::TicketLock::new(std::rc::Rc::new(0));
+/// std::thread::scope(|s| drop(s.spawn(|| drop(lock.lock()))));
+/// ```
+pub struct TicketLock<T> {
+    raw: RawTicketLock,
+    tracker: Tracker,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: one thread at a time reaches the value, through a guard.
+unsafe impl<T: Send> Sync for TicketLock<T> {}
+
+impl<T> TicketLock<T> {
+    /// An unlocked lock around `value`.
+    #[must_use]
+    pub fn new(value: T) -> Self {
+        let tracker = Tracker::new(NonNull::<T>::dangling(), 1);
+        Self { raw: RawTicketLock::new(), tracker, value: UnsafeCell::new(value) }
+    }
+
+    /// Waits for every earlier caller, then locks.
+    pub fn lock(&self) -> TicketGuard<'_, T> {
+        loop {
+            // Only a cancelled launch ends this wait, and its holder unlocks as it unwinds.
+            if let Some(guard) = self.lock_within(Patience::Forever) {
+                return guard;
+            }
+        }
+    }
+
+    /// Locks if nobody holds the lock or waits for it.
+    #[must_use]
+    pub fn try_lock(&self) -> Option<TicketGuard<'_, T>> {
+        self.raw.lock(|_| Err(Refusal::Busy)).ok().map(|place| self.guard(place))
+    }
+
+    /// Like [`lock`](Self::lock), but gives up its place in line after `timeout`.
+    #[must_use]
+    pub fn lock_timeout(&self, timeout: Duration) -> Option<TicketGuard<'_, T>> {
+        self.lock_within(Patience::For(timeout))
+    }
+
+    /// The value, which needs no locking while the lock is borrowed uniquely.
+    #[must_use]
+    pub fn get_mut(&mut self) -> &mut T {
+        self.value.get_mut()
+    }
+
+    /// Takes the value out.
+    #[must_use]
+    pub fn into_inner(self) -> T {
+        self.value.into_inner()
+    }
+
+    fn lock_within(&self, patience: Patience) -> Option<TicketGuard<'_, T>> {
+        let mut waiter = Waiter::new(patience);
+        self.raw.lock(|bed| waiter.wait(bed)).ok().map(|place| self.guard(place))
+    }
+
+    fn guard(&self, place: Place) -> TicketGuard<'_, T> {
+        self.tracker.write(0..1);
+        TicketGuard { lock: self, place, value: PhantomData }
+    }
+}
+
+impl<T: Default> Default for TicketLock<T> {
+    fn default() -> Self {
+        Self::new(T::default())
+    }
+}
+
+impl<T> fmt::Debug for TicketLock<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TicketLock").finish_non_exhaustive()
+    }
+}
+
+/// Access to the value in a [`TicketLock`]. Dropping it serves the next caller.
+#[must_use = "dropping the guard unlocks at once"]
+pub struct TicketGuard<'a, T> {
+    lock: &'a TicketLock<T>,
+    place: Place,
+    /// Makes the guard `Sync` only if `T` is.
+    value: PhantomData<&'a mut T>,
+}
+
+impl<T> Deref for TicketGuard<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        // SAFETY: the guard holds the lock.
+        unsafe { &*self.lock.value.get() }
+    }
+}
+
+impl<T> DerefMut for TicketGuard<'_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: the guard holds the lock, and is borrowed uniquely.
+        unsafe { &mut *self.lock.value.get() }
+    }
+}
+
+impl<T> Drop for TicketGuard<'_, T> {
+    fn drop(&mut self) {
+        self.lock.tracker.write(0..1);
+        self.lock.raw.unlock(self.place);
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for TicketGuard<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        T::fmt(self, f)
+    }
+}

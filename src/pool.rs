@@ -1,0 +1,286 @@
+//! A pool of wave-sized buffers, lent first come, first served.
+//!
+//! Invariant: the base of each buffer is either in the ticketed queue, or held by leases whose
+//! number is in `holders`. The last of them to be dropped puts it back.
+
+use crate::memory::Allocation;
+use crate::sync::{AtomicU32, Patience, Tracker};
+use crate::wave::{Lane, Topic, Width};
+use crate::{CapacityError, Consumer, Mask, Producer, PushError, Refusal};
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut, Range};
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::time::Duration;
+use std::{fmt, ptr};
+
+/// Buffers of one cell for each lane, lent to one wave at a time.
+///
+/// The host fills the pool. A wave's leader takes a buffer's base from a ticket-locked queue, and
+/// the lane of each rank gets the cell at `base + rank`. Cells keep their values between leases.
+///
+/// ```
+/// use wavequeue::{Mask, Pool, wave::Width};
+///
+/// let mut pool = Pool::new(1, Width::WAVE32)?;
+/// pool.fill(vec![0u64; 32])?;
+///
+/// let mut lease = pool.take(Mask::from_bits(0b101))?;
+/// lease.copy_from_slice(&[7, 9]);
+/// assert!(pool.try_take(Mask::first(1)).is_err());
+/// drop(lease);
+/// assert_eq!(pool.available(), 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// A cell cannot be read after its buffer has gone back:
+///
+/// ```compile_fail,E0505
+/// # let pool = wavequeue::Pool::<u64>::new(1, wavequeue::wave::Width::WAVE32).unwrap();
+/// let lease = pool.take(wavequeue::Mask::first(1)).unwrap();
+/// let reply = &lease[0];
+/// drop(lease);
+/// println!("{reply}");
+/// ```
+///
+/// Nor can a lease outlive its pool:
+///
+/// ```compile_fail,E0505
+/// # let pool = wavequeue::Pool::<u64>::new(1, wavequeue::wave::Width::WAVE32).unwrap();
+/// let lease = pool.take(wavequeue::Mask::first(1));
+/// drop(pool);
+/// ```
+pub struct Pool<T> {
+    give: Producer<usize>,
+    take: Consumer<usize>,
+    cells: Allocation,
+    tracker: Tracker,
+    /// For each buffer that has been filled, the number of leases on it.
+    holders: Vec<AtomicU32>,
+    width: Width,
+    /// Owns the cells, and is invariant in `T`.
+    _cells: PhantomData<*mut T>,
+}
+
+// SAFETY: the pool owns its cells.
+unsafe impl<T: Send> Send for Pool<T> {}
+// SAFETY: a cell is reached through one lease at a time, as if through a mutex.
+unsafe impl<T: Send> Sync for Pool<T> {}
+
+impl<T> Pool<T> {
+    /// An empty pool, with room for `capacity` buffers of `width` cells.
+    ///
+    /// # Errors
+    /// If `capacity` is zero or too large, or there is no memory for it.
+    pub fn new(capacity: usize, width: Width) -> Result<Self, CapacityError> {
+        let (give, take) = crate::try_ticketed(capacity)?;
+        let len = capacity.checked_mul(width.get()).ok_or(CapacityError::TooLarge(capacity))?;
+        let cells = Allocation::array::<T>(len)?;
+        let tracker = Tracker::new(cells.base().cast::<T>(), len);
+        Ok(Self { give, take, cells, tracker, holders: Vec::new(), width, _cells: PhantomData })
+    }
+
+    /// Adds a buffer, and returns its base: 0 for the first, the width for the second, and so on.
+    ///
+    /// # Errors
+    /// Gives the buffer back if the pool is [`Full`](Refusal::Full), or with
+    /// [`WrongWidth`](Refusal::WrongWidth) unless it has one cell for each lane.
+    pub fn fill(&mut self, buffer: Vec<T>) -> Result<usize, PushError<Vec<T>>> {
+        if buffer.len() != self.width.get() {
+            return Err(PushError::new(Refusal::WrongWidth { width: self.width.get() as u8 }, buffer));
+        } else if self.holders.len() == self.capacity() {
+            return Err(PushError::new(Refusal::Full, buffer));
+        }
+        let base = self.holders.len() * self.width.get();
+        self.holders.push(AtomicU32::new(0));
+        for (index, cell) in (base..).zip(buffer) {
+            // SAFETY: the cell is in the array, and was never filled.
+            unsafe { self.cells(index..index + 1).cast::<T>().write(cell) };
+        }
+        self.give_back(base);
+        Ok(base)
+    }
+
+    /// Takes a buffer for a wave that one thread drives, waiting for one to come back. The lease
+    /// has a cell for each active lane, in order of rank.
+    pub fn take(&self, mask: Mask) -> Result<Lease<'_, T>, Refusal> {
+        self.take_within(mask, Patience::Forever)
+    }
+
+    /// Like [`take`](Self::take), without waiting.
+    pub fn try_take(&self, mask: Mask) -> Result<Lease<'_, T>, Refusal> {
+        self.take_within(mask, Patience::None)
+    }
+
+    /// Like [`take`](Self::take), waiting for `timeout` at most.
+    pub fn take_timeout(&self, mask: Mask, timeout: Duration) -> Result<Lease<'_, T>, Refusal> {
+        self.take_within(mask, Patience::For(timeout))
+    }
+
+    fn take_within(&self, mask: Mask, patience: Patience) -> Result<Lease<'_, T>, Refusal> {
+        let base = self.take_base(mask, 1, patience)?;
+        Ok(self.lease(base, base..base + mask.count()))
+    }
+
+    /// [`take`](Self::take) for lanes that are threads. Every lane in `mask` calls it, and gets a
+    /// lease on its own cell. The lanes may then part: the buffer goes back with the last lease.
+    ///
+    /// # Panics
+    /// As [`Lane::ballot`] does.
+    pub fn take_lane(&self, lane: &mut Lane, mask: Mask) -> Result<LaneLease<'_, T>, Refusal> {
+        self.take_lane_within(lane, mask, Patience::Forever)
+    }
+
+    /// Like [`take_lane`](Self::take_lane), waiting only for the other lanes.
+    pub fn try_take_lane(&self, lane: &mut Lane, mask: Mask) -> Result<LaneLease<'_, T>, Refusal> {
+        self.take_lane_within(lane, mask, Patience::None)
+    }
+
+    /// Like [`take_lane`](Self::take_lane), waiting for a buffer for the leader's `timeout` at most.
+    pub fn take_lane_timeout(&self, lane: &mut Lane, mask: Mask, timeout: Duration) -> Result<LaneLease<'_, T>, Refusal> {
+        self.take_lane_within(lane, mask, Patience::For(timeout))
+    }
+
+    fn take_lane_within(&self, lane: &mut Lane, mask: Mask, patience: Patience) -> Result<LaneLease<'_, T>, Refusal> {
+        let topic = Topic::Take(ptr::from_ref(self).addr());
+        let [base, _] = lane.elect(mask, topic, || Ok([self.take_base(mask, mask.count(), patience)? as u64, 0]))?;
+        let cell = base as usize + mask.rank(lane.id());
+        Ok(LaneLease(self.lease(base as usize, cell..cell + 1)))
+    }
+
+    fn take_base(&self, mask: Mask, leases: usize, patience: Patience) -> Result<usize, Refusal> {
+        mask.check_fits(self.width.get())?;
+        let base = self.take.pop_within(patience)?;
+        self.holders[base / self.width.get()].store(leases as u32, Relaxed);
+        Ok(base)
+    }
+
+    fn lease(&self, base: usize, cells: Range<usize>) -> Lease<'_, T> {
+        self.tracker.write(cells.clone());
+        Lease { pool: self, base, cells, _cells: PhantomData }
+    }
+
+    fn give_back(&self, base: usize) {
+        // There is always room, so only a cancelled launch can end the wait for this end's lock.
+        while self.give.push(base).is_err() {}
+    }
+
+    fn cells(&self, range: Range<usize>) -> *mut [T] {
+        ptr::slice_from_raw_parts_mut(self.cells.base().cast::<T>().as_ptr().wrapping_add(range.start), range.len())
+    }
+
+    /// The number of buffers that are not lent out.
+    #[must_use]
+    pub fn available(&self) -> usize {
+        self.take.len()
+    }
+
+    /// The number of buffers that the pool has room for.
+    #[must_use]
+    pub fn capacity(&self) -> usize {
+        self.take.capacity()
+    }
+
+    /// The number of cells in a buffer.
+    #[must_use]
+    pub fn width(&self) -> Width {
+        self.width
+    }
+}
+
+impl<T> Drop for Pool<T> {
+    fn drop(&mut self) {
+        // SAFETY: these are the cells that were filled, and no lease is left.
+        unsafe { self.cells(0..self.holders.len() * self.width.get()).drop_in_place() }
+    }
+}
+
+impl<T> fmt::Debug for Pool<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pool").field("available", &self.available()).field("capacity", &self.capacity()).field("width", &self.width).finish()
+    }
+}
+
+/// A wave's cells in a [`Pool`], indexed by rank. Dropping it gives the buffer back.
+#[must_use = "dropping a lease gives the buffer back at once"]
+pub struct Lease<'a, T> {
+    pool: &'a Pool<T>,
+    base: usize,
+    cells: Range<usize>,
+    /// Makes the lease `Sync` only if `T` is.
+    _cells: PhantomData<&'a mut [T]>,
+}
+
+impl<T> Lease<'_, T> {
+    /// The buffer's base, which is the index of its first cell in the pool.
+    #[must_use]
+    pub fn base(&self) -> usize {
+        self.base
+    }
+}
+
+impl<T> Deref for Lease<'_, T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        self.pool.tracker.read(self.cells.clone());
+        // SAFETY: the cells are filled, and no other lease covers them.
+        unsafe { &*self.pool.cells(self.cells.clone()) }
+    }
+}
+
+impl<T> DerefMut for Lease<'_, T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        self.pool.tracker.write(self.cells.clone());
+        // SAFETY: as in `deref`, and the lease is borrowed uniquely.
+        unsafe { &mut *self.pool.cells(self.cells.clone()) }
+    }
+}
+
+impl<T> Drop for Lease<'_, T> {
+    fn drop(&mut self) {
+        // AcqRel: pairs with the same decrement in the buffer's other leases, so that the base goes
+        // back after every lane's last access.
+        if self.pool.holders[self.base / self.pool.width.get()].fetch_sub(1, AcqRel) == 1 {
+            self.pool.give_back(self.base);
+        }
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Lease<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Lease").field("base", &self.base).field("cells", &&**self).finish()
+    }
+}
+
+/// One lane's cell in a [`Pool`]. The buffer goes back when all its lanes have dropped theirs.
+#[derive(Debug)]
+#[must_use = "dropping a lease gives up the cell at once"]
+pub struct LaneLease<'a, T>(Lease<'a, T>);
+
+impl<T> LaneLease<'_, T> {
+    /// The buffer's base, as the leader broadcast it.
+    #[must_use]
+    pub fn base(&self) -> usize {
+        self.0.base
+    }
+
+    /// The cell's index in the pool: `base + rank`.
+    #[must_use]
+    pub fn index(&self) -> usize {
+        self.0.cells.start
+    }
+}
+
+impl<T> Deref for LaneLease<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0[0]
+    }
+}
+
+impl<T> DerefMut for LaneLease<'_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.0[0]
+    }
+}

@@ -1,0 +1,197 @@
+//! The end that items come out at.
+
+use super::end::Side;
+use super::ring::{Demand, Reservation};
+use super::shared::Handle;
+use super::{Batch, Iter, Stats, TryIter};
+use crate::sync::Patience;
+use crate::{Mask, Refusal};
+use std::fmt;
+use std::time::Duration;
+
+/// The end of a queue that items come out at. Clone it, or share it by reference.
+///
+/// Each call comes in three forms. The plain one waits, `try_` does not, and `_timeout` waits that
+/// long at most. They fail with [`Refusal::Closed`] only once a closed queue has been drained.
+/// Dropping the last consumer closes the queue.
+///
+/// ```
+/// let (tx, rx) = wavequeue::bounded(8);
+/// tx.push_slice(&[1, 2, 3])?;
+/// tx.close();
+///
+/// let mut items = [0; 2];
+/// assert_eq!(rx.pop_slice(&mut items)?, 2);
+/// assert_eq!(rx.pop(), Ok(3));
+/// assert_eq!(rx.pop(), Err(wavequeue::Refusal::Closed));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Consumer<T>(pub(super) Handle<T>);
+
+impl<T> Consumer<T> {
+    /// Pops one item, waiting for it.
+    #[inline]
+    pub fn pop(&self) -> Result<T, Refusal> {
+        self.pop_within(Patience::Forever)
+    }
+
+    /// Like [`pop`](Self::pop), without waiting.
+    #[inline]
+    pub fn try_pop(&self) -> Result<T, Refusal> {
+        self.pop_within(Patience::None)
+    }
+
+    /// Like [`pop`](Self::pop), waiting for `timeout` at most.
+    #[inline]
+    pub fn pop_timeout(&self, timeout: Duration) -> Result<T, Refusal> {
+        self.pop_within(Patience::For(timeout))
+    }
+
+    #[inline(always)]
+    pub(super) fn reserve(&self, demand: Demand, patience: Patience) -> Result<Reservation<'_>, Refusal> {
+        let reservation = self.0.ring.reserve(Side::Consumer, demand, patience)?;
+        self.0.slots.prefetch(&reservation, false);
+        Ok(reservation)
+    }
+
+    #[inline(always)]
+    pub(crate) fn pop_within(&self, patience: Patience) -> Result<T, Refusal> {
+        let reservation = self.reserve(Demand::ONE, patience)?;
+        // SAFETY: the slot is reserved, and is released next.
+        let value = unsafe { self.0.slots.take(reservation.slot) };
+        reservation.publish(1).map(|_| value)
+    }
+
+    /// Lends up to `most` items where they lie, waiting for at least one. They count as handled
+    /// when the batch is dropped, and other consumers wait until then.
+    ///
+    /// # Panics
+    /// If `most` is zero.
+    pub fn read(&self, most: usize) -> Result<Batch<'_, T>, Refusal> {
+        self.read_within(most, Patience::Forever)
+    }
+
+    /// Like [`read`](Self::read), without waiting.
+    pub fn try_read(&self, most: usize) -> Result<Batch<'_, T>, Refusal> {
+        self.read_within(most, Patience::None)
+    }
+
+    /// Like [`read`](Self::read), waiting for `timeout` at most.
+    pub fn read_timeout(&self, most: usize, timeout: Duration) -> Result<Batch<'_, T>, Refusal> {
+        self.read_within(most, Patience::For(timeout))
+    }
+
+    fn read_within(&self, most: usize, patience: Patience) -> Result<Batch<'_, T>, Refusal> {
+        assert!(most > 0, "a batch holds at least one item");
+        Ok(Batch::of_queue(&self.0.slots, self.reserve(self.0.up_to(most), patience)?))
+    }
+
+    /// Pops items, waiting for each, until the queue is closed and drained.
+    pub fn iter(&self) -> Iter<'_, T> {
+        Iter(self)
+    }
+
+    /// Pops the items that are there now.
+    pub fn try_iter(&self) -> TryIter<'_, T> {
+        TryIter(self)
+    }
+
+    /// Whether the producers are all gone. Between processes: whether there have been some, and
+    /// there are none now.
+    #[must_use]
+    pub fn is_deserted(&self) -> bool {
+        self.0.ring.is_deserted(Side::Producer)
+    }
+
+    super::shared::common_methods!();
+}
+
+impl<T: Copy> Consumer<T> {
+    /// Pops into the front of `out`, waiting for at least one item, and returns how many came. An
+    /// empty `out` gets none, at once.
+    #[inline]
+    pub fn pop_slice(&self, out: &mut [T]) -> Result<usize, Refusal> {
+        self.pop_slice_within(out, Patience::Forever)
+    }
+
+    /// Like [`pop_slice`](Self::pop_slice), without waiting.
+    #[inline]
+    pub fn try_pop_slice(&self, out: &mut [T]) -> Result<usize, Refusal> {
+        self.pop_slice_within(out, Patience::None)
+    }
+
+    /// Like [`pop_slice`](Self::pop_slice), waiting for `timeout` at most.
+    pub fn pop_slice_timeout(&self, out: &mut [T], timeout: Duration) -> Result<usize, Refusal> {
+        self.pop_slice_within(out, Patience::For(timeout))
+    }
+
+    #[inline(always)]
+    fn pop_slice_within(&self, out: &mut [T], patience: Patience) -> Result<usize, Refusal> {
+        if out.is_empty() {
+            return Ok(0);
+        }
+        let reservation = self.reserve(self.0.up_to(out.len()), patience)?;
+        let count = reservation.len;
+        // SAFETY: the slots are reserved, and are released next.
+        unsafe { self.0.slots.copy_out(reservation.slot, &mut out[..count]) };
+        reservation.publish(count).map(|_| count)
+    }
+
+    /// Pops one item into `out[lane]` for each active lane, with one reservation, in lane order.
+    /// It waits until all can be served, and no smaller call overtakes it meanwhile.
+    ///
+    /// Returns the lanes served. That is all of `mask`, except that a closed queue's last items go
+    /// to the lowest lanes, so that none is left behind.
+    ///
+    /// A waiting `pop_wave` and a waiting [`push_wave`](crate::Producer::push_wave) block each other
+    /// unless the capacity is at least the sum of their lanes, less one.
+    #[inline]
+    pub fn pop_wave(&self, mask: Mask, out: &mut [T]) -> Result<Mask, Refusal> {
+        self.pop_wave_within(mask, out, Patience::Forever)
+    }
+
+    /// Like [`pop_wave`](Self::pop_wave), without waiting.
+    #[inline]
+    pub fn try_pop_wave(&self, mask: Mask, out: &mut [T]) -> Result<Mask, Refusal> {
+        self.pop_wave_within(mask, out, Patience::None)
+    }
+
+    /// Like [`pop_wave`](Self::pop_wave), waiting for `timeout` at most.
+    pub fn pop_wave_timeout(&self, mask: Mask, out: &mut [T], timeout: Duration) -> Result<Mask, Refusal> {
+        self.pop_wave_within(mask, out, Patience::For(timeout))
+    }
+
+    #[inline(always)]
+    fn pop_wave_within(&self, mask: Mask, out: &mut [T], patience: Patience) -> Result<Mask, Refusal> {
+        if mask.is_empty() {
+            return Ok(mask);
+        }
+        mask.check_within(out.len())?;
+        let reservation = self.reserve(self.0.whole(mask)?, patience)?;
+        let (slots, count) = (&self.0.slots, reservation.len);
+        let served = mask.lowest(count);
+        // SAFETY: there is a reserved slot for each lane served, and they are released next.
+        unsafe {
+            if served.is_prefix() {
+                slots.copy_out(reservation.slot, &mut out[..count]);
+            } else {
+                for (rank, lane) in served.lanes().enumerate() {
+                    out[lane] = slots.take(slots.after(reservation.slot, rank));
+                }
+            }
+        }
+        reservation.publish(count).map(|_| served)
+    }
+}
+
+impl<T> Clone for Consumer<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T> fmt::Debug for Consumer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.describe("Consumer", f)
+    }
+}

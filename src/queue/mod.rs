@@ -1,0 +1,139 @@
+//! The queue for threads and processes: one cursor ring, with a choice of guard for its ends.
+//!
+//! `ring` is the protocol, over `end` and `guard`. `producer`, `consumer`, `batch` and `lanes` move
+//! items through the slots that it reserves.
+
+mod batch;
+mod consumer;
+mod end;
+mod guard;
+mod iter;
+mod lanes;
+mod pace;
+mod position;
+mod producer;
+mod ring;
+mod shared;
+mod slots;
+
+pub use batch::Batch;
+pub use consumer::Consumer;
+pub use iter::{IntoIter, Iter, TryIter};
+pub use position::Position;
+pub use producer::Producer;
+pub(crate) use {pace::prefetch_line, slots::Slots};
+#[cfg(any(feature = "shm", all(loom, feature = "loom")))]
+pub(crate) use {
+    end::{End, Side},
+    guard::{Guard, Roster},
+    ring::Ring,
+    shared::Shared,
+};
+
+use crate::CapacityError;
+
+/// A queue of exactly `capacity` items, tuned for throughput.
+///
+/// An end goes to whichever caller is running, which keeps the queue fast with more threads than
+/// cores. Nobody starves: a sleeper that loses the race gets a turn of its own.
+///
+/// # Panics
+/// If [`try_bounded`] would fail.
+///
+/// ```
+/// use wavequeue::Mask;
+///
+/// let (tx, rx) = wavequeue::bounded(8);
+/// tx.push_wave(Mask::from_bits(0b1010), &['a', 'b', 'c', 'd'])?;
+/// drop(tx);
+/// assert_eq!(rx.iter().collect::<String>(), "bd");
+/// # Ok::<(), wavequeue::Refusal>(())
+/// ```
+///
+/// Items must be `Send`:
+///
+/// ```compile_fail,E0277
+/// wavequeue::bounded::<std::rc::Rc<u8>>(8);
+/// ```
+#[must_use]
+#[track_caller]
+pub fn bounded<T: Send>(capacity: usize) -> (Producer<T>, Consumer<T>) {
+    or_panic(try_bounded(capacity))
+}
+
+/// Like [`bounded`], but first come, first served at each end.
+///
+/// Every handover waits for the one thread whose turn it is, so this is slow when threads
+/// outnumber cores.
+///
+/// # Panics
+/// If [`try_ticketed`] would fail.
+#[must_use]
+#[track_caller]
+pub fn ticketed<T: Send>(capacity: usize) -> (Producer<T>, Consumer<T>) {
+    or_panic(try_ticketed(capacity))
+}
+
+/// Like [`bounded`], without the panic.
+///
+/// # Errors
+/// If `capacity` is zero or too large, or there is no memory for it.
+pub fn try_bounded<T: Send>(capacity: usize) -> Result<(Producer<T>, Consumer<T>), CapacityError> {
+    Ok(shared::Shared::allocate(capacity, guard::Guard::barging(), Default::default())?.into_handles())
+}
+
+/// Like [`ticketed`], without the panic.
+///
+/// # Errors
+/// As for [`try_bounded`].
+pub fn try_ticketed<T: Send>(capacity: usize) -> Result<(Producer<T>, Consumer<T>), CapacityError> {
+    Ok(shared::Shared::allocate(capacity, guard::Guard::ticket(), Default::default())?.into_handles())
+}
+
+#[track_caller]
+fn or_panic<Q>(made: Result<Q, CapacityError>) -> Q {
+    match made {
+        Ok(queue) => queue,
+        Err(error) => panic!("cannot make the queue: {error}"),
+    }
+}
+
+/// A queue's depth, and how often its ends had to wait. Only calls that wait pay for the counting.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// The number of items in the queue.
+    pub len: usize,
+    /// Finished pushes that waited, for room or for another producer.
+    pub producer_waits: u64,
+    /// Finished pops that waited, for items or for another consumer.
+    pub consumer_waits: u64,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{end::End, guard::Guard, shared::Shared};
+    use crate::Refusal;
+
+    #[test]
+    fn cursors_wrap() {
+        for start in [(1 << 32) - 1, (1 << 48) - 3, u64::MAX - 2] {
+            for guard in [Guard::barging(), Guard::ticket()] {
+                let ends = [End::starting_at(start), End::starting_at(start)];
+                let (tx, rx) = Shared::allocate(10, guard, ends).unwrap().into_handles();
+                for lap in 0..3 {
+                    let items = lap * 10..lap * 10 + 10;
+                    let positions: Vec<_> = items.clone().map(|item| tx.try_push(item).unwrap()).collect();
+                    assert_eq!(tx.try_push(99).unwrap_err().refusal(), Refusal::Full);
+                    for (item, position) in items.zip(positions) {
+                        assert_eq!(position.get(), start.wrapping_add(item + 1));
+                        assert!(!tx.is_handled(position));
+                        assert_eq!(rx.try_pop(), Ok(item));
+                        assert!(tx.is_handled(position));
+                    }
+                    assert_eq!(rx.try_pop(), Err(Refusal::Empty));
+                }
+            }
+        }
+    }
+}

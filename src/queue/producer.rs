@@ -1,0 +1,259 @@
+//! The end that items go in at.
+
+use super::end::Side;
+use super::ring::{Demand, Reservation};
+use super::shared::Handle;
+use super::{Position, Stats};
+use crate::sync::{Budget, Patience};
+use crate::{Mask, PushError, PushSliceError, Refusal};
+use arrayvec::ArrayVec;
+use std::fmt;
+use std::time::Duration;
+
+/// The end of a queue that items go in at. Clone it, or share it by reference.
+///
+/// Each call comes in three forms. The plain one waits, `try_` does not, and `_timeout` waits that
+/// long at most. All fail with [`Refusal::Closed`] once the queue is closed, and give back whatever
+/// did not go in. Dropping the last producer closes the queue.
+///
+/// ```
+/// let (tx, rx) = wavequeue::bounded(2);
+/// let position = tx.push("put")?;
+/// let proxy = std::thread::spawn(move || rx.pop());
+/// tx.wait_handled(position)?;
+/// assert_eq!(proxy.join().unwrap()?, "put");
+/// assert_eq!(tx.push("late").unwrap_err().into_inner(), "late");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// A short-lived item cannot be passed off as a long-lived one:
+///
+/// ```compile_fail,E0597
+/// let (tx, rx) = wavequeue::bounded::<&'static str>(1);
+/// let local = String::from("gone");
+/// tx.push(&local);
+/// ```
+pub struct Producer<T>(pub(super) Handle<T>);
+
+impl<T> Producer<T> {
+    /// Pushes one item, waiting for room.
+    #[inline]
+    pub fn push(&self, value: T) -> Result<Position, PushError<T>> {
+        self.push_within(value, Patience::Forever)
+    }
+
+    /// Like [`push`](Self::push), without waiting.
+    #[inline]
+    pub fn try_push(&self, value: T) -> Result<Position, PushError<T>> {
+        self.push_within(value, Patience::None)
+    }
+
+    /// Like [`push`](Self::push), waiting for `timeout` at most.
+    #[inline]
+    pub fn push_timeout(&self, value: T, timeout: Duration) -> Result<Position, PushError<T>> {
+        self.push_within(value, Patience::For(timeout))
+    }
+
+    #[inline(always)]
+    pub(super) fn reserve(&self, demand: Demand, patience: Patience) -> Result<Reservation<'_>, Refusal> {
+        if crate::sync::TUNED {
+            self.0.slots.prefetch_slot(self.0.ring.next_slot(Side::Producer));
+        }
+        let reservation = self.0.ring.reserve(Side::Producer, demand, patience)?;
+        self.0.slots.prefetch(&reservation, true);
+        Ok(reservation)
+    }
+
+    #[inline(always)]
+    fn push_within(&self, value: T, patience: Patience) -> Result<Position, PushError<T>> {
+        let reservation = match self.reserve(Demand::ONE, patience) {
+            Ok(reservation) => reservation,
+            Err(refusal) => return Err(PushError::new(refusal, value)),
+        };
+        // A close can still refuse the item, so the slot gets a copy and the original is kept.
+        let value = std::mem::ManuallyDrop::new(value);
+        // SAFETY: the slot is reserved. The copy counts only if it is published, the original only
+        // if it is not.
+        unsafe { self.0.slots.put(reservation.slot, std::ptr::read(&*value)) };
+        reservation.publish(1).map_err(|refusal| PushError::new(refusal, std::mem::ManuallyDrop::into_inner(value)))
+    }
+
+    /// Pushes bitwise copies of `items`, in as many reservations as it takes. The caller must
+    /// forget those that went in, unless they are `Copy`.
+    #[inline(always)]
+    fn push_copies(&self, items: &[T], budget: &mut Budget) -> Result<Position, PushSliceError> {
+        let (mut pushed, mut last) = (0, Position::default());
+        while pushed < items.len() {
+            let refused = |refusal| PushSliceError::new(refusal, pushed);
+            let reservation = self.reserve(self.0.up_to(items.len() - pushed), budget.spend().map_err(refused)?).map_err(refused)?;
+            let count = reservation.len;
+            // SAFETY: the slots are reserved.
+            unsafe { self.0.slots.copy_in(reservation.slot, &items[pushed..pushed + count]) };
+            last = reservation.publish(count).map_err(refused)?;
+            pushed += count;
+        }
+        Ok(last)
+    }
+
+    /// Pushes everything that `items` yields, waiting for room.
+    ///
+    /// Up to 64 items are drawn before they are pushed together, so the iterator never runs with
+    /// the queue locked. If it panics, the items drawn since the last push are dropped. An error
+    /// holds all that did not go in, and allocates to do so.
+    pub fn push_iter<I>(&self, items: I) -> Result<Position, PushError<impl Iterator<Item = T> + use<T, I>>>
+    where
+        I: IntoIterator<Item = T>,
+    {
+        self.push_iter_within(items.into_iter(), Patience::Forever)
+    }
+
+    /// Like [`push_iter`](Self::push_iter), for as many as fit without waiting.
+    pub fn try_push_iter<I>(&self, items: I) -> Result<Position, PushError<impl Iterator<Item = T> + use<T, I>>>
+    where
+        I: IntoIterator<Item = T>,
+    {
+        self.push_iter_within(items.into_iter(), Patience::None)
+    }
+
+    /// Like [`push_iter`](Self::push_iter), for as many as go in within `timeout`.
+    pub fn push_iter_timeout<I>(&self, items: I, timeout: Duration) -> Result<Position, PushError<impl Iterator<Item = T> + use<T, I>>>
+    where
+        I: IntoIterator<Item = T>,
+    {
+        self.push_iter_within(items.into_iter(), Patience::For(timeout))
+    }
+
+    fn push_iter_within<I: Iterator<Item = T>>(&self, items: I, patience: Patience) -> Result<Position, PushError<Rest<I>>> {
+        // Large items are staged in smaller numbers, to spare the stack.
+        if size_of::<T>() <= 256 { self.push_staged::<I, 64>(items, patience) } else { self.push_staged::<I, 1>(items, patience) }
+    }
+
+    #[inline(never)]
+    fn push_staged<I: Iterator<Item = T>, const N: usize>(&self, items: I, patience: Patience) -> Result<Position, PushError<Rest<I>>> {
+        let (mut items, mut budget, mut last) = (items.fuse(), Budget::new(patience), Position::default());
+        let mut stage = ArrayVec::<T, N>::new();
+        loop {
+            stage.extend(items.by_ref().take(N));
+            if stage.is_empty() {
+                return Ok(last);
+            }
+            let result = self.push_copies(&stage, &mut budget);
+            let pushed = result.map_or_else(|error| error.pushed(), |_| stage.len());
+            stage.drain(..pushed).for_each(std::mem::forget);
+            match result {
+                Ok(position) => last = position,
+                Err(error) => return Err(PushError::new(error.refusal(), Vec::from_iter(stage).into_iter().chain(items))),
+            }
+        }
+    }
+
+    /// Whether the item at `position` has been popped, or its [`Batch`](crate::Batch) released. If
+    /// so, all that its consumer did until then is visible to the caller.
+    #[must_use]
+    pub fn is_handled(&self, position: Position) -> bool {
+        self.0.ring.wait_handled(position, Patience::None).is_ok()
+    }
+
+    /// Waits until [`is_handled`](Self::is_handled). A close does not end the wait, since consumers
+    /// drain a closed queue; losing the last consumer does, with [`Refusal::Deserted`].
+    pub fn wait_handled(&self, position: Position) -> Result<(), Refusal> {
+        self.0.ring.wait_handled(position, Patience::Forever)
+    }
+
+    /// Like [`wait_handled`](Self::wait_handled), waiting for `timeout` at most.
+    pub fn wait_handled_timeout(&self, position: Position, timeout: Duration) -> Result<(), Refusal> {
+        self.0.ring.wait_handled(position, Patience::For(timeout))
+    }
+
+    /// Whether every item pushed so far, by any producer, is handled.
+    #[must_use]
+    pub fn is_quiet(&self) -> bool {
+        self.is_handled(self.0.ring.last_position())
+    }
+
+    /// Waits until every item pushed so far, by any producer, is handled.
+    pub fn quiet(&self) -> Result<(), Refusal> {
+        self.wait_handled(self.0.ring.last_position())
+    }
+
+    /// Like [`quiet`](Self::quiet), waiting for `timeout` at most.
+    pub fn quiet_timeout(&self, timeout: Duration) -> Result<(), Refusal> {
+        self.wait_handled_timeout(self.0.ring.last_position(), timeout)
+    }
+
+    /// Whether the consumers are all gone. Between processes: whether there have been some, and
+    /// there are none now.
+    #[must_use]
+    pub fn is_deserted(&self) -> bool {
+        self.0.ring.is_deserted(Side::Consumer)
+    }
+
+    super::shared::common_methods!();
+}
+
+impl<T: Copy> Producer<T> {
+    /// Pushes all of `items` in order, waiting for room. If they do not fit at once, other
+    /// producers' items may come between them.
+    #[inline]
+    pub fn push_slice(&self, items: &[T]) -> Result<Position, PushSliceError> {
+        self.push_copies(items, &mut Budget::new(Patience::Forever))
+    }
+
+    /// Like [`push_slice`](Self::push_slice), for as many as fit without waiting.
+    #[inline]
+    pub fn try_push_slice(&self, items: &[T]) -> Result<Position, PushSliceError> {
+        self.push_copies(items, &mut Budget::new(Patience::None))
+    }
+
+    /// Like [`push_slice`](Self::push_slice), for as many as go in within `timeout`.
+    pub fn push_slice_timeout(&self, items: &[T], timeout: Duration) -> Result<Position, PushSliceError> {
+        self.push_copies(items, &mut Budget::new(Patience::For(timeout)))
+    }
+
+    /// Pushes `values[lane]` for each active lane, with one reservation: contiguous, in lane order,
+    /// all or nothing. While it waits for room, no smaller call overtakes it.
+    ///
+    /// A wave wider than the queue is refused at once.
+    #[inline]
+    pub fn push_wave(&self, mask: Mask, values: &[T]) -> Result<Position, Refusal> {
+        self.push_wave_within(mask, values, Patience::Forever)
+    }
+
+    /// Like [`push_wave`](Self::push_wave), without waiting.
+    #[inline]
+    pub fn try_push_wave(&self, mask: Mask, values: &[T]) -> Result<Position, Refusal> {
+        self.push_wave_within(mask, values, Patience::None)
+    }
+
+    /// Like [`push_wave`](Self::push_wave), waiting for `timeout` at most.
+    pub fn push_wave_timeout(&self, mask: Mask, values: &[T], timeout: Duration) -> Result<Position, Refusal> {
+        self.push_wave_within(mask, values, Patience::For(timeout))
+    }
+
+    #[inline(always)]
+    fn push_wave_within(&self, mask: Mask, values: &[T], patience: Patience) -> Result<Position, Refusal> {
+        if mask.is_empty() {
+            return Ok(Position::default());
+        }
+        mask.check_within(values.len())?;
+        let reservation = self.reserve(self.0.whole(mask)?, patience)?;
+        // SAFETY: there is a reserved slot for each active lane, and `values` reaches them all.
+        unsafe { self.0.slots.compact_in(reservation.slot, mask, values) };
+        reservation.publish(mask.count())
+    }
+}
+
+/// What an iterator's push did not take: the items staged, then those never drawn.
+type Rest<I> = std::iter::Chain<std::vec::IntoIter<<I as Iterator>::Item>, std::iter::Fuse<I>>;
+
+impl<T> Clone for Producer<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T> fmt::Debug for Producer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.describe("Producer", f)
+    }
+}

@@ -1,0 +1,35 @@
+//! A flag that ends the waits of the threads that obey it.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+thread_local! {
+    static OBEYED: OnceCell<Cancel> = const { OnceCell::new() };
+}
+
+/// Raised when a software kernel panics. It carries no data, and sleepers poll it.
+#[derive(Clone, Default)]
+pub(crate) struct Cancel(Arc<AtomicBool>);
+
+impl Cancel {
+    /// Makes this thread's waits end once the flag is raised, for the rest of its life.
+    pub(crate) fn obey(&self) {
+        OBEYED.with(|obeyed| {
+            obeyed.get_or_init(|| self.clone());
+        });
+    }
+
+    pub(crate) fn raise(&self) {
+        self.0.store(true, Relaxed);
+    }
+
+    pub(crate) fn is_raised(&self) -> bool {
+        self.0.load(Relaxed)
+    }
+
+    /// Whether this thread's flag is raised, if it obeys one.
+    pub(super) fn current() -> Option<bool> {
+        OBEYED.try_with(|obeyed| obeyed.get().map(Self::is_raised)).ok().flatten()
+    }
+}
