@@ -3,6 +3,9 @@
 mod error;
 mod lock;
 mod memory;
+#[cfg(all(loom, feature = "loom"))]
+#[doc(hidden)]
+pub mod model;
 mod pool;
 mod queue;
 mod sync;

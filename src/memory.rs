@@ -22,8 +22,11 @@ unsafe impl Sync for Allocation {}
 impl Allocation {
     /// Uninitialised room for `len` items, on a line of its own.
     pub(crate) fn array<T>(len: usize) -> Result<Self, CapacityError> {
-        let layout = Layout::from_size_align(size_of::<T>().saturating_mul(len).max(1), align_of::<T>().max(LINE))
-            .map_err(|_| CapacityError::TooLarge(len))?;
+        let layout = Layout::from_size_align(
+            size_of::<T>().saturating_mul(len).max(1),
+            align_of::<T>().max(LINE),
+        )
+        .map_err(|_| CapacityError::TooLarge(len))?;
         // SAFETY: the size is at least 1.
         Self::checked(unsafe { alloc::alloc(layout) }, layout)
     }

@@ -86,7 +86,10 @@ impl<T> Pool<T> {
     /// [`WrongWidth`](Refusal::WrongWidth) unless it has one cell for each lane.
     pub fn fill(&mut self, buffer: Vec<T>) -> Result<usize, PushError<Vec<T>>> {
         if buffer.len() != self.width.get() {
-            return Err(PushError::new(Refusal::WrongWidth { width: self.width.get() as u8 }, buffer));
+            return Err(PushError::new(
+                Refusal::WrongWidth { width: self.width.get() as u8 },
+                buffer,
+            ));
         } else if self.holders.len() == self.capacity() {
             return Err(PushError::new(Refusal::Full, buffer));
         }
@@ -136,13 +139,24 @@ impl<T> Pool<T> {
     }
 
     /// Like [`take_lane`](Self::take_lane), waiting for a buffer for the leader's `timeout` at most.
-    pub fn take_lane_timeout(&self, lane: &mut Lane, mask: Mask, timeout: Duration) -> Result<LaneLease<'_, T>, Refusal> {
+    pub fn take_lane_timeout(
+        &self,
+        lane: &mut Lane,
+        mask: Mask,
+        timeout: Duration,
+    ) -> Result<LaneLease<'_, T>, Refusal> {
         self.take_lane_within(lane, mask, Patience::For(timeout))
     }
 
-    fn take_lane_within(&self, lane: &mut Lane, mask: Mask, patience: Patience) -> Result<LaneLease<'_, T>, Refusal> {
+    fn take_lane_within(
+        &self,
+        lane: &mut Lane,
+        mask: Mask,
+        patience: Patience,
+    ) -> Result<LaneLease<'_, T>, Refusal> {
         let topic = Topic::Take(ptr::from_ref(self).addr());
-        let [base, _] = lane.elect(mask, topic, || Ok([self.take_base(mask, mask.count(), patience)? as u64, 0]))?;
+        let [base, _] = lane
+            .elect(mask, topic, || Ok([self.take_base(mask, mask.count(), patience)? as u64, 0]))?;
         let cell = base as usize + mask.rank(lane.id());
         Ok(LaneLease(self.lease(base as usize, cell..cell + 1)))
     }
@@ -165,7 +179,10 @@ impl<T> Pool<T> {
     }
 
     fn cells(&self, range: Range<usize>) -> *mut [T] {
-        ptr::slice_from_raw_parts_mut(self.cells.base().cast::<T>().as_ptr().wrapping_add(range.start), range.len())
+        ptr::slice_from_raw_parts_mut(
+            self.cells.base().cast::<T>().as_ptr().wrapping_add(range.start),
+            range.len(),
+        )
     }
 
     /// The number of buffers that are not lent out.
@@ -196,7 +213,11 @@ impl<T> Drop for Pool<T> {
 
 impl<T> fmt::Debug for Pool<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Pool").field("available", &self.available()).field("capacity", &self.capacity()).field("width", &self.width).finish()
+        f.debug_struct("Pool")
+            .field("available", &self.available())
+            .field("capacity", &self.capacity())
+            .field("width", &self.width)
+            .finish()
     }
 }
 

@@ -58,8 +58,12 @@ pub(crate) fn try_lock(word: &AtomicU64, holder: Holder) -> Option<u64> {
 }
 
 /// Waits for the lock, and returns the word as it is now.
-pub(crate) fn lock(word: &AtomicU64, holder: Holder, waiter: &mut Waiter<'_>) -> Result<u64, Refusal> {
-    while waiter.spin() {
+pub(crate) fn lock(
+    word: &AtomicU64,
+    holder: Holder,
+    waiter: &mut Waiter<'_>,
+) -> Result<u64, Refusal> {
+    while waiter.back_off() {
         if let Some(locked) = try_lock(word, holder) {
             return Ok(locked);
         }
@@ -111,5 +115,7 @@ pub(crate) fn pass_on(word: &AtomicU64, old: u64, scope: Scope) {
 
 /// Opens a free lock that is promised to an heir who may have died. A living heir asks again.
 pub(crate) fn disinherit(word: &AtomicU64) {
-    let _ = word.try_update(Relaxed, Relaxed, |old| (old & (HOLDER | PROMISED) == PROMISED).then_some(old & !PROMISED));
+    let _ = word.try_update(Relaxed, Relaxed, |old| {
+        (old & (HOLDER | PROMISED) == PROMISED).then_some(old & !PROMISED)
+    });
 }

@@ -32,7 +32,8 @@ impl Line {
 
     #[inline]
     fn pack(self) -> u64 {
-        let [next, serving, from, to] = [self.next, self.serving, self.gap[0], self.gap[1]].map(u64::from);
+        let [next, serving, from, to] =
+            [self.next, self.serving, self.gap[0], self.gap[1]].map(u64::from);
         next | serving << 16 | from << 32 | to << 48
     }
 
@@ -57,18 +58,26 @@ impl RawTicketLock {
     pub(crate) fn new() -> Self {
         // Starting just short of the wrap makes every test and model cross it.
         let first = Ticket::MAX - 1;
-        Self { word: AtomicU64::new(Line { next: first, serving: first, gap: Line::NO_GAP }.pack()) }
+        Self {
+            word: AtomicU64::new(Line { next: first, serving: first, gap: Line::NO_GAP }.pack()),
+        }
     }
 
     /// Takes a ticket and calls `wait` until its turn comes. An error from `wait` gives it up.
     #[inline]
-    pub(crate) fn lock(&self, mut wait: impl FnMut(Bed<'_>) -> Result<(), Refusal>) -> Result<Place, Refusal> {
+    pub(crate) fn lock(
+        &self,
+        mut wait: impl FnMut(Bed<'_>) -> Result<(), Refusal>,
+    ) -> Result<Place, Refusal> {
         let (mut place, mut line) = self.join();
         while line.serving != place.turn {
             if line.has_gap_before(place) {
                 place.turn = line.gap[0];
-                self.word.update(Relaxed, Relaxed, |word| Line { gap: Line::NO_GAP, ..Line::unpack(word) }.pack());
-            } else if let Err(refusal) = wait(Bed { word: &self.word, seen: line.pack(), channel: Channel::of(place.turn) })
+                self.word.update(Relaxed, Relaxed, |word| {
+                    Line { gap: Line::NO_GAP, ..Line::unpack(word) }.pack()
+                });
+            } else if let Err(refusal) =
+                wait(Bed { word: &self.word, seen: line.pack(), channel: Channel::of(place.turn) })
                 && self.leave(place, line)
             {
                 return Err(refusal);
@@ -122,7 +131,9 @@ impl RawTicketLock {
     #[inline]
     pub(crate) fn unlock(&self, place: Place) {
         // Release: pairs with the update in `join` and the load in `lock`.
-        let word = self.word.update(Release, Relaxed, |word| Line { serving: place.end, ..Line::unpack(word) }.pack());
+        let word = self.word.update(Release, Relaxed, |word| {
+            Line { serving: place.end, ..Line::unpack(word) }.pack()
+        });
         if Line::unpack(word).next != place.end {
             self.call(place.end);
         }

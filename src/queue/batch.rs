@@ -72,13 +72,29 @@ impl<'a, T> Batch<'a, T> {
     pub(super) fn of_queue(slots: &'a Slots<T>, reservation: Reservation<'a>) -> Self {
         reservation.claim();
         let (slot, start, len) = (reservation.slot, reservation.start, reservation.len);
-        Self { slots, slot, loan: Loan { lender: Some(Lender::Queue(reservation)), start, len }, items: PhantomData }
+        Self {
+            slots,
+            slot,
+            loan: Loan { lender: Some(Lender::Queue(reservation)), start, len },
+            items: PhantomData,
+        }
     }
 
     /// # Safety
     /// The `len` slots from `slot` on hold items, and are the caller's until `cursor` passes them.
-    pub(crate) unsafe fn of_stream(slots: &'a Slots<T>, slot: usize, cursor: &'a AtomicU64, start: Position, len: usize) -> Self {
-        Self { slots, slot, loan: Loan { lender: Some(Lender::Stream(cursor)), start, len }, items: PhantomData }
+    pub(crate) unsafe fn of_stream(
+        slots: &'a Slots<T>,
+        slot: usize,
+        cursor: &'a AtomicU64,
+        start: Position,
+        len: usize,
+    ) -> Self {
+        Self {
+            slots,
+            slot,
+            loan: Loan { lender: Some(Lender::Stream(cursor)), start, len },
+            items: PhantomData,
+        }
     }
 
     /// The items in order: those before the ring wraps, and those after.

@@ -48,7 +48,11 @@ impl<T> Consumer<T> {
     }
 
     #[inline(always)]
-    pub(super) fn reserve(&self, demand: Demand, patience: Patience) -> Result<Reservation<'_>, Refusal> {
+    pub(super) fn reserve(
+        &self,
+        demand: Demand,
+        patience: Patience,
+    ) -> Result<Reservation<'_>, Refusal> {
         let reservation = self.0.ring.reserve(Side::Consumer, demand, patience)?;
         self.0.slots.prefetch(&reservation, false);
         Ok(reservation)
@@ -157,12 +161,22 @@ impl<T: Copy> Consumer<T> {
     }
 
     /// Like [`pop_wave`](Self::pop_wave), waiting for `timeout` at most.
-    pub fn pop_wave_timeout(&self, mask: Mask, out: &mut [T], timeout: Duration) -> Result<Mask, Refusal> {
+    pub fn pop_wave_timeout(
+        &self,
+        mask: Mask,
+        out: &mut [T],
+        timeout: Duration,
+    ) -> Result<Mask, Refusal> {
         self.pop_wave_within(mask, out, Patience::For(timeout))
     }
 
     #[inline(always)]
-    fn pop_wave_within(&self, mask: Mask, out: &mut [T], patience: Patience) -> Result<Mask, Refusal> {
+    fn pop_wave_within(
+        &self,
+        mask: Mask,
+        out: &mut [T],
+        patience: Patience,
+    ) -> Result<Mask, Refusal> {
         if mask.is_empty() {
             return Ok(mask);
         }

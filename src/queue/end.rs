@@ -113,7 +113,10 @@ impl End {
     #[inline]
     pub(super) fn release_quickly(&self, held: State, count: usize) -> bool {
         let cursor = held.0 & u64::MAX << CURSOR_SHIFT;
-        let (plain, moved) = (cursor | held.0 & barging::HOLDER, cursor.wrapping_add((count as u64) << CURSOR_SHIFT));
+        let (plain, moved) = (
+            cursor | held.0 & barging::HOLDER,
+            cursor.wrapping_add((count as u64) << CURSOR_SHIFT),
+        );
         // Release: as in `release`.
         self.word.compare_exchange(plain, moved, Release, Relaxed).is_ok()
     }
@@ -127,7 +130,11 @@ impl End {
         // Release: pairs with `load` and `watch` at the other end, and with the next lock at this.
         let old = self.word.update(Release, Relaxed, |old| {
             let new = barging::unlocked(old) & !CLAIMED;
-            if moves(old) { (new & !WATCHED).wrapping_add((count as u64) << CURSOR_SHIFT) } else { new }
+            if moves(old) {
+                (new & !WATCHED).wrapping_add((count as u64) << CURSOR_SHIFT)
+            } else {
+                new
+            }
         });
         if old & WATCHED != 0 && moves(old) {
             sync::wake(&self.word, WATCHERS, Wake::All, scope);
@@ -160,9 +167,12 @@ impl End {
     #[inline]
     pub(super) fn watch(&self, seen: State, waiter: &mut Waiter<'_>) -> State {
         if !waiter.spin() {
-            let is_unchanged = |old: u64| (old ^ seen.0) & (u64::MAX << CURSOR_SHIFT | CLOSED | DESERTED) == 0;
+            let is_unchanged =
+                |old: u64| (old ^ seen.0) & (u64::MAX << CURSOR_SHIFT | CLOSED | DESERTED) == 0;
             // Acquire: pairs with the updates in `release` and `mark`.
-            let old = self.word.update(Acquire, Relaxed, |old| if is_unchanged(old) { old | WATCHED } else { old });
+            let old = self.word.update(Acquire, Relaxed, |old| {
+                if is_unchanged(old) { old | WATCHED } else { old }
+            });
             if !is_unchanged(old) {
                 return State(old);
             }

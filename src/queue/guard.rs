@@ -79,7 +79,13 @@ impl Guard {
     }
 
     /// Locks, after `barge` has failed. Sets `waited` if somebody was ahead.
-    pub(super) fn lock(&self, end: &End, side: Side, waiter: &mut Waiter<'_>, waited: &mut bool) -> Result<Hold, Refusal> {
+    pub(super) fn lock(
+        &self,
+        end: &End,
+        side: Side,
+        waiter: &mut Waiter<'_>,
+        waited: &mut bool,
+    ) -> Result<Hold, Refusal> {
         match self {
             Self::Ticket(locks) => {
                 let place = locks[side as usize].lock(|bed| {
@@ -115,7 +121,11 @@ impl Guard {
                 return Ok(());
             }
             if self.roster().is_some() {
-                let waited = if sync::TUNED { since.get_or_insert_with(Instant::now).elapsed() } else { GRACE[0] };
+                let waited = if sync::TUNED {
+                    since.get_or_insert_with(Instant::now).elapsed()
+                } else {
+                    GRACE[0]
+                };
                 if waited >= GRACE[1] {
                     return Err(Refusal::Busy);
                 } else if waited >= GRACE[0] {
@@ -126,7 +136,9 @@ impl Guard {
             Ok(())
         };
         match self {
-            Self::Ticket(locks) => locks[side as usize].lock(|_| wait()).map(|place| Hold { state: end.load(), place }),
+            Self::Ticket(locks) => {
+                locks[side as usize].lock(|_| wait()).map(|place| Hold { state: end.load(), place })
+            }
             Self::Barging { .. } => loop {
                 wait()?;
                 if let Some(state) = self.barge(end) {
@@ -152,7 +164,9 @@ impl Guard {
     }
 
     fn evict_dead(&self, end: &End, side: Side) -> bool {
-        let (Some(roster), Some(holder)) = (self.roster(), Holder::of(end.load().0)) else { return false };
+        let (Some(roster), Some(holder)) = (self.roster(), Holder::of(end.load().0)) else {
+            return false;
+        };
         let evicted = std::cell::Cell::new(false);
         roster.if_dead(side, holder, &|| {
             self.evict(end, holder);

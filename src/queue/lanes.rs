@@ -40,24 +40,49 @@ impl<T> Producer<T> {
     /// });
     /// assert_eq!(rx.try_iter().collect::<Vec<_>>(), [1, 3]);
     /// ```
-    pub fn push_lane(&self, lane: &mut Lane, mask: Mask, value: T) -> Result<Position, PushError<T>> {
+    pub fn push_lane(
+        &self,
+        lane: &mut Lane,
+        mask: Mask,
+        value: T,
+    ) -> Result<Position, PushError<T>> {
         self.push_lane_within(lane, mask, value, Patience::Forever)
     }
 
     /// Like [`push_lane`](Self::push_lane), waiting only for the other lanes.
-    pub fn try_push_lane(&self, lane: &mut Lane, mask: Mask, value: T) -> Result<Position, PushError<T>> {
+    pub fn try_push_lane(
+        &self,
+        lane: &mut Lane,
+        mask: Mask,
+        value: T,
+    ) -> Result<Position, PushError<T>> {
         self.push_lane_within(lane, mask, value, Patience::None)
     }
 
     /// Like [`push_lane`](Self::push_lane), waiting for room for the leader's `timeout` at most.
-    pub fn push_lane_timeout(&self, lane: &mut Lane, mask: Mask, value: T, timeout: Duration) -> Result<Position, PushError<T>> {
+    pub fn push_lane_timeout(
+        &self,
+        lane: &mut Lane,
+        mask: Mask,
+        value: T,
+        timeout: Duration,
+    ) -> Result<Position, PushError<T>> {
         self.push_lane_within(lane, mask, value, Patience::For(timeout))
     }
 
-    fn push_lane_within(&self, lane: &mut Lane, mask: Mask, value: T, patience: Patience) -> Result<Position, PushError<T>> {
-        let (slots, topic, rank) = (&self.0.slots, Topic::Push(address(&self.0.ring)), mask.rank(lane.id()));
+    fn push_lane_within(
+        &self,
+        lane: &mut Lane,
+        mask: Mask,
+        value: T,
+        patience: Patience,
+    ) -> Result<Position, PushError<T>> {
+        let (slots, topic, rank) =
+            (&self.0.slots, Topic::Push(address(&self.0.ring)), mask.rank(lane.id()));
         let mut reservation = None;
-        let reserved = lane.elect(mask, topic, || Ok(keep(&mut reservation, self.reserve(self.0.whole(mask)?, patience)?)));
+        let reserved = lane.elect(mask, topic, || {
+            Ok(keep(&mut reservation, self.reserve(self.0.whole(mask)?, patience)?))
+        });
         let [base, _] = match reserved {
             Ok(run) => run,
             Err(refusal) => return Err(PushError::new(refusal, value)),
@@ -89,16 +114,30 @@ impl<T> Consumer<T> {
     }
 
     /// Like [`pop_lane`](Self::pop_lane), waiting for items for the leader's `timeout` at most.
-    pub fn pop_lane_timeout(&self, lane: &mut Lane, mask: Mask, timeout: Duration) -> Result<T, Refusal> {
+    pub fn pop_lane_timeout(
+        &self,
+        lane: &mut Lane,
+        mask: Mask,
+        timeout: Duration,
+    ) -> Result<T, Refusal> {
         self.pop_lane_within(lane, mask, Patience::For(timeout))
     }
 
-    fn pop_lane_within(&self, lane: &mut Lane, mask: Mask, patience: Patience) -> Result<T, Refusal> {
-        let (slots, topic, rank) = (&self.0.slots, Topic::Pop(address(&self.0.ring)), mask.rank(lane.id()));
+    fn pop_lane_within(
+        &self,
+        lane: &mut Lane,
+        mask: Mask,
+        patience: Patience,
+    ) -> Result<T, Refusal> {
+        let (slots, topic, rank) =
+            (&self.0.slots, Topic::Pop(address(&self.0.ring)), mask.rank(lane.id()));
         let mut reservation = None;
-        let [base, len] = lane.elect(mask, topic, || Ok(keep(&mut reservation, self.reserve(self.0.whole(mask)?, patience)?)))?;
+        let [base, len] = lane.elect(mask, topic, || {
+            Ok(keep(&mut reservation, self.reserve(self.0.whole(mask)?, patience)?))
+        })?;
         // SAFETY: the leader has reserved `len` slots. The item is not ours until they are released.
-        let value = (rank < len as usize).then(|| ManuallyDrop::new(unsafe { slots.take(slots.after(base as usize, rank)) }));
+        let value = (rank < len as usize)
+            .then(|| ManuallyDrop::new(unsafe { slots.take(slots.after(base as usize, rank)) }));
         lane.elect(mask, topic, || publish(reservation))?;
         value.map(ManuallyDrop::into_inner).ok_or(Refusal::Closed)
     }

@@ -21,7 +21,6 @@ pub use consumer::Consumer;
 pub use iter::{IntoIter, Iter, TryIter};
 pub use position::Position;
 pub use producer::Producer;
-pub(crate) use {pace::prefetch_line, slots::Slots};
 #[cfg(any(feature = "shm", all(loom, feature = "loom")))]
 pub(crate) use {
     end::{End, Side},
@@ -29,6 +28,7 @@ pub(crate) use {
     ring::Ring,
     shared::Shared,
 };
+pub(crate) use {pace::prefetch_line, slots::Slots};
 
 use crate::CapacityError;
 
@@ -79,7 +79,8 @@ pub fn ticketed<T: Send>(capacity: usize) -> (Producer<T>, Consumer<T>) {
 /// # Errors
 /// If `capacity` is zero or too large, or there is no memory for it.
 pub fn try_bounded<T: Send>(capacity: usize) -> Result<(Producer<T>, Consumer<T>), CapacityError> {
-    Ok(shared::Shared::allocate(capacity, guard::Guard::barging(), Default::default())?.into_handles())
+    Ok(shared::Shared::allocate(capacity, guard::Guard::barging(), Default::default())?
+        .into_handles())
 }
 
 /// Like [`ticketed`], without the panic.
@@ -87,7 +88,8 @@ pub fn try_bounded<T: Send>(capacity: usize) -> Result<(Producer<T>, Consumer<T>
 /// # Errors
 /// As for [`try_bounded`].
 pub fn try_ticketed<T: Send>(capacity: usize) -> Result<(Producer<T>, Consumer<T>), CapacityError> {
-    Ok(shared::Shared::allocate(capacity, guard::Guard::ticket(), Default::default())?.into_handles())
+    Ok(shared::Shared::allocate(capacity, guard::Guard::ticket(), Default::default())?
+        .into_handles())
 }
 
 #[track_caller]
@@ -123,7 +125,8 @@ mod tests {
                 let (tx, rx) = Shared::allocate(10, guard, ends).unwrap().into_handles();
                 for lap in 0..3 {
                     let items = lap * 10..lap * 10 + 10;
-                    let positions: Vec<_> = items.clone().map(|item| tx.try_push(item).unwrap()).collect();
+                    let positions: Vec<_> =
+                        items.clone().map(|item| tx.try_push(item).unwrap()).collect();
                     assert_eq!(tx.try_push(99).unwrap_err().refusal(), Refusal::Full);
                     for (item, position) in items.zip(positions) {
                         assert_eq!(position.get(), start.wrapping_add(item + 1));

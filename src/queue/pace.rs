@@ -2,44 +2,81 @@
 
 use crate::sync::{Guarded, TUNED};
 
-/// The other end is close when it is fewer slots away than this.
-const NEAR: usize = 256;
-/// The length of one slip: about 0.9 µs.
+/// The other end is close when it is fewer slots away than this, and than a quarter of the ring.
+const NEAR: usize = 1024;
+/// The length of the shortest slip: about 1 µs.
 const PAUSES: u32 = 32;
 /// After slips that gain nothing, one chance in 2 to this power is taken at least.
-const MAX_MISSES: u64 = 10;
+const MAX_MISSES: u16 = 10;
+/// The fewest slots that the shortest slip must gain to be worth its latency.
+const MIN_GAIN: usize = 4;
+/// The longest slip is 2 to this power times the shortest.
+const MAX_STRETCH: u16 = 3;
 /// How far ahead of a reservation to prefetch, in bytes.
 const AHEAD: usize = 1024;
 /// The most to prefetch for one reservation. The hardware follows longer copies by itself.
 const MAX_PREFETCH: usize = 1024;
 const CACHE_LINE: usize = 64;
 
+/// What an end has learned from its slips, one field to a 16-bit part of a word.
+struct Record {
+    /// The next slip lasts `PAUSES << stretch`.
+    stretch: u16,
+    /// Slips in a row that gained nothing.
+    misses: u16,
+    /// Chances to slip that are still to be passed over.
+    to_pass: u16,
+}
+
 /// Lets the other end get ahead when it is close, since two ends that work on one line pass it back
 /// and forth for every item. `refresh` reads its cursor again and returns what is now available.
 ///
-/// A slip that gains no more than one call's worth only adds latency, so each such miss doubles the
-/// number of chances passed over. `state` holds the misses, and above them the chances left to pass.
+/// Slips stretch while a fast stream stays close. With a slow one they only add latency, so each
+/// that gains little doubles the number of chances passed over.
 #[inline]
-pub(super) fn slip(state: &Guarded, capacity: usize, wanted: usize, available: u64, refresh: impl FnOnce() -> u64) {
-    if !TUNED || available >= NEAR.min(capacity / 4) as u64 {
+pub(super) fn slip(
+    state: &Guarded,
+    capacity: usize,
+    wanted: usize,
+    available: u64,
+    refresh: impl FnOnce() -> u64,
+) {
+    let near = NEAR.min(capacity / 4) as u64;
+    if !TUNED || available >= near {
         return;
     }
-    let (misses, to_pass) = (state.get() & 0xff, state.get() >> 8);
-    if to_pass > 0 {
-        return state.set((to_pass - 1) << 8 | misses);
-    }
-    for _ in 0..PAUSES {
-        std::hint::spin_loop();
-    }
-    let gained = refresh() > available + wanted as u64;
-    let misses = if gained { 0 } else { (misses + 1).min(MAX_MISSES) };
-    state.set(((1 << misses) - 1) << 8 | misses);
+    let [stretch, misses, to_pass, _]: [u16; 4] = bytemuck::cast(state.get());
+    let (stretch, misses) = (stretch.min(MAX_STRETCH), misses.min(MAX_MISSES));
+    let record = if to_pass > 0 {
+        Record { stretch, misses, to_pass: to_pass - 1 }
+    } else {
+        (0..PAUSES << stretch).for_each(|_| std::hint::spin_loop());
+        match refresh().saturating_sub(available) {
+            gain if gain <= wanted.max(MIN_GAIN << stretch) as u64 => {
+                Record { stretch: 0, misses: misses + 1, to_pass: (1 << misses) - 1 }
+            }
+            gain if gain < near => Record { stretch: stretch + 1, misses: 0, to_pass: 0 },
+            gain => Record {
+                stretch: stretch.saturating_sub((gain > 3 * near).into()),
+                misses: 0,
+                to_pass: 0,
+            },
+        }
+    };
+    state.set(bytemuck::cast([record.stretch, record.misses, record.to_pass, 0]));
 }
 
 /// Prefetches the lines that later calls like this one will use, if they are already this end's.
 /// The reservation is `len` bytes at `offset` in a ring of `size`, with `spare` more behind it.
 #[inline(always)]
-pub(super) fn prefetch(base: *const u8, size: usize, offset: usize, len: usize, spare: usize, to_write: bool) {
+pub(super) fn prefetch(
+    base: *const u8,
+    size: usize,
+    offset: usize,
+    len: usize,
+    spare: usize,
+    to_write: bool,
+) {
     if spare < AHEAD || size <= AHEAD {
         return;
     }

@@ -55,8 +55,13 @@ impl<T> Producer<T> {
     }
 
     #[inline(always)]
-    pub(super) fn reserve(&self, demand: Demand, patience: Patience) -> Result<Reservation<'_>, Refusal> {
+    pub(super) fn reserve(
+        &self,
+        demand: Demand,
+        patience: Patience,
+    ) -> Result<Reservation<'_>, Refusal> {
         if crate::sync::TUNED {
+            // Fetch the slot's line while the lock's is on its way, not after it.
             self.0.slots.prefetch_slot(self.0.ring.next_slot(Side::Producer));
         }
         let reservation = self.0.ring.reserve(Side::Producer, demand, patience)?;
@@ -75,7 +80,9 @@ impl<T> Producer<T> {
         // SAFETY: the slot is reserved. The copy counts only if it is published, the original only
         // if it is not.
         unsafe { self.0.slots.put(reservation.slot, std::ptr::read(&*value)) };
-        reservation.publish(1).map_err(|refusal| PushError::new(refusal, std::mem::ManuallyDrop::into_inner(value)))
+        reservation
+            .publish(1)
+            .map_err(|refusal| PushError::new(refusal, std::mem::ManuallyDrop::into_inner(value)))
     }
 
     /// Pushes bitwise copies of `items`, in as many reservations as it takes. The caller must
@@ -85,7 +92,9 @@ impl<T> Producer<T> {
         let (mut pushed, mut last) = (0, Position::default());
         while pushed < items.len() {
             let refused = |refusal| PushSliceError::new(refusal, pushed);
-            let reservation = self.reserve(self.0.up_to(items.len() - pushed), budget.spend().map_err(refused)?).map_err(refused)?;
+            let reservation = self
+                .reserve(self.0.up_to(items.len() - pushed), budget.spend().map_err(refused)?)
+                .map_err(refused)?;
             let count = reservation.len;
             // SAFETY: the slots are reserved.
             unsafe { self.0.slots.copy_in(reservation.slot, &items[pushed..pushed + count]) };
@@ -100,7 +109,10 @@ impl<T> Producer<T> {
     /// Up to 64 items are drawn before they are pushed together, so the iterator never runs with
     /// the queue locked. If it panics, the items drawn since the last push are dropped. An error
     /// holds all that did not go in, and allocates to do so.
-    pub fn push_iter<I>(&self, items: I) -> Result<Position, PushError<impl Iterator<Item = T> + use<T, I>>>
+    pub fn push_iter<I>(
+        &self,
+        items: I,
+    ) -> Result<Position, PushError<impl Iterator<Item = T> + use<T, I>>>
     where
         I: IntoIterator<Item = T>,
     {
@@ -108,7 +120,10 @@ impl<T> Producer<T> {
     }
 
     /// Like [`push_iter`](Self::push_iter), for as many as fit without waiting.
-    pub fn try_push_iter<I>(&self, items: I) -> Result<Position, PushError<impl Iterator<Item = T> + use<T, I>>>
+    pub fn try_push_iter<I>(
+        &self,
+        items: I,
+    ) -> Result<Position, PushError<impl Iterator<Item = T> + use<T, I>>>
     where
         I: IntoIterator<Item = T>,
     {
@@ -116,21 +131,38 @@ impl<T> Producer<T> {
     }
 
     /// Like [`push_iter`](Self::push_iter), for as many as go in within `timeout`.
-    pub fn push_iter_timeout<I>(&self, items: I, timeout: Duration) -> Result<Position, PushError<impl Iterator<Item = T> + use<T, I>>>
+    pub fn push_iter_timeout<I>(
+        &self,
+        items: I,
+        timeout: Duration,
+    ) -> Result<Position, PushError<impl Iterator<Item = T> + use<T, I>>>
     where
         I: IntoIterator<Item = T>,
     {
         self.push_iter_within(items.into_iter(), Patience::For(timeout))
     }
 
-    fn push_iter_within<I: Iterator<Item = T>>(&self, items: I, patience: Patience) -> Result<Position, PushError<Rest<I>>> {
+    fn push_iter_within<I: Iterator<Item = T>>(
+        &self,
+        items: I,
+        patience: Patience,
+    ) -> Result<Position, PushError<Rest<I>>> {
         // Large items are staged in smaller numbers, to spare the stack.
-        if size_of::<T>() <= 256 { self.push_staged::<I, 64>(items, patience) } else { self.push_staged::<I, 1>(items, patience) }
+        if size_of::<T>() <= 256 {
+            self.push_staged::<I, 64>(items, patience)
+        } else {
+            self.push_staged::<I, 1>(items, patience)
+        }
     }
 
     #[inline(never)]
-    fn push_staged<I: Iterator<Item = T>, const N: usize>(&self, items: I, patience: Patience) -> Result<Position, PushError<Rest<I>>> {
-        let (mut items, mut budget, mut last) = (items.fuse(), Budget::new(patience), Position::default());
+    fn push_staged<I: Iterator<Item = T>, const N: usize>(
+        &self,
+        items: I,
+        patience: Patience,
+    ) -> Result<Position, PushError<Rest<I>>> {
+        let (mut items, mut budget, mut last) =
+            (items.fuse(), Budget::new(patience), Position::default());
         let mut stage = ArrayVec::<T, N>::new();
         loop {
             stage.extend(items.by_ref().take(N));
@@ -142,7 +174,12 @@ impl<T> Producer<T> {
             stage.drain(..pushed).for_each(std::mem::forget);
             match result {
                 Ok(position) => last = position,
-                Err(error) => return Err(PushError::new(error.refusal(), Vec::from_iter(stage).into_iter().chain(items))),
+                Err(error) => {
+                    return Err(PushError::new(
+                        error.refusal(),
+                        Vec::from_iter(stage).into_iter().chain(items),
+                    ));
+                }
             }
         }
     }
@@ -161,7 +198,11 @@ impl<T> Producer<T> {
     }
 
     /// Like [`wait_handled`](Self::wait_handled), waiting for `timeout` at most.
-    pub fn wait_handled_timeout(&self, position: Position, timeout: Duration) -> Result<(), Refusal> {
+    pub fn wait_handled_timeout(
+        &self,
+        position: Position,
+        timeout: Duration,
+    ) -> Result<(), Refusal> {
         self.0.ring.wait_handled(position, Patience::For(timeout))
     }
 
@@ -206,7 +247,11 @@ impl<T: Copy> Producer<T> {
     }
 
     /// Like [`push_slice`](Self::push_slice), for as many as go in within `timeout`.
-    pub fn push_slice_timeout(&self, items: &[T], timeout: Duration) -> Result<Position, PushSliceError> {
+    pub fn push_slice_timeout(
+        &self,
+        items: &[T],
+        timeout: Duration,
+    ) -> Result<Position, PushSliceError> {
         self.push_copies(items, &mut Budget::new(Patience::For(timeout)))
     }
 
@@ -226,12 +271,22 @@ impl<T: Copy> Producer<T> {
     }
 
     /// Like [`push_wave`](Self::push_wave), waiting for `timeout` at most.
-    pub fn push_wave_timeout(&self, mask: Mask, values: &[T], timeout: Duration) -> Result<Position, Refusal> {
+    pub fn push_wave_timeout(
+        &self,
+        mask: Mask,
+        values: &[T],
+        timeout: Duration,
+    ) -> Result<Position, Refusal> {
         self.push_wave_within(mask, values, Patience::For(timeout))
     }
 
     #[inline(always)]
-    fn push_wave_within(&self, mask: Mask, values: &[T], patience: Patience) -> Result<Position, Refusal> {
+    fn push_wave_within(
+        &self,
+        mask: Mask,
+        values: &[T],
+        patience: Patience,
+    ) -> Result<Position, Refusal> {
         if mask.is_empty() {
             return Ok(Position::default());
         }

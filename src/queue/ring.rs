@@ -83,13 +83,19 @@ impl Ring {
     /// Locks an end and reserves slots at it. A consumer gets fewer than `demand.least` only if
     /// they are a closed ring's last.
     #[inline(always)]
-    pub(super) fn reserve(&self, side: Side, demand: Demand, patience: Patience) -> Result<Reservation<'_>, Refusal> {
+    pub(super) fn reserve(
+        &self,
+        side: Side,
+        demand: Demand,
+        patience: Patience,
+    ) -> Result<Reservation<'_>, Refusal> {
         let end = self.end(side);
         let barged = self.guard.barge(end);
-        let (hold, available) = match barged.map(Hold::barged).map(|hold| (hold, self.known_available(side, hold))) {
-            Some((hold, available)) if available >= demand.most => (hold, available),
-            _ => self.reserve_slowly(side, demand, patience, barged)?,
-        };
+        let (hold, available) =
+            match barged.map(Hold::barged).map(|hold| (hold, self.known_available(side, hold))) {
+                Some((hold, available)) if available >= demand.most => (hold, available),
+                _ => self.reserve_slowly(side, demand, patience, barged)?,
+            };
         let (mut lap, mut slot) = (end.lap.get(), hold.state.cursor().since(Cursor(end.lap.get())));
         if slot >= self.capacity as u64 {
             std::hint::cold_path();
@@ -98,7 +104,15 @@ impl Ring {
             end.lap.set(lap);
         }
         let (start, len) = (Position(lap.wrapping_add(slot)), available.min(demand.most));
-        Ok(Reservation { ring: self, side, hold, start, slot: slot as usize, len, spare: available - len })
+        Ok(Reservation {
+            ring: self,
+            side,
+            hold,
+            start,
+            slot: slot as usize,
+            len,
+            spare: available - len,
+        })
     }
 
     /// A guess at the slot that the next call at `side` will start with.
@@ -116,14 +130,22 @@ impl Ring {
 
     #[cold]
     #[inline(never)]
-    fn reserve_slowly(&self, side: Side, demand: Demand, patience: Patience, barged: Option<State>) -> Result<(Hold, usize), Refusal> {
+    fn reserve_slowly(
+        &self,
+        side: Side,
+        demand: Demand,
+        patience: Patience,
+        barged: Option<State>,
+    ) -> Result<(Hold, usize), Refusal> {
         let end = self.end(side);
         let patrol = || self.patrol(side);
         let mut waiter = self.waiter(patience, &patrol);
         let mut waited = false;
         let locked = match (barged, patience) {
             (Some(state), _) => Ok(Hold::barged(state)),
-            (None, Patience::None) => self.guard.lock_briefly(end, side, |own| self.look(side, own, demand)),
+            (None, Patience::None) => {
+                self.guard.lock_briefly(end, side, |own| self.look(side, own, demand))
+            }
             (None, _) => self.guard.lock(end, side, &mut waiter, &mut waited),
         };
         let result = locked.and_then(|hold| {
@@ -142,7 +164,14 @@ impl Ring {
     }
 
     /// With the end locked, waits until `demand` can be met, and returns what is available.
-    fn find(&self, side: Side, hold: Hold, demand: Demand, mut waiter: Option<&mut Waiter<'_>>, waited: &mut bool) -> Result<usize, Refusal> {
+    fn find(
+        &self,
+        side: Side,
+        hold: Hold,
+        demand: Demand,
+        mut waiter: Option<&mut Waiter<'_>>,
+        waited: &mut bool,
+    ) -> Result<usize, Refusal> {
         let (end, opposite, own) = (self.end(side), self.end(side.opposite()), hold.state);
         let known = self.known_available(side, hold);
         if (demand.most..=self.capacity).contains(&known) {
@@ -182,7 +211,13 @@ impl Ring {
     }
 
     /// Whether a call can go ahead, given both ends.
-    fn judge(side: Side, own: State, theirs: State, available: u64, demand: Demand) -> Result<(), Refusal> {
+    fn judge(
+        side: Side,
+        own: State,
+        theirs: State,
+        available: u64,
+        demand: Demand,
+    ) -> Result<(), Refusal> {
         match side {
             Side::Producer if own.is_closed() || theirs.is_closed() => Err(Refusal::Closed),
             _ if available >= demand.least as u64 => Ok(()),
@@ -204,7 +239,8 @@ impl Ring {
     #[inline]
     fn release(&self, side: Side, hold: Hold, count: usize) -> bool {
         let end = self.end(side);
-        let accepted = end.release_quickly(hold.state, count) || end.release(count, side == Side::Producer, self.guard.scope());
+        let accepted = end.release_quickly(hold.state, count)
+            || end.release(count, side == Side::Producer, self.guard.scope());
         self.guard.unlock(side, hold);
         accepted
     }
@@ -244,7 +280,11 @@ impl Ring {
 
     pub(super) fn stats(&self) -> Stats {
         let waits = |side| self.end(side).waits.load(Relaxed);
-        Stats { len: self.len(), producer_waits: waits(Side::Producer), consumer_waits: waits(Side::Consumer) }
+        Stats {
+            len: self.len(),
+            producer_waits: waits(Side::Producer),
+            consumer_waits: waits(Side::Consumer),
+        }
     }
 
     /// The position of the last item pushed, good for [`Self::wait_handled`] only.
@@ -253,7 +293,11 @@ impl Ring {
     }
 
     /// Waits until the consumers have released the item at `position`.
-    pub(super) fn wait_handled(&self, position: Position, patience: Patience) -> Result<(), Refusal> {
+    pub(super) fn wait_handled(
+        &self,
+        position: Position,
+        patience: Patience,
+    ) -> Result<(), Refusal> {
         let patrol = || self.patrol(Side::Producer);
         let mut waiter = self.waiter(patience, &patrol);
         let end = self.end(Side::Consumer);
@@ -273,7 +317,10 @@ impl Ring {
     /// The first occupied slot and the number of items, for a ring that nobody else can reach.
     pub(super) fn remains(&self) -> (usize, usize) {
         let end = self.end(Side::Consumer);
-        ((end.load().cursor().since(Cursor(end.lap.get())) % self.capacity as u64) as usize, self.len())
+        (
+            (end.load().cursor().since(Cursor(end.lap.get())) % self.capacity as u64) as usize,
+            self.len(),
+        )
     }
 
     fn waiter<'a>(&self, patience: Patience, patrol: crate::sync::Patrol<'a>) -> Waiter<'a> {
@@ -287,7 +334,9 @@ impl Ring {
             self.close();
         }
         match self.guard.roster() {
-            Some(roster) if roster.ends_waits() && roster.is_deserted(side.opposite()) => Err(Refusal::Deserted),
+            Some(roster) if roster.ends_waits() && roster.is_deserted(side.opposite()) => {
+                Err(Refusal::Deserted)
+            }
             _ => Ok(()),
         }
     }
@@ -312,7 +361,11 @@ impl Reservation<'_> {
     pub(super) fn publish(self, count: usize) -> Result<Position, Refusal> {
         debug_assert!(count <= self.len);
         let this = ManuallyDrop::new(self);
-        if this.ring.release(this.side, this.hold, count) { Ok(this.start.after(count)) } else { Err(Refusal::Closed) }
+        if this.ring.release(this.side, this.hold, count) {
+            Ok(this.start.after(count))
+        } else {
+            Err(Refusal::Closed)
+        }
     }
 
     /// Tells `try_` calls that the end may be held for long.

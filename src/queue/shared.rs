@@ -28,23 +28,36 @@ pub(crate) struct Shared<T> {
 
 impl<T> Shared<T> {
     /// A queue in memory of its own.
-    pub(super) fn allocate(capacity: usize, guard: Guard, ends: [End; 2]) -> Result<Self, CapacityError> {
+    pub(super) fn allocate(
+        capacity: usize,
+        guard: Guard,
+        ends: [End; 2],
+    ) -> Result<Self, CapacityError> {
         Ring::check_capacity(capacity)?;
         let items = Allocation::array::<T>(capacity)?;
         let ends = std::sync::Arc::new(ends);
         // SAFETY: both blocks are new, and the queue keeps them.
-        Ok(unsafe {
-            Self::new(Ring::new(NonNull::from(&*ends), capacity, guard), items.base().cast(), Box::new((ends, items)))
-        })
+        unsafe {
+            let ring = Ring::new(NonNull::from(&*ends), capacity, guard);
+            Ok(Self::new(ring, Slots::new(items.base().cast(), capacity), Box::new((ends, items))))
+        }
     }
 
     /// # Safety
-    /// `slots` points to the ring's array. `storage` keeps that and the ring's ends alive. If other
+    /// `slots` is the ring's array. `storage` keeps that and the ring's ends alive. If other
     /// queues share them, `T` is plain data.
-    pub(crate) unsafe fn new(ring: Ring, slots: NonNull<T>, storage: Box<dyn Any + Send + Sync>) -> Self {
-        // SAFETY: promised by the caller.
-        let slots = unsafe { Slots::new(slots, ring.capacity()) };
-        Self { ring, slots, handles: [1, 1].map(AtomicU64::new), _storage: storage, _items: PhantomData }
+    pub(crate) unsafe fn new(
+        ring: Ring,
+        slots: Slots<T>,
+        storage: Box<dyn Any + Send + Sync>,
+    ) -> Self {
+        Self {
+            ring,
+            slots,
+            handles: [1, 1].map(AtomicU64::new),
+            _storage: storage,
+            _items: PhantomData,
+        }
     }
 
     pub(crate) fn into_handles(self) -> (Producer<T>, Consumer<T>) {
@@ -68,7 +81,11 @@ impl<T> Shared<T> {
 
     pub(super) fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let ring = &self.ring;
-        f.debug_struct(name).field("len", &ring.len()).field("capacity", &ring.capacity()).field("closed", &ring.is_closed()).finish()
+        f.debug_struct(name)
+            .field("len", &ring.len())
+            .field("capacity", &ring.capacity())
+            .field("closed", &ring.is_closed())
+            .finish()
     }
 }
 

@@ -10,6 +10,7 @@ use crate::sync::Tracker;
 use std::ops::Range;
 use std::ptr::{self, NonNull};
 
+#[derive(Clone)]
 pub(crate) struct Slots<T> {
     base: NonNull<T>,
     capacity: usize,
@@ -29,24 +30,24 @@ impl<T> Slots<T> {
     }
 
     /// The slot `count` after `slot`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn after(&self, slot: usize, count: usize) -> usize {
         if count < self.capacity - slot { slot + count } else { count - (self.capacity - slot) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn runs(&self, slot: usize, count: usize) -> [Range<usize>; 2] {
         let first = count.min(self.capacity - slot);
         [slot..slot + first, 0..count - first]
     }
 
-    #[inline]
+    #[inline(always)]
     fn run(&self, run: Range<usize>) -> *mut [T] {
         ptr::slice_from_raw_parts_mut(self.base.as_ptr().wrapping_add(run.start), run.len())
     }
 
     /// The slots before and after the wrap, for the caller to read.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn to_read(&self, slot: usize, count: usize) -> [*mut [T]; 2] {
         self.runs(slot, count).map(|run| {
             self.tracker.read(run.clone());
@@ -55,7 +56,7 @@ impl<T> Slots<T> {
     }
 
     /// The slots before and after the wrap, for the caller to write.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn to_write(&self, slot: usize, count: usize) -> [*mut [T]; 2] {
         self.runs(slot, count).map(|run| {
             self.tracker.write(run.clone());
@@ -65,7 +66,7 @@ impl<T> Slots<T> {
 
     /// # Safety
     /// The slot is the caller's, and holds no item.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn put(&self, slot: usize, value: T) {
         self.tracker.write(slot..slot + 1);
         // SAFETY: the slot is in the array and the caller's.
@@ -74,7 +75,7 @@ impl<T> Slots<T> {
 
     /// # Safety
     /// The slot is the caller's, and holds an item that nobody else will take.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn take(&self, slot: usize) -> T {
         self.tracker.read(slot..slot + 1);
         // SAFETY: the slot is in the array, the caller's, and initialised.
@@ -85,14 +86,18 @@ impl<T> Slots<T> {
     ///
     /// # Safety
     /// As for [`put`](Self::put), for each slot.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn copy_in(&self, slot: usize, items: &[T]) {
         let [first, second] = self.to_write(slot, items.len());
         // SAFETY: the runs are the caller's, and together as long as `items`.
         unsafe {
             ptr::copy_nonoverlapping(items.as_ptr(), first.cast(), first.len());
             if !second.is_empty() {
-                ptr::copy_nonoverlapping(items.as_ptr().add(first.len()), second.cast(), second.len());
+                ptr::copy_nonoverlapping(
+                    items.as_ptr().add(first.len()),
+                    second.cast(),
+                    second.len(),
+                );
             }
         }
     }
@@ -105,7 +110,8 @@ impl<T> Slots<T> {
     #[inline(always)]
     pub(super) fn prefetch(&self, reservation: &Reservation<'_>, to_write: bool) {
         let [size, offset, len, spare] =
-            [self.capacity, reservation.slot, reservation.len, reservation.spare].map(|n| n.wrapping_mul(size_of::<T>()));
+            [self.capacity, reservation.slot, reservation.len, reservation.spare]
+                .map(|n| n.wrapping_mul(size_of::<T>()));
         pace::prefetch(self.base.as_ptr().cast(), size, offset, len, spare, to_write);
     }
 }
@@ -115,14 +121,18 @@ impl<T: Copy> Slots<T> {
     ///
     /// # Safety
     /// As for [`take`](Self::take), for each slot.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn copy_out(&self, slot: usize, out: &mut [T]) {
         let [first, second] = self.to_read(slot, out.len());
         // SAFETY: the runs are the caller's, initialised, and together as long as `out`.
         unsafe {
             ptr::copy_nonoverlapping(first.cast(), out.as_mut_ptr(), first.len());
             if !second.is_empty() {
-                ptr::copy_nonoverlapping(second.cast(), out.as_mut_ptr().add(first.len()), second.len());
+                ptr::copy_nonoverlapping(
+                    second.cast(),
+                    out.as_mut_ptr().add(first.len()),
+                    second.len(),
+                );
             }
         }
     }
@@ -131,7 +141,7 @@ impl<T: Copy> Slots<T> {
     ///
     /// # Safety
     /// As for [`put`](Self::put), for `mask.count()` slots; and `values` reaches every active lane.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn compact_in(&self, slot: usize, mask: Mask, values: &[T]) {
         let [first, second] = self.to_write(slot, mask.count());
         // SAFETY: each run is the caller's, and as long as its part of the mask.

@@ -11,7 +11,7 @@ pub(crate) struct Bed<'a> {
 }
 
 /// One of 32 sets of sleepers on a word, which can be woken apart from each other.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Channel(pub(super) u8);
 
 impl Channel {

@@ -6,9 +6,11 @@
 cfg_select! {
     all(loom, feature = "loom") => {
         pub(crate) mod loom;
+        mod monitor;
         use self::loom as backend;
     }
     wavequeue_shuttle => {
+        mod monitor;
         mod shuttle;
         mod untracked;
         use self::shuttle as backend;
@@ -24,7 +26,9 @@ mod cancel;
 mod patience;
 mod waiter;
 
-pub(crate) use backend::{Arc, AtomicU32, AtomicU64, Guarded, Monitor, TUNED, Tracker, Words, poll};
+pub(crate) use backend::{
+    Arc, AtomicU32, AtomicU64, Guarded, Monitor, TUNED, Tracker, Words, poll,
+};
 pub(crate) use bed::{Bed, Channel, Scope, Wake};
 pub(crate) use cancel::Cancel;
 pub(crate) use patience::{Budget, Patience};

@@ -23,6 +23,7 @@ impl Guarded {
 }
 
 /// Is told of each access to an array of raw cells, so that loom can look for races on them.
+#[derive(Clone)]
 pub(crate) struct Tracker;
 
 impl Tracker {

@@ -5,14 +5,16 @@
 
 use super::{Bed, Cancel, Patience, Scope, TUNED, backend};
 use crate::Refusal;
+use crossbeam_utils::Backoff;
 use std::time::{Duration, Instant};
 use std::{hint, thread};
 
 /// Looks for what no wakeup will report, such as a dead process. An error ends the wait.
 pub(crate) type Patrol<'a> = &'a dyn Fn() -> Result<(), Refusal>;
 
-/// Looks taken one pause apart, before the first yield.
-const SPINS: u32 = 96;
+/// Looks taken two pauses apart, before the first yield. Any closer, and they would take a line
+/// from its writer between that one's lock and its unlock.
+const SPINS: u32 = 48;
 /// Looks taken one yield apart, before the first sleep.
 const YIELDS: u32 = 16;
 /// The longest sleep of a thread that has a patrol to make or a [`Cancel`] to obey.
@@ -25,6 +27,7 @@ pub(crate) struct Waiter<'a> {
     scope: Scope,
     patrol: Option<Patrol<'a>>,
     looks: u32,
+    backoff: Backoff,
     verdict: Result<(), Refusal>,
 }
 
@@ -35,7 +38,14 @@ impl<'a> Waiter<'a> {
             Patience::For(timeout) => Instant::now().checked_add(timeout),
             Patience::None | Patience::Forever => None,
         };
-        Self { deadline, scope: Scope::Threads, patrol: None, looks: 0, verdict: Ok(()) }
+        Self {
+            deadline,
+            scope: Scope::Threads,
+            patrol: None,
+            looks: 0,
+            backoff: Backoff::new(),
+            verdict: Ok(()),
+        }
     }
 
     /// Sleeps in `scope`, and makes `patrol` after each sleep that nobody ended.
@@ -56,6 +66,7 @@ impl<'a> Waiter<'a> {
         }
         if self.looks < SPINS {
             hint::spin_loop();
+            hint::spin_loop();
         } else if self.is_late() {
             return false;
         } else {
@@ -63,6 +74,15 @@ impl<'a> Waiter<'a> {
         }
         self.looks += 1;
         true
+    }
+
+    /// Like [`spin`](Self::spin), but ever longer, which lets the holder of a contended lock work.
+    pub(crate) fn back_off(&mut self) -> bool {
+        let goes_on = TUNED && !self.backoff.is_completed() && !self.is_late();
+        if goes_on {
+            self.backoff.snooze();
+        }
+        goes_on
     }
 
     /// Makes the next wait start with spinning again.

@@ -53,7 +53,12 @@ pub(super) struct Cell(Monitor<State>);
 impl Cell {
     pub(super) fn new(lanes: usize) -> Self {
         let arrivals = vec![None; lanes].into();
-        Self(Monitor::new(State { arrivals, cell: Ok([0; 2]), unread: Mask::NONE, left: Mask::NONE }))
+        Self(Monitor::new(State {
+            arrivals,
+            cell: Ok([0; 2]),
+            unread: Mask::NONE,
+            left: Mask::NONE,
+        }))
     }
 
     /// For the leader: waits for all `followers`, and returns those that voted yes.
@@ -67,7 +72,9 @@ impl Cell {
                 match state.arrivals[lane] {
                     Some((theirs, true)) if theirs == meeting => ayes = ayes | Mask::only(lane),
                     Some((theirs, false)) if theirs == meeting => {}
-                    Some((theirs, _)) if theirs.mask.leader() == meeting.mask.leader() => return Some(Err(Mishap::Disagrees(lane))),
+                    Some((theirs, _)) if theirs.mask.leader() == meeting.mask.leader() => {
+                        return Some(Err(Mishap::Disagrees(lane)));
+                    }
                     // It is still on its way, perhaps through another leader's meeting.
                     _ => complete = false,
                 }
@@ -90,7 +97,13 @@ impl Cell {
     }
 
     /// For a follower: arrives with `vote`, and waits for the leader's message.
-    pub(super) fn attend(&self, lane: usize, leader: usize, meeting: Meeting, vote: bool) -> Result<Message, Mishap> {
+    pub(super) fn attend(
+        &self,
+        lane: usize,
+        leader: usize,
+        meeting: Meeting,
+        vote: bool,
+    ) -> Result<Message, Mishap> {
         let mut arrival = Some((meeting, vote));
         self.0.until(|state, notify| {
             if arrival.is_some() {

@@ -34,7 +34,14 @@ impl Workgroup {
         check_threads(threads)?;
         let lanes = width.waves(threads).enumerate().flat_map(|(wave, wave_mask)| {
             let cell = Arc::new(Cell::new(wave_mask.count()));
-            wave_mask.lanes().map(move |id| Lane { cell: Arc::clone(&cell), wave_mask, width, wave, id, has_left: false })
+            wave_mask.lanes().map(move |id| Lane {
+                cell: Arc::clone(&cell),
+                wave_mask,
+                width,
+                wave,
+                id,
+                has_left: false,
+            })
         });
         Ok(Self(lanes.collect::<Vec<_>>().into_iter()))
     }
@@ -97,7 +104,8 @@ impl Lane {
     /// If `mask` lacks this lane or has lanes that the wave lacks. Also, in place of waiting for
     /// ever, if a lane in it has been dropped, or follows the same leader in a different call.
     pub fn ballot(&mut self, mask: Mask, vote: bool) -> Mask {
-        let message = self.meet(Meeting { mask, topic: Topic::Ballot }, vote, |ayes| Ok([ayes.bits(), 0]));
+        let message =
+            self.meet(Meeting { mask, topic: Topic::Ballot }, vote, |ayes| Ok([ayes.bits(), 0]));
         Mask::from_bits(first_word(message))
     }
 
@@ -111,7 +119,12 @@ impl Lane {
     }
 
     /// Waits for all of `mask`, has the leader `act`, and broadcasts the result.
-    pub(crate) fn elect(&mut self, mask: Mask, topic: Topic, act: impl FnOnce() -> Message) -> Message {
+    pub(crate) fn elect(
+        &mut self,
+        mask: Mask,
+        topic: Topic,
+        act: impl FnOnce() -> Message,
+    ) -> Message {
         self.meet(Meeting { mask, topic }, false, |_| act())
     }
 
@@ -126,12 +139,18 @@ impl Lane {
         }
 
         let guard = LeaveOnPanic(self);
-        let message = guard.0.try_meet(meeting, vote, act).unwrap_or_else(|mishap| panic!("{mishap}"));
+        let message =
+            guard.0.try_meet(meeting, vote, act).unwrap_or_else(|mishap| panic!("{mishap}"));
         mem::forget(guard);
         message
     }
 
-    fn try_meet(&self, meeting: Meeting, vote: bool, act: impl FnOnce(Mask) -> Message) -> Result<Message, Mishap> {
+    fn try_meet(
+        &self,
+        meeting: Meeting,
+        vote: bool,
+        act: impl FnOnce(Mask) -> Message,
+    ) -> Result<Message, Mishap> {
         let (mask, me) = (meeting.mask, Mask::only(self.id));
         assert!(mask.contains(self.id), "lane {} is not in the mask {mask:?}", self.id);
         assert!(mask & self.wave_mask == mask, "the mask {mask:?} has lanes that the wave lacks");

@@ -117,7 +117,7 @@ impl Mask {
 
     /// # Safety
     /// `values` reaches every active lane, and `out` has room for `self.count()` values.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn compact_to<T: Copy>(self, values: &[T], out: *mut T) {
         // SAFETY: promised by the caller.
         unsafe {
@@ -142,14 +142,20 @@ impl Mask {
     /// The lowest `count` active lanes.
     #[inline]
     pub(crate) fn lowest(self, count: usize) -> Self {
-        if count >= self.count() { self } else { self.lanes().nth(count).map_or(self, |lane| self & Self::first(lane)) }
+        if count >= self.count() {
+            self
+        } else {
+            self.lanes().nth(count).map_or(self, |lane| self & Self::first(lane))
+        }
     }
 
     /// Checks that a slice of `len` values reaches every active lane.
     #[inline]
     pub(crate) fn check_within(self, len: usize) -> Result<(), Refusal> {
         match self.0.checked_ilog2() {
-            Some(lane) if lane as usize >= len => Err(Refusal::MissingLane { lane: lane as u8, len: len as u8 }),
+            Some(lane) if lane as usize >= len => {
+                Err(Refusal::MissingLane { lane: lane as u8, len: len as u8 })
+            }
             _ => Ok(()),
         }
     }
@@ -157,7 +163,11 @@ impl Mask {
     /// Checks that `capacity` places are enough for the active lanes.
     #[inline]
     pub(crate) fn check_fits(self, capacity: usize) -> Result<(), Refusal> {
-        if self.count() > capacity { Err(Refusal::TooWide { lanes: self.count() as u8, capacity: capacity as u8 }) } else { Ok(()) }
+        if self.count() > capacity {
+            Err(Refusal::TooWide { lanes: self.count() as u8, capacity: capacity as u8 })
+        } else {
+            Ok(())
+        }
     }
 }
 

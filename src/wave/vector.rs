@@ -32,7 +32,10 @@ mod portable {
 
     #[inline]
     pub(super) fn ballot<T>(values: &[T], mut vote: impl FnMut(&T) -> bool) -> u64 {
-        values.iter().enumerate().fold(0, |bits, (lane, value)| bits | u64::from(vote(value)) << lane)
+        values
+            .iter()
+            .enumerate()
+            .fold(0, |bits, (lane, value)| bits | u64::from(vote(value)) << lane)
     }
 
     /// # Safety
@@ -88,14 +91,16 @@ mod avx2 {
             *cast = -i8::from(vote(value));
         }
         let [low, high]: [__m256i; 2] = bytemuck::cast(votes);
-        u64::from(_mm256_movemask_epi8(low) as u32) | u64::from(_mm256_movemask_epi8(high) as u32) << 32
+        u64::from(_mm256_movemask_epi8(low) as u32)
+            | u64::from(_mm256_movemask_epi8(high) as u32) << 32
     }
 
     /// # Safety
     /// As for [`super::compact`], and `T` is 4 or 8 bytes.
     #[target_feature(enable = "avx2,popcnt")]
     pub(super) unsafe fn compact<T: Copy>(mask: Mask, values: &[T], mut out: *mut T) {
-        let (step, table): (usize, &[[u8; 8]]) = if size_of::<T>() == 4 { (8, &OF_FOUR_BYTES) } else { (4, &OF_EIGHT_BYTES) };
+        let (step, table): (usize, &[[u8; 8]]) =
+            if size_of::<T>() == 4 { (8, &OF_FOUR_BYTES) } else { (4, &OF_EIGHT_BYTES) };
         let (mut bits, mut left, mut lane) = (mask.bits(), mask.count(), 0);
         // While a vector's worth of active lanes is left, a whole vector can be read and written.
         while left >= step {
@@ -128,7 +133,14 @@ mod tests {
 
     fn masks() -> impl Iterator<Item = u64> {
         let mut rng = fastrand::Rng::with_seed(1);
-        let random = std::iter::repeat_with(move || [rng.u64(..), rng.u64(..) & rng.u64(..), rng.u64(..) | rng.u64(..), rng.u64(..) >> rng.u32(..64)]);
+        let random = std::iter::repeat_with(move || {
+            [
+                rng.u64(..),
+                rng.u64(..) & rng.u64(..),
+                rng.u64(..) | rng.u64(..),
+                rng.u64(..) >> rng.u32(..64),
+            ]
+        });
         [0, 1, 1 << 63, u64::MAX].into_iter().chain(random.take(2000).flatten())
     }
 

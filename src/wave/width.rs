@@ -20,7 +20,11 @@ impl Width {
     /// # Errors
     /// Unless `lanes` is from 1 to 64.
     pub fn new(lanes: usize) -> Result<Self, ShapeError> {
-        if (1..=Mask::LANES).contains(&lanes) { Ok(Self(lanes as u8)) } else { Err(ShapeError::Width(lanes)) }
+        if (1..=Mask::LANES).contains(&lanes) {
+            Ok(Self(lanes as u8))
+        } else {
+            Err(ShapeError::Width(lanes))
+        }
     }
 
     /// The number of lanes.
@@ -31,7 +35,9 @@ impl Width {
 
     /// The lanes of each wave in a workgroup of `threads`. The last wave may be partial.
     pub(crate) fn waves(self, threads: usize) -> impl Iterator<Item = Mask> {
-        (0..threads).step_by(self.get()).map(move |first| Mask::first((threads - first).min(self.get())))
+        (0..threads)
+            .step_by(self.get())
+            .map(move |first| Mask::first((threads - first).min(self.get())))
     }
 }
 

@@ -1,0 +1,83 @@
+//! What this crate's own loom models need beyond its API. It exists only under `--cfg loom`, and
+//! is not promised to anyone.
+
+use crate::lock::barging::Holder;
+use crate::queue::{End, Guard, Ring, Roster, Shared, Side};
+use crate::sync::Scope;
+use crate::{Consumer, Producer};
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+pub use crate::sync::loom::views::{Tracker, Words, touch_cell_at, word_at};
+pub use crate::sync::loom::wait::{poll, spin_instead};
+pub use crate::sync::loom::{AtomicU32, AtomicU64};
+
+/// A queue of `u64` that modelled processes share, with their deaths in the model's hands.
+#[derive(Clone)]
+pub struct Segment(Arc<Memory>);
+
+struct Memory {
+    ends: [End; 2],
+    slots: crate::queue::Slots<u64>,
+    capacity: usize,
+    /// The kernel's part: a bit for each dead process.
+    dead: AtomicU64,
+    /// Held while a dead process's seat is occupied.
+    seats: loom::sync::Mutex<()>,
+    _items: crate::memory::Allocation,
+}
+
+impl Segment {
+    pub fn new(capacity: usize) -> Self {
+        let items = crate::memory::Allocation::array::<u64>(capacity).expect("a small queue");
+        // SAFETY: the block is new, and kept beside the slots.
+        let slots = unsafe { crate::queue::Slots::new(items.base().cast(), capacity) };
+        let (ends, dead, seats) = Default::default();
+        Self(Arc::new(Memory { ends, slots, capacity, dead, seats, _items: items }))
+    }
+
+    /// The handles of the process in `seat`.
+    pub fn attach(&self, seat: u16) -> (Producer<u64>, Consumer<u64>) {
+        let guard = Guard::Barging {
+            holder: Holder(seat),
+            scope: Scope::Processes,
+            roster: Some(Box::new(self.clone())),
+        };
+        // SAFETY: the clone keeps the ends and the slots, and `u64` is plain data.
+        unsafe {
+            let ring = Ring::new(NonNull::from(&self.0.ends), self.0.capacity, guard);
+            Shared::new(ring, self.0.slots.clone(), Box::new(self.clone())).into_handles()
+        }
+    }
+
+    /// Reports the process in `seat` dead. It must do nothing afterwards.
+    pub fn kill(&self, seat: u16) {
+        // Release: pairs with the load in `if_dead`, as a real death does through the kernel.
+        self.0.dead.fetch_or(1 << seat, Release);
+    }
+}
+
+impl Roster for Segment {
+    fn if_dead(&self, _side: Side, holder: Holder, evict: &dyn Fn()) {
+        // Acquire: pairs with the update in `kill`.
+        if self.0.dead.load(Acquire) >> holder.0 & 1 == 1 {
+            let _seat = self.0.seats.lock();
+            evict();
+        }
+    }
+
+    fn is_deserted(&self, _side: Side) -> bool {
+        self.0.dead.load(Relaxed) != 0
+    }
+
+    fn ends_waits(&self) -> bool {
+        false
+    }
+}
+
+impl std::fmt::Debug for Segment {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Segment").finish_non_exhaustive()
+    }
+}

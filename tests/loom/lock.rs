@@ -1,0 +1,71 @@
+//! The ticket lock. Its guard reports to loom, so any two unordered holders fail the model.
+
+use crate::harness::{Depth::Unbounded, check, spawn_on};
+use std::rc::Rc;
+use std::time::Duration;
+use wavequeue::TicketLock;
+
+type Lock = Rc<TicketLock<String>>;
+
+fn sign(name: char) -> impl Fn(Lock) {
+    move |lock| lock.lock().push(name)
+}
+
+fn signatures(lock: Lock) -> String {
+    Rc::into_inner(lock).unwrap().into_inner()
+}
+
+#[test]
+fn three_threads_reach_all_six_orders() {
+    check("", Unbounded, ["abc", "acb", "bac", "bca", "cab", "cba"].map(String::from), || {
+        let lock = Lock::default();
+        let others = ['b', 'c'].map(|name| spawn_on(&lock, sign(name)));
+        lock.lock().push('a');
+        others.map(|other| other.join());
+        signatures(lock)
+    });
+}
+
+#[test]
+fn two_threads_spin() {
+    wavequeue::model::spin_instead(true);
+    check("", Unbounded, ["aab", "aba", "baa"].map(String::from), || {
+        let lock = Lock::default();
+        let other = spawn_on(&lock, sign('b'));
+        lock.lock().push('a');
+        lock.lock().push('a');
+        other.join();
+        signatures(lock)
+    });
+}
+
+#[test]
+fn a_waiter_that_gives_up_strands_nobody() {
+    check("", Unbounded, ["c", "bc", "cb"].map(String::from), || {
+        let lock = Lock::default();
+        let held = lock.lock();
+        let timed = spawn_on(&lock, |lock| {
+            lock.lock_timeout(Duration::ZERO).map(|mut names| names.push('b'))
+        });
+        let patient = spawn_on(&lock, sign('c'));
+        drop(held);
+        timed.join();
+        patient.join();
+        signatures(lock)
+    });
+}
+
+#[test]
+fn two_waiters_give_up_together() {
+    check("", Unbounded, ["a", "ba", "ca", "bca", "cba"].map(String::from), || {
+        let lock = Lock::default();
+        let held = lock.lock();
+        let others = ['b', 'c'].map(|name| {
+            spawn_on(&lock, move |lock| lock.try_lock().map(|mut names| names.push(name)))
+        });
+        drop(held);
+        others.map(|other| other.join());
+        lock.try_lock().expect("no ticket is left out").push('a');
+        signatures(lock)
+    });
+}

@@ -1,0 +1,330 @@
+//! The queue, through its public API: both guards, capacities 1 and 2, always across the wrap.
+
+use crate::harness::Depth::{self, Preemptions, Unbounded};
+use crate::harness::{Plain, check, spawn, spawn_on};
+use std::fmt::Debug;
+use std::rc::Rc;
+use std::time::Duration;
+use wavequeue::{Consumer, Mask, Producer, Refusal};
+
+type Ends = (Producer<u8>, Consumer<u8>);
+
+#[derive(Clone, Copy)]
+struct Kind {
+    name: &'static str,
+    make: fn(usize) -> Ends,
+    capacity: usize,
+}
+
+impl Kind {
+    /// A queue whose next slot is its last.
+    fn ends(self) -> Ends {
+        let (tx, rx) = (self.make)(self.capacity);
+        for _ in 1..self.capacity {
+            tx.push(0).unwrap();
+            rx.pop().unwrap();
+        }
+        (tx, rx)
+    }
+
+    fn empty(self) -> Rc<Ends> {
+        Rc::new(self.ends())
+    }
+
+    /// A queue full of nines.
+    fn full(self) -> Rc<Ends> {
+        let queue = self.empty();
+        queue.0.push_slice(&vec![9; self.capacity]).unwrap();
+        queue
+    }
+
+    fn check<O: Ord + Debug + Send + 'static>(
+        self,
+        depth: Depth,
+        expected: impl IntoIterator<Item = O>,
+        model: fn(Self) -> O,
+    ) {
+        check(&format!("{}, {}", self.name, self.capacity), depth, expected, move || model(self));
+    }
+}
+
+/// Makes a test of each model for each kind, so that they run side by side.
+macro_rules! models {
+    ($($model:ident)*) => {$(
+        mod $model {
+            models!(@one $model bounded_1 bounded 1);
+            models!(@one $model bounded_2 bounded 2);
+            models!(@one $model ticketed_1 ticketed 1);
+            models!(@one $model ticketed_2 ticketed 2);
+        }
+    )*};
+    (@one $model:ident $test:ident $make:ident $capacity:literal) => {
+        #[test]
+        fn $test() {
+            super::$model(super::Kind { name: stringify!($make), make: wavequeue::$make, capacity: $capacity });
+        }
+    };
+}
+
+models! {
+    sleep_and_wake spin_and_wake two_producers two_consumers two_and_two wave_against_single
+    wave_pop_against_singles close_races_push_and_pop close_wakes_a_producer timeout_races_a_push
+    timeout_races_a_pop timeout_beside_a_sleeper last_producer_dropped last_consumer_dropped
+    read_in_place_and_quiet full_is_never_false empty_is_never_false try_behind_a_sleeper
+    try_behind_a_batch
+}
+
+fn refusal<T>(result: Result<T, Refusal>) -> Result<T, String> {
+    result.map_err(|refusal| format!("{refusal:?}"))
+}
+
+fn refused<T>(name: &str) -> Result<T, String> {
+    Err(name.into())
+}
+
+fn push(queue: &Ends, item: u8) -> Result<(), String> {
+    refusal(queue.0.push(item).map(drop).map_err(|error| error.refusal()))
+}
+
+fn pops<const N: usize>(queue: &Ends) -> [u8; N] {
+    [(); N].map(|()| queue.1.pop().unwrap())
+}
+
+fn rest(queue: &Ends) -> Vec<u8> {
+    queue.1.try_iter().filter(|&item| item != 9).collect()
+}
+
+/// Three items, so that both ends sleep and every slot is used again.
+fn sleep_and_wake(kind: Kind) {
+    kind.check(Unbounded, [[1, 2, 3]], |kind| {
+        let queue = kind.empty();
+        let producer = spawn_on(&queue, |queue| [1, 2, 3].map(|item| push(&queue, item).unwrap()));
+        let items = pops(&queue);
+        producer.join();
+        items
+    });
+}
+
+fn spin_and_wake(kind: Kind) {
+    wavequeue::model::spin_instead(true);
+    kind.check(Unbounded, [vec![1]], |kind| {
+        let queue = kind.full();
+        let producer = spawn_on(&queue, |queue| push(&queue, 1).unwrap());
+        let items =
+            (0..=kind.capacity).map(|_| queue.1.pop().unwrap()).skip(kind.capacity).collect();
+        producer.join();
+        items
+    });
+}
+
+fn two_producers(kind: Kind) {
+    kind.check(Unbounded, [[1, 2], [2, 1]], |kind| {
+        let queue = kind.empty();
+        let producers =
+            [1, 2].map(|item| spawn_on(&queue, move |queue| push(&queue, item).unwrap()));
+        let [first] = pops(&queue);
+        producers.map(|producer| producer.join());
+        [first, queue.1.try_pop().unwrap()]
+    });
+}
+
+fn two_consumers(kind: Kind) {
+    kind.check(Unbounded, [[1, 2], [2, 1]], |kind| {
+        let queue = kind.empty();
+        push(&queue, 1).unwrap();
+        let consumers = [(); 2].map(|()| spawn_on(&queue, |queue| queue.1.pop().unwrap()));
+        push(&queue, 2).unwrap();
+        consumers.map(|consumer| consumer.join())
+    });
+}
+
+fn two_and_two(kind: Kind) {
+    kind.check(Preemptions(2), [[1, 2], [2, 1]], |kind| {
+        let queue = kind.empty();
+        let producers =
+            [1, 2].map(|item| spawn_on(&queue, move |queue| push(&queue, item).unwrap()));
+        let consumer = spawn_on(&queue, |queue| queue.1.pop().unwrap());
+        let [mine] = pops(&queue);
+        producers.map(|producer| producer.join());
+        [mine, consumer.join()]
+    });
+}
+
+/// A wave as wide as the queue races one item, while a consumer makes room once.
+fn wave_against_single(kind: Kind) {
+    let wave = &[1, 2][..kind.capacity];
+    kind.check(Unbounded, [[wave, &[3]].concat(), [&[3], wave].concat()], |kind| {
+        let queue = kind.empty();
+        let mask = Mask::from_bits([0b001, 0b101][kind.capacity - 1]);
+        let wave = spawn_on(&queue, move |queue| queue.0.push_wave(mask, &[1, 0, 2]).unwrap());
+        let single = spawn_on(&queue, |queue| push(&queue, 3).unwrap());
+        let first = pops::<1>(&queue).into();
+        wave.join();
+        single.join();
+        [first, rest(&queue)].concat()
+    });
+}
+
+fn wave_pop_against_singles(kind: Kind) {
+    kind.check(Unbounded, [[[1, 0, 0], [1, 0, 2]][kind.capacity - 1]], |kind| {
+        let queue = kind.empty();
+        let producer = spawn_on(&queue, |queue| [1, 2].map(|item| push(&queue, item).unwrap()));
+        let (mask, mut lanes) = (Mask::from_bits([0b001, 0b101][kind.capacity - 1]), [0; 3]);
+        assert_eq!(queue.1.pop_wave(mask, &mut lanes), Ok(mask));
+        producer.join();
+        lanes
+    });
+}
+
+fn close_races_push_and_pop(kind: Kind) {
+    kind.check(Unbounded, [(Ok(()), Ok(7)), (refused("Closed"), refused("Closed"))], |kind| {
+        let queue = kind.empty();
+        let producer = spawn_on(&queue, |queue| push(&queue, 7));
+        let consumer = spawn_on(&queue, |queue| refusal(queue.1.pop()));
+        queue.0.close();
+        (producer.join(), consumer.join())
+    });
+}
+
+fn close_wakes_a_producer(kind: Kind) {
+    kind.check(Unbounded, [(Ok(()), vec![7]), (refused("Closed"), vec![])], |kind| {
+        let queue = kind.full();
+        let producer = spawn_on(&queue, |queue| push(&queue, 7));
+        let consumer = spawn_on(&queue, |queue| assert_eq!(queue.1.pop(), Ok(9)));
+        queue.1.close();
+        consumer.join();
+        (producer.join(), rest(&queue))
+    });
+}
+
+fn timeout_races_a_push(kind: Kind) {
+    kind.check(Unbounded, [(Ok(7), vec![]), (refused("TimedOut"), vec![7])], |kind| {
+        let queue = kind.empty();
+        let consumer = spawn_on(&queue, |queue| refusal(queue.1.pop_timeout(Duration::ZERO)));
+        push(&queue, 7).unwrap();
+        (consumer.join(), rest(&queue))
+    });
+}
+
+fn timeout_races_a_pop(kind: Kind) {
+    kind.check(Unbounded, [(None, vec![7]), (Some(7), vec![])], |kind| {
+        let queue = kind.full();
+        let producer = spawn_on(&queue, |queue| {
+            queue.0.push_timeout(7, Duration::ZERO).err().map(|error| error.into_inner())
+        });
+        assert_eq!(pops(&queue), [9]);
+        (producer.join(), rest(&queue))
+    });
+}
+
+/// The end is held, with two callers behind it. If the timed one swallowed the wakeup, the other
+/// would sleep for ever.
+fn timeout_beside_a_sleeper(kind: Kind) {
+    kind.check(
+        Unbounded,
+        [(refused("TimedOut"), Ok(7)), (Ok(7), refused("Closed")), (refused("Closed"), Ok(7))],
+        |kind| {
+            let queue = kind.empty();
+            push(&queue, 7).unwrap();
+            queue.0.close();
+            let mut batch = queue.1.read(1).unwrap();
+            batch.truncate(0);
+            let timed = spawn_on(&queue, |queue| refusal(queue.1.pop_timeout(Duration::ZERO)));
+            let patient = spawn_on(&queue, |queue| refusal(queue.1.pop()));
+            drop(batch);
+            (timed.join(), patient.join())
+        },
+    );
+}
+
+/// Whichever handle goes last, what its holder's peer did before is visible after the close.
+fn last_producer_dropped(kind: Kind) {
+    kind.check(Unbounded, [(vec![7], 1)], |kind| {
+        let ((tx, rx), note) = (kind.ends(), Rc::new(Plain::default()));
+        let other = tx.clone();
+        let pusher = spawn_on(&note, move |note| {
+            tx.push(7).unwrap();
+            note.set(1);
+        });
+        let idler = spawn(move || drop(other));
+        let outcome = (rx.iter().collect(), note.get());
+        pusher.join();
+        idler.join();
+        outcome
+    });
+}
+
+fn last_consumer_dropped(kind: Kind) {
+    kind.check(Unbounded, [(7, refused("Deserted"))], |kind| {
+        let (tx, rx) = Rc::into_inner(kind.full()).unwrap();
+        let consumer = spawn(move || drop(rx));
+        let outcome = (tx.push(7).unwrap_err().into_inner(), refusal(tx.quiet()));
+        consumer.join();
+        outcome
+    });
+}
+
+fn read_in_place_and_quiet(kind: Kind) {
+    kind.check(Unbounded, [(7, 8)], |kind| {
+        let (queue, reply) = (kind.empty(), Rc::new(Plain::default()));
+        let proxy = spawn_on(&(queue.clone(), reply.clone()), |(queue, reply)| {
+            for _ in 0..2 {
+                let batch = queue.1.read(2).unwrap();
+                reply.set(batch.iter().map(|&item| u64::from(item)).sum());
+            }
+        });
+        let position = queue.0.push(7).unwrap();
+        queue.0.wait_handled(position).unwrap();
+        let first = reply.get();
+        push(&queue, 8).unwrap();
+        queue.0.quiet().unwrap();
+        let second = reply.get();
+        proxy.join();
+        (first, second)
+    });
+}
+
+fn full_is_never_false(kind: Kind) {
+    let expected =
+        [vec![[Ok(()), refused("Full")], [refused("Full"), Ok(())]], vec![[Ok(()), Ok(())]]];
+    kind.check(Unbounded, expected[kind.capacity - 1].clone(), |kind| {
+        let queue = kind.empty();
+        let try_push = |queue: Rc<Ends>| {
+            refusal(queue.0.try_push(1).map(drop).map_err(|error| error.refusal()))
+        };
+        let other = spawn_on(&queue, try_push);
+        [try_push(queue), other.join()]
+    });
+}
+
+fn empty_is_never_false(kind: Kind) {
+    let expected =
+        [vec![[Ok(9), refused("Empty")], [refused("Empty"), Ok(9)]], vec![[Ok(9), Ok(9)]]];
+    kind.check(Unbounded, expected[kind.capacity - 1].clone(), |kind| {
+        let queue = kind.full();
+        let other = spawn_on(&queue, |queue| refusal(queue.1.try_pop()));
+        [refusal(queue.1.try_pop()), other.join()]
+    });
+}
+
+/// If the `try_` call waited for the sleeper, the push that wakes it would never come.
+fn try_behind_a_sleeper(kind: Kind) {
+    kind.check(Unbounded, [(refused::<u8>("Empty"), 7)], |kind| {
+        let queue = kind.empty();
+        let sleeper = spawn_on(&queue, |queue| queue.1.pop().unwrap());
+        let tried = refusal(queue.1.try_pop());
+        push(&queue, 7).unwrap();
+        (tried, sleeper.join())
+    });
+}
+
+fn try_behind_a_batch(kind: Kind) {
+    let after = if kind.capacity == 1 { refused("Empty") } else { Ok(9) };
+    kind.check(Unbounded, [refused("Busy"), after], |kind| {
+        let queue = kind.full();
+        let batch = queue.1.read(1).unwrap();
+        let other = spawn_on(&queue, |queue| refusal(queue.1.try_pop()));
+        drop(batch);
+        other.join()
+    });
+}
