@@ -1,6 +1,7 @@
 //! A bounded queue in which one atomic reservation serves a whole wavefront.
 
 mod error;
+pub mod launch;
 mod lock;
 mod memory;
 #[cfg(all(loom, feature = "loom"))]

@@ -1,0 +1,55 @@
+//! Buffers as arguments, and the buffer of a kernel in software.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+
+/// What a kernel does with a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Access {
+    /// It only reads.
+    Read,
+    /// It only writes.
+    Write,
+    /// It does both.
+    ReadWrite,
+}
+
+/// A buffer in host or device memory, as [`Args`](super::Args) holds it. It is made from a
+/// reference to the buffer, and keeps the memory alive.
+#[derive(Clone)]
+pub struct BufferArg {
+    address: u64,
+    bytes: usize,
+    /// Each kind of launch knows its own buffers by this value's type.
+    owner: Arc<dyn Any + Send + Sync>,
+}
+
+impl BufferArg {
+    pub(crate) fn new(address: u64, bytes: usize, owner: Arc<dyn Any + Send + Sync>) -> Self {
+        Self { address, bytes, owner }
+    }
+
+    /// The address that the kernel receives.
+    #[must_use]
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+
+    /// The buffer's size.
+    #[must_use]
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// The owner of the memory, if it is an `O`.
+    pub(crate) fn owner<O: Any>(&self) -> Option<&O> {
+        self.owner.downcast_ref()
+    }
+}
+
+impl fmt::Debug for BufferArg {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "BufferArg({} bytes at {:#x})", self.bytes, self.address)
+    }
+}
