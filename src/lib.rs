@@ -9,6 +9,8 @@ mod memory;
 pub mod model;
 mod pool;
 mod queue;
+#[cfg(all(feature = "shm", not(all(loom, feature = "loom")), not(wavequeue_shuttle)))]
+pub mod shm;
 mod sync;
 pub mod wave;
 

@@ -103,6 +103,17 @@ impl End {
         end
     }
 
+    /// Whether `ends` can be those of a ring of `capacity`, which may be in use.
+    #[cfg(feature = "shm")]
+    pub(crate) fn agree([producers, consumers]: &[Self; 2], capacity: usize) -> bool {
+        let head = consumers.load().cursor();
+        let len = producers.load().cursor().since(head);
+        // The two cursors are of one moment only if the first has stood still.
+        let has_moved = consumers.load().cursor().since(head) != 0;
+        let laps_apart = producers.lap.get().wrapping_sub(consumers.lap.get()).cast_signed();
+        (has_moved || len <= capacity as u64) && laps_apart % capacity as i64 == 0
+    }
+
     #[inline]
     pub(super) fn load(&self) -> State {
         // Acquire: pairs with the updates in `release` and `mark`.

@@ -1,0 +1,258 @@
+//! The cursor ring in shared memory: a header, the two ends, then the items.
+//!
+//! Invariant: the region holds a whole queue of the capacity in the segment's own description.
+
+use super::Error;
+use super::format::{self, Description, Header, Kind};
+use super::region::{PRIVATE, Region};
+use super::seat::Seat;
+use crate::queue::{End, Guard, Ring, Shared, Side, Slots};
+use crate::sync::{AtomicU64, Scope, Words};
+use crate::{Consumer, Producer};
+use bytemuck::Pod;
+use std::alloc::Layout;
+use std::fmt;
+use std::marker::PhantomData;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// All that comes before the items.
+#[repr(C)]
+struct Front {
+    header: Header,
+    ends: [End; 2],
+}
+
+/// A queue in memory that processes share.
+///
+/// Any number of processes take a [`producer`](Self::producer) or a [`consumer`](Self::consumer)
+/// from it. Those keep the memory mapped, so the segment itself may be dropped. Dropping handles
+/// never closes the queue: items stay while nobody is attached, and only `close` ends it.
+///
+/// Nothing that a peer writes into the memory can make us touch memory outside it. But a peer that
+/// writes there other than through this crate can spoil the items, even those in a
+/// [`Batch`](crate::Batch), and one that truncates a named segment's file causes `SIGBUS`.
+pub struct Segment<T> {
+    region: Arc<Region>,
+    description: Description,
+    ends_waits: bool,
+    _items: PhantomData<fn(T) -> T>,
+}
+
+impl<T: Pod> Segment<T> {
+    /// Makes a queue of exactly `capacity` items under `name`, which only this user can open. The
+    /// name is a file's in `/dev/shm`, with or without a leading slash, and lasts until it is
+    /// [removed](super::remove).
+    ///
+    /// # Errors
+    /// If the name is taken, `/dev/shm` has too little room, or [`layout`](Self::layout) fails.
+    pub fn create(name: &str, capacity: usize) -> Result<Self, Error> {
+        Self::create_with_mode(name, capacity, PRIVATE)
+    }
+
+    /// Like [`create`](Self::create), with the permission bits `mode`, whatever the umask. Producers
+    /// and consumers alike need to read and to write.
+    pub fn create_with_mode(name: &str, capacity: usize, mode: u32) -> Result<Self, Error> {
+        let (len, description) = (Self::layout(capacity)?.size(), Description::new(capacity)?);
+        Self::format(Region::create(name, mode, len)?, description)
+    }
+
+    /// Opens the queue under `name`. If it is still being made, waits half a second at most.
+    ///
+    /// # Errors
+    /// If there is no such name, or it is not a sound queue of items with the size and alignment
+    /// of `T`.
+    pub fn open(name: &str) -> Result<Self, Error> {
+        Self::check(Region::open(name)?)
+    }
+
+    /// Makes a queue with no name, which is freed when its last user is gone. Pass its descriptor
+    /// to a child or over a Unix socket, for [`from_fd`](Self::from_fd).
+    ///
+    /// # Errors
+    /// If there is too little memory, or [`layout`](Self::layout) fails.
+    ///
+    /// ```
+    /// use std::os::fd::AsFd;
+    /// use wavequeue::shm::Segment;
+    ///
+    /// let segment = Segment::<u32>::anonymous(64)?;
+    /// let descriptor = segment.as_fd().try_clone_to_owned()?;
+    /// segment.producer()?.push(7)?;
+    /// assert_eq!(Segment::<u32>::from_fd(descriptor)?.consumer()?.pop()?, 7);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn anonymous(capacity: usize) -> Result<Self, Error> {
+        let (len, description) = (Self::layout(capacity)?.size(), Description::new(capacity)?);
+        Self::format(Region::anonymous(len)?, description)
+    }
+
+    /// Like [`open`](Self::open), for the queue at the start of a file that is open for reading
+    /// and writing.
+    pub fn from_fd(file: OwnedFd) -> Result<Self, Error> {
+        Self::check(Region::of_file(file)?)
+    }
+
+    /// The size and alignment of the memory that [`init`](Self::init) needs.
+    ///
+    /// # Errors
+    /// If `capacity` is zero or too large, or `T` is aligned to more than 4,096 bytes.
+    pub fn layout(capacity: usize) -> Result<Layout, Error> {
+        Ok(Self::plan(capacity)?.0)
+    }
+
+    /// Makes a queue in the `len` bytes at `base`, which the caller owns.
+    ///
+    /// Deaths are detected through locks on `file`, which is neither read nor written. It is
+    /// normally the file behind the memory, and one file serves any number of queues.
+    ///
+    /// # Errors
+    /// If the memory is misaligned or shorter than [`layout`](Self::layout) says.
+    ///
+    /// # Safety
+    /// The memory is initialised, and stays mapped for reading and writing until the segment and
+    /// all its handles are dropped. Meanwhile it is used for nothing but this queue. Nobody is
+    /// attached to an earlier queue there, or attaches during the call unless the memory was zeroed.
+    ///
+    /// ```
+    /// use std::ptr::NonNull;
+    /// use wavequeue::shm::Segment;
+    ///
+    /// let len = Segment::<u64>::layout(100)?.size();
+    /// let file = tempfile::tempfile()?;
+    /// file.set_len(len as u64)?;
+    /// let maps = [memmap2::MmapRaw::map_raw(&file)?, memmap2::MmapRaw::map_raw(&file)?];
+    /// let [here, there] = maps.each_ref().map(|map| NonNull::new(map.as_mut_ptr()).unwrap());
+    ///
+    /// // SAFETY: the file is new, and the mappings outlive the handles.
+    /// let tx = unsafe { Segment::<u64>::init(here, len, 100, &file) }?.producer()?;
+    /// // SAFETY: as above.
+    /// let rx = unsafe { Segment::<u64>::attach(there, len, &file) }?.consumer()?;
+    /// tx.push(7)?;
+    /// assert_eq!(rx.pop()?, 7);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub unsafe fn init(
+        base: NonNull<u8>,
+        len: usize,
+        capacity: usize,
+        file: impl AsFd,
+    ) -> Result<Self, Error> {
+        // SAFETY: promised by the caller.
+        let region = unsafe { Region::borrowed(base, len, file.as_fd()) }?;
+        Self::format(region, Description::new(capacity)?)
+    }
+
+    /// Like [`open`](Self::open), for a queue that [`init`](Self::init) made, perhaps in another
+    /// process and at another address.
+    ///
+    /// # Safety
+    /// The memory is initialised, and stays mapped for reading and writing until the segment and
+    /// all its handles are dropped. Meanwhile it is used for nothing but this queue. `file` is the
+    /// file that `init` was given, or else the living would be taken for dead.
+    pub unsafe fn attach(base: NonNull<u8>, len: usize, file: impl AsFd) -> Result<Self, Error> {
+        // SAFETY: promised by the caller.
+        Self::check(unsafe { Region::borrowed(base, len, file.as_fd()) }?)
+    }
+
+    /// Makes the handles taken from now on stop waiting, with
+    /// [`Refusal::Deserted`](crate::Refusal::Deserted), once the other end has had processes and has
+    /// none. A consumer gets the items first. Without this they wait on, for a successor.
+    #[must_use]
+    pub fn fail_when_deserted(self) -> Self {
+        Self { ends_waits: true, ..self }
+    }
+
+    /// Joins the producers. The handle and its clones share one of the segment's 1,023 seats, and
+    /// one file descriptor.
+    ///
+    /// A child made by `fork` shares the seat too, until it execs or drops the handle. It should
+    /// take a handle of its own, because a seat counts as alive while anyone has it.
+    ///
+    /// # Errors
+    /// If every seat is taken, or the file cannot be opened again through `/proc`.
+    pub fn producer(&self) -> Result<Producer<T>, Error> {
+        Ok(self.join(Side::Producer)?.0)
+    }
+
+    /// Joins the consumers, as [`producer`](Self::producer) does the producers.
+    pub fn consumer(&self) -> Result<Consumer<T>, Error> {
+        Ok(self.join(Side::Consumer)?.1)
+    }
+
+    /// The number of items that the queue holds when it is full.
+    #[must_use]
+    pub fn capacity(&self) -> usize {
+        self.description.capacity
+    }
+
+    /// The whole queue's layout, and the offset of its items.
+    fn plan(capacity: usize) -> Result<(Layout, usize), Error> {
+        Ring::check_capacity(capacity)?;
+        format::with_items::<T>(Layout::new::<Front>(), capacity)
+    }
+
+    fn new(region: Region, description: Description) -> Self {
+        Self { region: Arc::new(region), description, ends_waits: false, _items: PhantomData }
+    }
+
+    fn format(region: Region, description: Description) -> Result<Self, Error> {
+        let base = region.fit(Self::layout(description.capacity)?)?;
+        // SAFETY: the front fits, and is aligned. An early opener reads it, but only atomically.
+        let words = unsafe { Words::<AtomicU64>::at(base, size_of::<Front>() / size_of::<u64>()) };
+        words.iter().for_each(|word| word.store(0, Relaxed));
+        description.publish::<T>(Header::of(&region)?, Kind::QUEUE);
+        Ok(Self::new(region, description))
+    }
+
+    fn check(region: Region) -> Result<Self, Error> {
+        let description = Description::read::<T>(Header::of(&region)?, Kind::QUEUE)?;
+        let layout = Self::layout(description.capacity).map_err(|error| match error {
+            Error::Capacity(_) => Error::Damaged("its capacity is out of range"),
+            error => error,
+        })?;
+        // SAFETY: the front fits, any bytes are one, and all that changes in it is atomic.
+        let front = unsafe { region.fit(layout)?.cast::<Front>().as_ref() };
+        if !End::agree(&front.ends, description.capacity) {
+            return Err(Error::Damaged("its cursors are out of range"));
+        }
+        Ok(Self::new(region, description))
+    }
+
+    /// Both handles of a new seat, of which only the one for `side` may be kept.
+    fn join(&self, side: Side) -> Result<(Producer<T>, Consumer<T>), Error> {
+        let (layout, items) = Self::plan(self.capacity())?;
+        let base = self.region.fit(layout)?;
+        let seat = Seat::take(&self.region, self.description, side, self.ends_waits)?;
+        let guard = Guard::Barging {
+            holder: seat.holder(),
+            scope: Scope::Processes,
+            roster: Some(Box::new(seat)),
+        };
+        // SAFETY: the ends and the items lie in the region, which the handles keep. Every ring over
+        // them is made here, from the same header, and `T` is plain data.
+        let shared = unsafe {
+            let ends = NonNull::from(&base.cast::<Front>().as_ref().ends);
+            let slots = Slots::new(base.add(items).cast(), self.capacity());
+            let ring = Ring::new(ends, self.capacity(), guard);
+            Shared::new(ring, slots, Box::new(Arc::clone(&self.region)))
+        };
+        Ok(shared.into_handles())
+    }
+}
+
+/// The segment's file. It is closed on exec, so give a child a duplicate.
+impl<T> AsFd for Segment<T> {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.region.file()
+    }
+}
+
+impl<T> fmt::Debug for Segment<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let capacity = self.description.capacity;
+        f.debug_struct("Segment").field("capacity", &capacity).finish_non_exhaustive()
+    }
+}
