@@ -1,6 +1,7 @@
 //! A bounded queue in which one atomic reservation serves a whole wavefront.
 
 mod error;
+mod heap;
 pub mod launch;
 mod lock;
 mod memory;
@@ -15,6 +16,7 @@ mod sync;
 pub mod wave;
 
 pub use error::{CapacityError, PushError, PushSliceError, Refusal};
+pub use heap::{Block, Heap, HeapError, RegionError};
 pub use lock::{TicketGuard, TicketLock};
 pub use pool::{LaneLease, Lease, Pool};
 pub use queue::{Batch, Consumer, IntoIter, Iter, Position, Producer, Stats, TryIter};
