@@ -169,6 +169,10 @@ impl Args {
         })
     }
 
+    pub(super) fn get(&self, index: usize) -> Option<&Arg> {
+        self.0.get(&index)
+    }
+
     /// Checks what only a launch can: that no index was left out, and that a workgroup has room.
     pub(super) fn check(&self, limit: usize) -> Result<(), ArgError> {
         if let Some((index, _)) = self.0.keys().enumerate().find(|&(nth, &index)| index != nth) {

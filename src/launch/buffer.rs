@@ -1,4 +1,4 @@
-//! Buffers as arguments, and the buffer of a kernel in software.
+//! Buffers as arguments, whichever memory they are in.
 
 use std::any::Any;
 use std::fmt;
@@ -21,13 +21,23 @@ pub enum Access {
 pub struct BufferArg {
     address: u64,
     bytes: usize,
+    on_host: bool,
     /// Each kind of launch knows its own buffers by this value's type.
     owner: Arc<dyn Any + Send + Sync>,
 }
 
 impl BufferArg {
+    /// A buffer in device memory.
     pub(crate) fn new(address: u64, bytes: usize, owner: Arc<dyn Any + Send + Sync>) -> Self {
-        Self { address, bytes, owner }
+        Self { address, bytes, on_host: false, owner }
+    }
+
+    pub(super) fn on_host(address: u64, bytes: usize, owner: Arc<dyn Any + Send + Sync>) -> Self {
+        Self { on_host: true, ..Self::new(address, bytes, owner) }
+    }
+
+    pub(crate) fn is_on_host(&self) -> bool {
+        self.on_host
     }
 
     /// The address that the kernel receives.

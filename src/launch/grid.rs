@@ -91,3 +91,10 @@ fn in_three<const N: usize>(axes: [u32; N], rest: u32) -> [u32; 3] {
     const { assert!(N >= 1 && N <= 3, "a grid has one to three dimensions") };
     std::array::from_fn(|axis| axes.get(axis).copied().unwrap_or(rest))
 }
+
+/// The coordinates of the cell at `index` in a box of `size`, counted along x first.
+#[inline]
+pub(super) fn coordinates(index: u64, size: [u32; 3]) -> [u32; 3] {
+    let [x, y, _] = size.map(u64::from);
+    [index % x, index / x % y, index / x / y].map(|axis| axis as u32)
+}

@@ -1,0 +1,56 @@
+//! Runs workgroups on one thread, one after another, by polling their waves in turn.
+//!
+//! Invariant: a wave passes a barrier only when every wave that has not ended is at one.
+
+use super::software::Launch;
+use super::{Wave, grid};
+use crate::memory::LINE;
+use crate::sync;
+use std::cell::Cell;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::task::{Context, Waker};
+
+/// What the waves of a workgroup share.
+pub(super) struct Group {
+    pub(super) launch: Arc<Launch>,
+    pub(super) id: Cell<[u32; 3]>,
+    /// Local memory, with a line to spare for its alignment.
+    memory: Box<[Cell<u8>]>,
+}
+
+impl Group {
+    pub(super) fn local(&self) -> &[Cell<u8>] {
+        &self.memory[self.memory.as_ptr().addr().wrapping_neg() % LINE..]
+    }
+}
+
+/// Runs workgroups of `launch` until none is left.
+pub(super) fn work(launch: &Arc<Launch>, kernel: &impl AsyncFn(&Wave)) {
+    let memory = vec![Cell::new(0); launch.args.local_bytes() + LINE].into();
+    let group = Rc::new(Group { launch: Arc::clone(launch), id: Cell::default(), memory });
+    let masks = launch.grid.width().waves(launch.grid.threads().iter().product::<u32>() as usize);
+    let waves: Vec<_> = (masks.enumerate())
+        .map(|(index, mask)| Wave { group: group.clone(), index, mask, at_barrier: false.into() })
+        .collect();
+    while let Some(index) = launch.next_workgroup() {
+        group.id.set(grid::coordinates(index, launch.grid.workgroups()));
+        group.memory.iter().for_each(|byte| byte.set(0));
+        run(launch, &waves, kernel);
+    }
+}
+
+fn run(launch: &Launch, waves: &[Wave], kernel: &impl AsyncFn(&Wave)) {
+    let mut context = Context::from_waker(Waker::noop());
+    waves.iter().for_each(|wave| wave.at_barrier.set(false));
+    let mut live: Vec<_> = waves.iter().map(|wave| (wave, Box::pin(kernel(wave)))).collect();
+    while !live.is_empty() && !launch.cancel.is_raised() {
+        live.retain_mut(|(_, task)| task.as_mut().poll(&mut context).is_pending());
+        if live.iter().all(|(wave, _)| wave.at_barrier.get()) {
+            live.iter().for_each(|(wave, _)| wave.at_barrier.set(false));
+        } else {
+            // A wave has yielded, and may be waiting for another thread.
+            sync::poll();
+        }
+    }
+}
