@@ -4,7 +4,7 @@
 //! flag, and sleeps between processes are short rounds, so a wakeup missed by it is only late.
 
 use super::{AtomicU32, AtomicU64, Bed, Channel, Wake};
-use rustix::io::Errno;
+use rustix::io::{Errno, retry_on_intr};
 use rustix::thread::futex::{self, Flags};
 use rustix::time::{ClockId, Timespec, clock_gettime};
 use std::num::NonZeroU32;
@@ -13,8 +13,10 @@ use std::time::Instant;
 pub(super) fn wait(bed: Bed<'_>, until: Option<Instant>) -> bool {
     let left = until.and_then(|until| Timespec::try_from(until.saturating_duration_since(Instant::now())).ok());
     let end = left.and_then(|left| clock_gettime(ClockId::Monotonic).checked_add(left));
-    let result = futex::wait_bitset(low_half(bed.word), Flags::empty(), bed.seen as u32, end.as_ref(), bit(bed.channel));
-    result != Err(Errno::TIMEDOUT)
+    let (word, seen, bit) = (low_half(bed.word), bed.seen as u32, bit(bed.channel));
+    // A signal must not pass for a wakeup, or frequent ones would put off the patrol for ever.
+    retry_on_intr(|| futex::wait_bitset(word, Flags::empty(), seen, end.as_ref(), bit))
+        != Err(Errno::TIMEDOUT)
 }
 
 pub(super) fn wake(word: &AtomicU64, channel: Channel, whom: Wake) {
