@@ -138,7 +138,13 @@ impl Ring {
         barged: Option<State>,
     ) -> Result<(Hold, usize), Refusal> {
         let end = self.end(side);
-        let patrol = || self.patrol(side);
+        // A call that could go ahead waits only for its own end, whoever is left at the other.
+        let patrol = || {
+            self.patrol(side).or_else(|deserted| match self.look(side, end.load(), demand) {
+                Err(Refusal::Full | Refusal::Empty) => Err(deserted),
+                _ => Ok(()),
+            })
+        };
         let mut waiter = self.waiter(patience, &patrol);
         let mut waited = false;
         let locked = match (barged, patience) {
