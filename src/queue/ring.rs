@@ -93,7 +93,9 @@ impl Ring {
         let barged = self.guard.barge(end);
         let (hold, available) =
             match barged.map(Hold::barged).map(|hold| (hold, self.known_available(side, hold))) {
-                Some((hold, available)) if available >= demand.most => (hold, available),
+                Some((hold, available)) if (demand.most..=self.capacity).contains(&available) => {
+                    (hold, available)
+                }
                 _ => self.reserve_slowly(side, demand, patience, barged)?,
             };
         let (mut lap, mut slot) = (end.lap.get(), hold.state.cursor().since(Cursor(end.lap.get())));
