@@ -9,8 +9,9 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+pub use crate::sync::loom::mode::{Sleep, set_alone, set_sleep};
 pub use crate::sync::loom::views::{Tracker, Words, touch_cell_at, word_at};
-pub use crate::sync::loom::wait::{poll, spin_instead};
+pub use crate::sync::loom::wait::poll;
 pub use crate::sync::loom::{AtomicU32, AtomicU64};
 
 /// A queue of `u64` that modelled processes share, with their deaths in the model's hands.

@@ -120,26 +120,21 @@ impl End {
         State(self.word.load(Acquire))
     }
 
-    /// [`release`](Self::release), if the word is still `held` and has no flag set.
-    #[inline]
-    pub(super) fn release_quickly(&self, held: State, count: usize) -> bool {
-        let cursor = held.0 & u64::MAX << CURSOR_SHIFT;
-        let (plain, moved) = (
-            cursor | held.0 & barging::HOLDER,
-            cursor.wrapping_add((count as u64) << CURSOR_SHIFT),
-        );
-        // Release: as in `release`.
-        self.word.compare_exchange(plain, moved, Release, Relaxed).is_ok()
-    }
-
-    /// Moves the cursor on by `count` and unlocks. If `unless_closed` and the end is closed, it
-    /// only unlocks, and returns false.
-    #[cold]
-    pub(super) fn release(&self, count: usize, unless_closed: bool, scope: Scope) -> bool {
-        let accepts = |old| !(unless_closed && State(old).is_closed());
-        let moves = |old| count != 0 && accepts(old);
+    /// Moves the cursor on by `count` and unlocks the word, which was `held` when it was locked. If
+    /// `unless_closed` and the end is closed, it only unlocks, and returns false.
+    #[inline(always)]
+    pub(super) fn release(
+        &self,
+        held: State,
+        count: usize,
+        unless_closed: bool,
+        scope: Scope,
+    ) -> bool {
+        let accepts = move |old| !(unless_closed && State(old).is_closed());
+        let moves = move |old| count != 0 && accepts(old);
+        let without_flags = held.0 & (u64::MAX << CURSOR_SHIFT | barging::HOLDER);
         // Release: pairs with `load` and `watch` at the other end, and with the next lock at this.
-        let old = self.word.update(Release, Relaxed, |old| {
+        let old = sync::update_from(&self.word, without_flags, Release, move |old| {
             let new = barging::unlocked(old) & !CLAIMED;
             if moves(old) {
                 (new & !WATCHED).wrapping_add((count as u64) << CURSOR_SHIFT)

@@ -177,8 +177,9 @@ impl Guard {
 
     /// Unlocks in the name of `holder`, which is dead and whose seat the caller occupies.
     pub(super) fn evict(&self, end: &End, holder: Holder) {
-        if Holder::of(end.load().0) == Some(holder) {
-            end.release(0, false, self.scope());
+        let state = end.load();
+        if Holder::of(state.0) == Some(holder) {
+            end.release(state, 0, false, self.scope());
         }
     }
 }

@@ -244,11 +244,10 @@ impl Ring {
     }
 
     /// Publishes `count` slots and unlocks. False if a close came first, which stops only producers.
-    #[inline]
+    #[inline(always)]
     fn release(&self, side: Side, hold: Hold, count: usize) -> bool {
-        let end = self.end(side);
-        let accepted = end.release_quickly(hold.state, count)
-            || end.release(count, side == Side::Producer, self.guard.scope());
+        let accepted =
+            self.end(side).release(hold.state, count, side == Side::Producer, self.guard.scope());
         self.guard.unlock(side, hold);
         accepted
     }

@@ -6,11 +6,9 @@
 cfg_select! {
     all(loom, feature = "loom") => {
         pub(crate) mod loom;
-        mod monitor;
         use self::loom as backend;
     }
     wavequeue_shuttle => {
-        mod monitor;
         mod shuttle;
         mod untracked;
         use self::shuttle as backend;
@@ -34,8 +32,26 @@ pub(crate) use cancel::Cancel;
 pub(crate) use patience::{Budget, Patience};
 pub(crate) use waiter::{Patrol, Waiter};
 
+use std::sync::atomic::Ordering;
+
 /// Wakes threads that sleep on `channel` of `word`. Change the word first.
 #[cold]
 pub(crate) fn wake(word: &AtomicU64, channel: Channel, whom: Wake, scope: Scope) {
     backend::unpark(word, channel, whom, scope);
+}
+
+/// `word.update`, for a caller that can guess the word and so need not wait for a load of it. A
+/// wrong guess has no effect, so the checkers are spared it.
+#[inline(always)]
+pub(crate) fn update_from(
+    word: &AtomicU64,
+    guess: u64,
+    order: Ordering,
+    f: impl Fn(u64) -> u64,
+) -> u64 {
+    if TUNED && word.compare_exchange(guess, f(guess), order, Ordering::Relaxed).is_ok() {
+        return guess;
+    }
+    std::hint::cold_path();
+    word.update(order, Ordering::Relaxed, f)
 }

@@ -15,7 +15,29 @@ pub(crate) use std::sync::Arc;
 
 pub(crate) const TUNED: bool = false;
 
-super::monitor::monitor_over_std_api!();
+        pub(crate) struct Monitor<S>(Mutex<S>, Condvar);
+
+        impl<S> Monitor<S> {
+            pub(crate) fn new(state: S) -> Self {
+                Self(Mutex::new(state), Condvar::new())
+            }
+
+            pub(crate) fn until<R>(&self, _lane: usize, mut step: impl FnMut(&mut S, &mut u64) -> Option<R>) -> R {
+                let mut state = self.0.lock().expect("no step panics");
+                loop {
+                    let mut to_wake = 0;
+                    let result = step(&mut state, &mut to_wake);
+                    if to_wake != 0 {
+                        self.1.notify_all();
+                    }
+                    match result {
+                        Some(result) => return result,
+                        None => state = self.1.wait(state).expect("no step panics"),
+                    }
+                }
+            }
+        }
+
 
 /// Shuttle's atomic, with std's newer names.
 #[derive(Default)]

@@ -44,35 +44,48 @@ struct State {
     cell: Message,
     /// The lanes that have yet to read the cell.
     unread: Mask,
+    /// The leaders that wait for them.
+    posting: Mask,
     /// The lanes that were dropped, or panicked in a meeting.
     left: Mask,
 }
 
 pub(super) struct Cell(Monitor<State>);
 
+impl Meeting {
+    pub(super) fn leader(self) -> usize {
+        self.mask.leader().expect("a meeting has a lane")
+    }
+
+    pub(super) fn followers(self) -> Mask {
+        self.mask & !Mask::only(self.leader())
+    }
+}
+
 impl Cell {
     pub(super) fn new(lanes: usize) -> Self {
-        let arrivals = vec![None; lanes].into();
+        let (arrivals, none) = (vec![None; lanes].into(), Mask::NONE);
         Self(Monitor::new(State {
             arrivals,
             cell: Ok([0; 2]),
-            unread: Mask::NONE,
-            left: Mask::NONE,
+            unread: none,
+            posting: none,
+            left: none,
         }))
     }
 
-    /// For the leader: waits for all `followers`, and returns those that voted yes.
-    pub(super) fn gather(&self, meeting: Meeting, followers: Mask) -> Result<Mask, Mishap> {
-        self.0.until(|state, _| {
-            if let Some(lane) = (followers & state.left).leader() {
+    /// For the leader: waits for all followers, and returns those that voted yes.
+    pub(super) fn gather(&self, meeting: Meeting) -> Result<Mask, Mishap> {
+        self.0.until(meeting.leader(), |state, _| {
+            if let Some(lane) = (meeting.followers() & state.left).leader() {
                 return Some(Err(Mishap::Left(lane)));
             }
             let (mut ayes, mut complete) = (Mask::NONE, true);
-            for lane in followers.lanes() {
+            for lane in meeting.followers().lanes() {
                 match state.arrivals[lane] {
                     Some((theirs, true)) if theirs == meeting => ayes = ayes | Mask::only(lane),
                     Some((theirs, false)) if theirs == meeting => {}
-                    Some((theirs, _)) if theirs.mask.leader() == meeting.mask.leader() => {
+                    Some((theirs, _)) if theirs.leader() == meeting.leader() => {
                         return Some(Err(Mishap::Disagrees(lane)));
                     }
                     // It is still on its way, perhaps through another leader's meeting.
@@ -83,15 +96,17 @@ impl Cell {
         })
     }
 
-    /// For the leader: puts `message` in the cell, and lets `followers` go.
-    pub(super) fn post(&self, followers: Mask, message: Message) {
-        self.0.until(|state, notify| {
+    /// For the leader: puts `message` in the cell, and lets the followers go.
+    pub(super) fn post(&self, meeting: Meeting, message: Message) {
+        self.0.until(meeting.leader(), |state, to_wake| {
             // The barrier after the previous broadcast.
             if !state.unread.is_empty() {
+                state.posting = state.posting | Mask::only(meeting.leader());
                 return None;
             }
-            followers.lanes().for_each(|lane| state.arrivals[lane] = None);
-            (state.cell, state.unread, *notify) = (message, followers, true);
+            meeting.followers().lanes().for_each(|lane| state.arrivals[lane] = None);
+            (state.cell, state.unread) = (message, meeting.followers());
+            *to_wake = state.unread.bits();
             Some(())
         });
     }
@@ -100,20 +115,23 @@ impl Cell {
     pub(super) fn attend(
         &self,
         lane: usize,
-        leader: usize,
         meeting: Meeting,
         vote: bool,
     ) -> Result<Message, Mishap> {
-        let mut arrival = Some((meeting, vote));
-        self.0.until(|state, notify| {
+        let (leader, mut arrival) = (meeting.leader(), Some((meeting, vote)));
+        self.0.until(lane, |state, to_wake| {
             if arrival.is_some() {
                 state.arrivals[lane] = arrival.take();
                 // Only the last to arrive has news for the leader.
-                *notify = meeting.mask.lanes().skip(1).all(|other| state.arrivals[other].is_some());
+                if meeting.followers().lanes().all(|other| state.arrivals[other].is_some()) {
+                    *to_wake = Mask::only(leader).bits();
+                }
             }
             if state.unread.contains(lane) {
                 state.unread = state.unread & !Mask::only(lane);
-                *notify = state.unread.is_empty();
+                if state.unread.is_empty() {
+                    *to_wake = std::mem::take(&mut state.posting).bits();
+                }
                 return Some(Ok(state.cell));
             }
             state.left.contains(leader).then_some(Err(Mishap::Left(leader)))
@@ -122,8 +140,9 @@ impl Cell {
 
     /// Tells all who wait for `lane`, now or later, that it will not come.
     pub(super) fn leave(&self, lane: usize) {
-        self.0.until(|state, notify| {
-            (state.left, *notify) = (state.left | Mask::only(lane), true);
+        self.0.until(lane, |state, to_wake| {
+            state.left = state.left | Mask::only(lane);
+            *to_wake = Mask::ALL.bits();
             Some(())
         });
     }

@@ -157,16 +157,16 @@ impl Lane {
         if self.has_left {
             return Err(Mishap::Left(self.id));
         }
-        match mask.leader() {
-            Some(leader) if leader != self.id => self.cell.attend(self.id, leader, meeting, vote),
-            _ if mask == me => Ok(act(if vote { me } else { Mask::NONE })),
-            _ => {
-                let ayes = self.cell.gather(meeting, mask & !me)?;
-                let message = act(if vote { ayes | me } else { ayes });
-                self.cell.post(mask & !me, message);
-                Ok(message)
-            }
+        if meeting.leader() != self.id {
+            return self.cell.attend(self.id, meeting, vote);
         }
+        let own_vote = if vote { me } else { Mask::NONE };
+        if mask == me {
+            return Ok(act(own_vote));
+        }
+        let message = act(self.cell.gather(meeting)? | own_vote);
+        self.cell.post(meeting, message);
+        Ok(message)
     }
 
     fn leave(&mut self) {

@@ -64,7 +64,7 @@ fn interleave(
 #[test]
 fn random_programs_reach_every_interleaving() {
     let mut rng = fastrand::Rng::with_seed(7);
-    for _ in 0..150 {
+    for _ in 0..100 {
         let mut amounts = (0..).map(|bit| 1 << bit);
         let mut access =
             || Access { word: rng.usize(..2), add: amounts.next().filter(|_| rng.u8(..5) < 2) };

@@ -1,13 +1,22 @@
 //! Runs a model to its end, and compares the set of outcomes that it reached with the expected set.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::fmt::Debug;
+use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
+use wavequeue::model::set_alone;
+
+#[derive(Default)]
+struct Crew {
+    threads: usize,
+    finished: Vec<loom::thread::Thread>,
+    joined: bool,
+}
 
 thread_local! {
-    static THREADS: Cell<usize> = const { Cell::new(1) };
+    static CREW: RefCell<Crew> = RefCell::default();
 }
 
 /// How far a model is explored.
@@ -35,7 +44,8 @@ pub fn explore<O: Ord + Send + 'static>(
     let (seen, start) = (Arc::new(Mutex::new((BTreeSet::new(), 0u64))), Instant::now());
     let record = Arc::clone(&seen);
     builder.check(move || {
-        THREADS.set(1);
+        CREW.set(Crew { threads: 1, ..Crew::default() });
+        set_alone(false);
         let outcome = model();
         let mut record = record.lock().unwrap();
         record.0.insert(outcome);
@@ -47,7 +57,7 @@ pub fn explore<O: Ord + Send + 'static>(
         let name = std::thread::current().name().unwrap_or_default().to_owned();
         println!(
             "\n| {name} | {variant} | {} | {bound} | {executions} | {:.1?} |",
-            THREADS.get(),
+            CREW.with_borrow(|crew| crew.threads),
             start.elapsed()
         );
     }
@@ -65,11 +75,40 @@ pub fn check<O: Ord + Debug + Send + 'static>(
 }
 
 /// A thread of the model. Sharing through `Rc` is fine, and keeps reference counts out of the search.
-pub struct Thread<R>(loom::thread::JoinHandle<R>);
+pub struct Thread<R>(Rc<Cell<Option<R>>>);
 
 pub fn spawn<R: 'static>(f: impl FnOnce() -> R + 'static) -> Thread<R> {
-    THREADS.set(THREADS.get() + 1);
-    Thread(loom::thread::spawn(f))
+    CREW.with_borrow_mut(|crew| crew.threads += 1);
+    let result = Rc::new(Cell::new(None));
+    let slot = Rc::clone(&result);
+    loom::thread::spawn(move || {
+        slot.set(Some(f()));
+        finish(false);
+    });
+    Thread(result)
+}
+
+/// Waits for all threads to finish, then has each wake the next, and the last the model's own. That
+/// orders them all before it. Loom's `join` would too, but multiplies the schedules.
+fn finish(is_main: bool) {
+    let is_last = CREW.with_borrow_mut(|crew| {
+        crew.finished
+            .insert(if is_main { 0 } else { crew.finished.len() }, loom::thread::current());
+        crew.finished.len() == crew.threads
+    });
+    let me = loom::thread::current().id();
+    let next = || CREW.with_borrow_mut(|crew| crew.finished.pop());
+    if is_last && !is_main {
+        CREW.with_borrow_mut(|crew| crew.finished.retain(|thread| thread.id() != me));
+    } else {
+        if is_last {
+            next().unwrap().unpark();
+        }
+        loom::thread::park();
+    }
+    if let Some(next) = next() {
+        next.unpark();
+    }
 }
 
 /// Spawns `f` on a clone of `shared`.
@@ -82,8 +121,13 @@ pub fn spawn_on<S: Clone + 'static, R: 'static>(
 }
 
 impl<R> Thread<R> {
+    /// Waits for every thread of the model, and returns this one's result.
     pub fn join(self) -> R {
-        self.0.join().unwrap()
+        if !CREW.with_borrow_mut(|crew| std::mem::replace(&mut crew.joined, true)) {
+            finish(true);
+            set_alone(true);
+        }
+        self.0.take().unwrap()
     }
 }
 

@@ -4,6 +4,7 @@ use crate::harness::{Depth::Unbounded, check, spawn_on};
 use std::rc::Rc;
 use std::time::Duration;
 use wavequeue::TicketLock;
+use wavequeue::model::{Sleep, set_sleep};
 
 type Lock = Rc<TicketLock<String>>;
 
@@ -28,7 +29,7 @@ fn three_threads_reach_all_six_orders() {
 
 #[test]
 fn two_threads_spin() {
-    wavequeue::model::spin_instead(true);
+    set_sleep(Sleep::Spurious);
     check("", Unbounded, ["aab", "aba", "baa"].map(String::from), || {
         let lock = Lock::default();
         let other = spawn_on(&lock, sign('b'));

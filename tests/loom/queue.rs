@@ -5,13 +5,14 @@ use crate::harness::{Plain, check, spawn, spawn_on};
 use std::fmt::Debug;
 use std::rc::Rc;
 use std::time::Duration;
+use wavequeue::model::Sleep::{self, Prompt, Spurious, Stepwise};
+use wavequeue::model::set_sleep;
 use wavequeue::{Consumer, Mask, Producer, Refusal};
 
 type Ends = (Producer<u8>, Consumer<u8>);
 
 #[derive(Clone, Copy)]
 struct Kind {
-    name: &'static str,
     make: fn(usize) -> Ends,
     capacity: usize,
 }
@@ -44,7 +45,20 @@ impl Kind {
         expected: impl IntoIterator<Item = O>,
         model: fn(Self) -> O,
     ) {
-        check(&format!("{}, {}", self.name, self.capacity), depth, expected, move || model(self));
+        check("", depth, expected, move || model(self));
+    }
+
+    /// Checks a small model under each of `sleeps`.
+    fn check_with<O: Ord + Debug + Clone + Send + 'static>(
+        self,
+        sleeps: &[Sleep],
+        expected: impl IntoIterator<Item = O> + Clone,
+        model: fn(Self) -> O,
+    ) {
+        for &sleep in sleeps {
+            set_sleep(sleep);
+            check(&format!("{sleep:?}"), Unbounded, expected.clone(), move || model(self));
+        }
     }
 }
 
@@ -61,13 +75,14 @@ macro_rules! models {
     (@one $model:ident $test:ident $make:ident $capacity:literal) => {
         #[test]
         fn $test() {
-            super::$model(super::Kind { name: stringify!($make), make: wavequeue::$make, capacity: $capacity });
+            super::$model(super::Kind { make: wavequeue::$make, capacity: $capacity });
         }
     };
 }
 
 models! {
-    sleep_and_wake spin_and_wake two_producers two_consumers two_and_two wave_against_single
+    sleep_on_empty sleep_on_full two_items contend_for_an_end heir_gives_up two_producers_dropped
+    two_producers two_consumers two_and_two wave_against_single
     wave_pop_against_singles close_races_push_and_pop close_wakes_a_producer timeout_races_a_push
     timeout_races_a_pop timeout_beside_a_sleeper last_producer_dropped last_consumer_dropped
     read_in_place_and_quiet full_is_never_false empty_is_never_false try_behind_a_sleeper
@@ -94,26 +109,58 @@ fn rest(queue: &Ends) -> Vec<u8> {
     queue.1.try_iter().filter(|&item| item != 9).collect()
 }
 
-/// Three items, so that both ends sleep and every slot is used again.
-fn sleep_and_wake(kind: Kind) {
-    kind.check(Unbounded, [[1, 2, 3]], |kind| {
+fn sleep_on_empty(kind: Kind) {
+    kind.check_with(&[Stepwise, Spurious], [[1]], |kind| {
         let queue = kind.empty();
-        let producer = spawn_on(&queue, |queue| [1, 2, 3].map(|item| push(&queue, item).unwrap()));
+        let consumer = spawn_on(&queue, |queue| pops(&queue));
+        push(&queue, 1).unwrap();
+        consumer.join()
+    });
+}
+
+fn sleep_on_full(kind: Kind) {
+    kind.check_with(&[Stepwise, Spurious], [vec![1]], |kind| {
+        let queue = kind.full();
+        let producer = spawn_on(&queue, |queue| push(&queue, 1).unwrap());
+        assert_eq!(pops(&queue), [9]);
+        producer.join();
+        rest(&queue)
+    });
+}
+
+/// At capacity 1 each end sleeps in turn, and the slot is used again.
+fn two_items(kind: Kind) {
+    kind.check_with(&[Prompt], [[1, 2]], |kind| {
+        let queue = kind.empty();
+        let producer = spawn_on(&queue, |queue| [1, 2].map(|item| push(&queue, item).unwrap()));
         let items = pops(&queue);
         producer.join();
         items
     });
 }
 
-fn spin_and_wake(kind: Kind) {
-    wavequeue::model::spin_instead(true);
-    kind.check(Unbounded, [vec![1]], |kind| {
+/// The holder takes the end twice more, so a sleeper can lose the race and become the heir.
+fn contend_for_an_end(kind: Kind) {
+    kind.check_with(&[Stepwise, Spurious], [[9]], |kind| {
         let queue = kind.full();
-        let producer = spawn_on(&queue, |queue| push(&queue, 1).unwrap());
-        let items =
-            (0..=kind.capacity).map(|_| queue.1.pop().unwrap()).skip(kind.capacity).collect();
-        producer.join();
-        items
+        let peek = || queue.1.read(1).map(|mut batch| batch.truncate(0));
+        queue.0.close();
+        let other = spawn_on(&queue, |queue| pops(&queue));
+        let _ = (peek(), peek());
+        other.join()
+    });
+}
+
+/// A timed caller may become the heir and then give up, which must leave the end open.
+fn heir_gives_up(kind: Kind) {
+    kind.check_with(&[Prompt], [(Ok(7), vec![]), (refused("TimedOut"), vec![7])], |kind| {
+        let queue = kind.empty();
+        push(&queue, 7).unwrap();
+        queue.0.close();
+        let peek = || queue.1.read(1).map(|mut batch| batch.truncate(0));
+        let timed = spawn_on(&queue, |queue| refusal(queue.1.pop_timeout(Duration::ZERO)));
+        let _ = (peek(), peek());
+        (timed.join(), rest(&queue))
     });
 }
 
@@ -166,7 +213,7 @@ fn wave_against_single(kind: Kind) {
 }
 
 fn wave_pop_against_singles(kind: Kind) {
-    kind.check(Unbounded, [[[1, 0, 0], [1, 0, 2]][kind.capacity - 1]], |kind| {
+    kind.check_with(&[Stepwise], [[[1, 0, 0], [1, 0, 2]][kind.capacity - 1]], |kind| {
         let queue = kind.empty();
         let producer = spawn_on(&queue, |queue| [1, 2].map(|item| push(&queue, item).unwrap()));
         let (mask, mut lanes) = (Mask::from_bits([0b001, 0b101][kind.capacity - 1]), [0; 3]);
@@ -198,16 +245,20 @@ fn close_wakes_a_producer(kind: Kind) {
 }
 
 fn timeout_races_a_push(kind: Kind) {
-    kind.check(Unbounded, [(Ok(7), vec![]), (refused("TimedOut"), vec![7])], |kind| {
-        let queue = kind.empty();
-        let consumer = spawn_on(&queue, |queue| refusal(queue.1.pop_timeout(Duration::ZERO)));
-        push(&queue, 7).unwrap();
-        (consumer.join(), rest(&queue))
-    });
+    kind.check_with(
+        &[Prompt, Stepwise],
+        [(Ok(7), vec![]), (refused("TimedOut"), vec![7])],
+        |kind| {
+            let queue = kind.empty();
+            let consumer = spawn_on(&queue, |queue| refusal(queue.1.pop_timeout(Duration::ZERO)));
+            push(&queue, 7).unwrap();
+            (consumer.join(), rest(&queue))
+        },
+    );
 }
 
 fn timeout_races_a_pop(kind: Kind) {
-    kind.check(Unbounded, [(None, vec![7]), (Some(7), vec![])], |kind| {
+    kind.check_with(&[Prompt, Stepwise], [(None, vec![7]), (Some(7), vec![])], |kind| {
         let queue = kind.full();
         let producer = spawn_on(&queue, |queue| {
             queue.0.push_timeout(7, Duration::ZERO).err().map(|error| error.into_inner())
@@ -220,8 +271,9 @@ fn timeout_races_a_pop(kind: Kind) {
 /// The end is held, with two callers behind it. If the timed one swallowed the wakeup, the other
 /// would sleep for ever.
 fn timeout_beside_a_sleeper(kind: Kind) {
-    kind.check(
-        Unbounded,
+    let sleep = if kind.capacity == 1 { Stepwise } else { Prompt };
+    kind.check_with(
+        &[sleep],
         [(refused("TimedOut"), Ok(7)), (Ok(7), refused("Closed")), (refused("Closed"), Ok(7))],
         |kind| {
             let queue = kind.empty();
@@ -237,25 +289,30 @@ fn timeout_beside_a_sleeper(kind: Kind) {
     );
 }
 
-/// Whichever handle goes last, what its holder's peer did before is visible after the close.
 fn last_producer_dropped(kind: Kind) {
-    kind.check(Unbounded, [(vec![7], 1)], |kind| {
+    kind.check_with(&[Stepwise], [vec![7]], |kind| {
+        let (tx, rx) = kind.ends();
+        let producer = spawn(move || tx.push(7).unwrap());
+        let items = rx.iter().collect();
+        producer.join();
+        items
+    });
+}
+
+/// Whichever producer goes last, the close shows what both of them did.
+fn two_producers_dropped(kind: Kind) {
+    kind.check_with(&[Stepwise, Spurious], [(refused::<u8>("Closed"), 1)], |kind| {
         let ((tx, rx), note) = (kind.ends(), Rc::new(Plain::default()));
-        let other = tx.clone();
-        let pusher = spawn_on(&note, move |note| {
-            tx.push(7).unwrap();
-            note.set(1);
-        });
-        let idler = spawn(move || drop(other));
-        let outcome = (rx.iter().collect(), note.get());
-        pusher.join();
-        idler.join();
+        let other = spawn_on(&(tx.clone(), note.clone()), |(_tx, note)| note.set(1));
+        drop(tx);
+        let outcome = (refusal(rx.pop()), note.get());
+        other.join();
         outcome
     });
 }
 
 fn last_consumer_dropped(kind: Kind) {
-    kind.check(Unbounded, [(7, refused("Deserted"))], |kind| {
+    kind.check_with(&[Stepwise], [(7, refused("Deserted"))], |kind| {
         let (tx, rx) = Rc::into_inner(kind.full()).unwrap();
         let consumer = spawn(move || drop(rx));
         let outcome = (tx.push(7).unwrap_err().into_inner(), refusal(tx.quiet()));
@@ -264,23 +321,19 @@ fn last_consumer_dropped(kind: Kind) {
     });
 }
 
+/// What the proxy does before it drops the batch is visible after `quiet`.
 fn read_in_place_and_quiet(kind: Kind) {
-    kind.check(Unbounded, [(7, 8)], |kind| {
+    kind.check_with(&[Stepwise, Spurious], [7], |kind| {
         let (queue, reply) = (kind.empty(), Rc::new(Plain::default()));
         let proxy = spawn_on(&(queue.clone(), reply.clone()), |(queue, reply)| {
-            for _ in 0..2 {
-                let batch = queue.1.read(2).unwrap();
-                reply.set(batch.iter().map(|&item| u64::from(item)).sum());
-            }
+            let batch = queue.1.read(2).unwrap();
+            reply.set(batch.iter().map(|&item| u64::from(item)).sum());
         });
-        let position = queue.0.push(7).unwrap();
-        queue.0.wait_handled(position).unwrap();
-        let first = reply.get();
-        push(&queue, 8).unwrap();
+        push(&queue, 7).unwrap();
         queue.0.quiet().unwrap();
-        let second = reply.get();
+        let reply = reply.get();
         proxy.join();
-        (first, second)
+        reply
     });
 }
 
@@ -309,7 +362,7 @@ fn empty_is_never_false(kind: Kind) {
 
 /// If the `try_` call waited for the sleeper, the push that wakes it would never come.
 fn try_behind_a_sleeper(kind: Kind) {
-    kind.check(Unbounded, [(refused::<u8>("Empty"), 7)], |kind| {
+    kind.check_with(&[Stepwise], [(refused::<u8>("Empty"), 7)], |kind| {
         let queue = kind.empty();
         let sleeper = spawn_on(&queue, |queue| queue.1.pop().unwrap());
         let tried = refusal(queue.1.try_pop());

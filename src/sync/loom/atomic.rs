@@ -9,10 +9,12 @@
 //! Shadows are only stored to, and Relaxed, so they order nothing. They are touched with exploration
 //! off, so they add no schedules of their own.
 
+use super::mode::is_over;
 use super::wait::{self, Sleeper};
 use loom::sync::atomic::AtomicU64 as Raw;
 use loom::thread::{self, ThreadId};
 use parking_lot::Mutex;
+use std::mem::replace;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{self, Relaxed};
 
@@ -51,12 +53,16 @@ impl AtomicU64 {
         Self(Arc::new(Word { raw: Raw::new(value), shadows: std::array::from_fn(|_| Raw::new(0)), books }))
     }
 
+    pub(super) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     pub(super) fn books<R>(&self, f: impl FnOnce(&mut Books) -> R) -> R {
         f(&mut self.0.books.lock())
     }
 
     pub fn load(&self, order: Ordering) -> u64 {
-        if std::thread::panicking() {
+        if is_over() {
             return self.books(|books| books.newest);
         }
         let value = self.0.raw.load(order);
@@ -91,27 +97,28 @@ impl AtomicU64 {
             }
             write(&self.0.raw);
         });
-        self.books(|books| {
+        let old = self.books(|books| {
             books.readers.iter_mut().for_each(|reader| reader.1 = false);
-            books.newest = new;
+            replace(&mut books.newest, new)
         });
+        wait::note_write(self, old, new);
         wait::wake_pollers(self);
     }
 
     /// Stores to one word take effect in the order in which they run. Left to itself, loom lets a
     /// store that races an exchange give a result that no processor can.
     pub fn store(&self, value: u64, order: Ordering) {
-        if !std::thread::panicking() {
-            self.step();
-            self.finish_write(value, |raw| raw.store(value, order));
+        if is_over() {
+            return self.books(|books| books.newest = value);
         }
+        self.step();
+        self.finish_write(value, |raw| raw.store(value, order));
     }
 
     /// One step, as the loop of exchanges behind it is: only its last one has an effect.
     pub fn try_update(&self, set: Ordering, fetch: Ordering, mut f: impl FnMut(u64) -> Option<u64>) -> Result<u64, u64> {
-        if std::thread::panicking() {
-            // Loom has failed the model, and would panic again if it were called.
-            return Ok(self.books(|books| books.newest));
+        if is_over() {
+            return self.books(|books| f(books.newest).map(|new| replace(&mut books.newest, new)).ok_or(books.newest));
         }
         let old = self.step();
         let Some(new) = f(old) else {

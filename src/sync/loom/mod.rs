@@ -6,17 +6,16 @@
 //! - **Raw memory.** Loom's atomics cannot overlay it, so views keep theirs on the side: see `views`.
 
 mod atomic;
+pub(crate) mod mode;
+mod monitor;
 pub(crate) mod views;
 pub(crate) mod wait;
 
 pub use atomic::{AtomicU32, AtomicU64};
 pub(crate) use loom::sync::Arc;
+pub(crate) use monitor::Monitor;
 pub(crate) use views::{Guarded, Tracker, Words};
 pub(crate) use wait::poll;
 pub(super) use wait::{park, unpark};
 
-use loom::sync::{Condvar, Mutex};
-
 pub(crate) const TUNED: bool = false;
-
-super::monitor::monitor_over_std_api!();

@@ -1,13 +1,14 @@
 //! Sleeping and polling, as blocking that loom understands.
 //!
 //! Loom's `unpark` orders the waker before the woken, which could hide a missing Acquire. The same
-//! load is also explored without a sleep before it, and [`spin_instead`] leaves `unpark` out
+//! load is also explored without a sleep before it, and [`Sleep::Spurious`] leaves `unpark` out
 //! altogether for models of two threads.
 
 use super::super::{Bed, Channel, Scope, Wake};
 use super::atomic::{AtomicU64, in_same_step};
 use loom::thread::{self, Thread};
-use std::cell::{Cell, RefCell};
+use super::mode::{SLEEP, Sleep, is_over};
+use std::cell::RefCell;
 use std::time::Instant;
 
 #[derive(Debug)]
@@ -19,7 +20,7 @@ pub(super) struct Sleeper {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {
     Parked(Channel),
-    /// Will time out, but may swallow a wakeup first.
+    /// Runs on by itself, whether it is woken or not.
     Timed(Channel),
     /// Woken by any write.
     Polling,
@@ -30,41 +31,47 @@ loom::thread_local! {
     static READS: RefCell<Vec<(AtomicU64, u64)>> = RefCell::default();
 }
 
-std::thread_local! {
-    static SPINS: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Makes sleeps return at once, for no reason, in the models that this test runs.
-pub fn spin_instead(spins: bool) {
-    SPINS.set(spins);
-}
-
 pub(in crate::sync) fn park(bed: Bed<'_>, _scope: Scope, until: Option<Instant>) -> bool {
-    if SPINS.get() && until.is_none() {
-        thread::yield_now();
+    let Bed { word, seen, channel } = bed;
+    let newest = match SLEEP.get() {
+        Sleep::Spurious if until.is_none() => {
+            thread::yield_now();
+            return true;
+        }
+        Sleep::Prompt if word.books(|books| books.newest == seen) => seen,
+        _ => word.step(),
+    };
+    if newest != seen {
         return true;
-    } else if bed.word.step() != bed.seen {
+    } else if until.is_none() {
+        sleep_now(word, channel);
         return true;
     }
-    let kind = if until.is_some() { Kind::Timed(bed.channel) } else { Kind::Parked(bed.channel) };
-    bed.word.books(|books| books.sleepers.push(Sleeper { thread: thread::current(), kind }));
-    if until.is_none() {
-        thread::park();
-        return true;
-    }
+    enlist(word, Kind::Timed(channel));
     // The time runs out at any later point of the schedule.
-    bed.word.step();
-    forget_me(bed.word);
-    false
+    word.step();
+    !forget_me(word) && SLEEP.get() == Sleep::Prompt
+}
+
+pub(super) fn sleep_now(word: &AtomicU64, channel: Channel) {
+    enlist(word, Kind::Parked(channel));
+    thread::park();
 }
 
 pub(in crate::sync) fn unpark(word: &AtomicU64, channel: Channel, whom: Wake, _scope: Scope) {
-    if std::thread::panicking() {
-        return;
+    if SLEEP.get() == Sleep::Stepwise && !is_over() {
+        word.step();
     }
-    word.step();
+    wake_now(word, channel, whom);
+}
+
+pub(super) fn wake_now(word: &AtomicU64, channel: Channel, whom: Wake) {
     let limit = if whom == Wake::One { 1 } else { usize::MAX };
     wake(word, limit, |kind| kind == Kind::Parked(channel) || kind == Kind::Timed(channel));
+}
+
+fn enlist(word: &AtomicU64, kind: Kind) {
+    word.books(|books| books.sleepers.push(Sleeper { thread: thread::current(), kind }));
 }
 
 pub(super) fn wake_pollers(word: &AtomicU64) {
@@ -74,19 +81,26 @@ pub(super) fn wake_pollers(word: &AtomicU64) {
 fn wake(word: &AtomicU64, limit: usize, is_chosen: impl Fn(Kind) -> bool) {
     let woken: Vec<_> = word.books(|books| books.sleepers.extract_if(.., |sleeper| is_chosen(sleeper.kind)).take(limit).collect());
     for Sleeper { thread, kind } in woken {
-        if !matches!(kind, Kind::Timed(_)) {
+        if !matches!(kind, Kind::Timed(_)) && !is_over() {
             thread.unpark();
         }
     }
 }
 
-fn forget_me(word: &AtomicU64) {
+/// Returns whether this thread was still listed, and so had not been woken.
+fn forget_me(word: &AtomicU64) -> bool {
     let me = thread::current().id();
-    word.books(|books| books.sleepers.retain(|sleeper| sleeper.thread.id() != me));
+    word.books(|books| books.sleepers.extract_if(.., |sleeper| sleeper.thread.id() == me).count() > 0)
 }
 
 pub(super) fn note_read(word: &AtomicU64, value: u64) {
     READS.with(|reads| reads.borrow_mut().push((word.clone(), value)));
+}
+
+/// A thread's own write is no news to it.
+pub(super) fn note_write(word: &AtomicU64, old: u64, new: u64) {
+    READS.with(|reads| reads.borrow_mut().retain(|(read, value)| !(read.is(word) && *value == old)));
+    note_read(word, new);
 }
 
 /// Blocks until some word that this thread has read since its last poll has another value. Until
@@ -96,10 +110,10 @@ pub fn poll() {
     let has_changed = |(word, seen): &(AtomicU64, u64)| word.books(|books| books.newest != *seen);
     while !reads.iter().any(has_changed) {
         for (word, _) in &reads {
-            word.books(|books| books.sleepers.push(Sleeper { thread: thread::current(), kind: Kind::Polling }));
+            enlist(word, Kind::Polling);
         }
         thread::park();
-        reads.iter().for_each(|(word, _)| forget_me(word));
+        reads.iter().for_each(|(word, _)| _ = forget_me(word));
     }
     // A write reaches a poller in the end: the next round does not get the stale value again.
     in_same_step(|| reads.iter().filter(|read| has_changed(read)).for_each(|(word, _)| _ = word.step()));

@@ -1,14 +1,14 @@
-//! The back end that ships: std's atomics, and parking_lot to sleep on them.
+//! The back end that ships: std's atomics, and the system's ways to sleep on them.
 
 use super::{Bed, Channel, Scope, Wake};
-use parking_lot_core::{DEFAULT_UNPARK_TOKEN, FilterOp, ParkResult, ParkToken};
+use parking_lot::{Condvar, Mutex};
 use std::ops::Deref;
 use std::ptr::NonNull;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 #[cfg(feature = "shm")]
 mod futex;
+mod threads;
 
 pub(crate) use super::untracked::{Guarded, Tracker};
 pub(crate) use std::sync::Arc;
@@ -21,13 +21,7 @@ pub(crate) const TUNED: bool = true;
 /// Sleeps in `bed`. Returns false if the sleep lasted `until` its end.
 pub(super) fn park(bed: Bed<'_>, scope: Scope, until: Option<Instant>) -> bool {
     match scope {
-        Scope::Threads => {
-            let unchanged = || bed.word.load(Relaxed) == bed.seen;
-            let token = ParkToken(bed.channel.0.into());
-            // SAFETY: the key is the address of our own word, and no callback panics or parks.
-            let result = unsafe { parking_lot_core::park(key(bed.word), unchanged, || {}, |_, _| {}, token, until) };
-            result != ParkResult::TimedOut
-        }
+        Scope::Threads => threads::wait(bed, until),
         #[cfg(feature = "shm")]
         Scope::Processes => futex::wait(bed, until),
     }
@@ -35,28 +29,10 @@ pub(super) fn park(bed: Bed<'_>, scope: Scope, until: Option<Instant>) -> bool {
 
 pub(super) fn unpark(word: &AtomicU64, channel: Channel, whom: Wake, scope: Scope) {
     match scope {
-        Scope::Threads => {
-            let mut done = false;
-            let filter = |ParkToken(token)| {
-                if done {
-                    FilterOp::Stop
-                } else if token == usize::from(channel.0) {
-                    done = whom == Wake::One;
-                    FilterOp::Unpark
-                } else {
-                    FilterOp::Skip
-                }
-            };
-            // SAFETY: the key is the address of our own word, and no callback panics or parks.
-            unsafe { parking_lot_core::unpark_filter(key(word), filter, |_| DEFAULT_UNPARK_TOKEN) };
-        }
+        Scope::Threads => threads::wake(word, channel, whom),
         #[cfg(feature = "shm")]
         Scope::Processes => futex::wake(word, channel, whom),
     }
-}
-
-fn key(word: &AtomicU64) -> usize {
-    std::ptr::from_ref(word).addr()
 }
 
 /// Gives way to a running thread that is about to change something this one has just read.
@@ -64,30 +40,28 @@ pub(crate) fn poll() {
     std::thread::yield_now();
 }
 
-/// A mutex and its condition variable.
+/// A mutex, and a condition variable for each lane of a wave.
 pub(crate) struct Monitor<S> {
-    state: parking_lot::Mutex<S>,
-    changed: parking_lot::Condvar,
+    state: Mutex<S>,
+    called: [Condvar; 64],
 }
 
 impl<S> Monitor<S> {
     pub(crate) fn new(state: S) -> Self {
-        Self { state: parking_lot::Mutex::new(state), changed: parking_lot::Condvar::new() }
+        Self { state: Mutex::new(state), called: [const { Condvar::new() }; _] }
     }
 
-    /// Runs `step` under the lock until it returns a value, sleeping between tries. `step` sets
-    /// its flag to wake the other sleepers.
-    pub(crate) fn until<R>(&self, mut step: impl FnMut(&mut S, &mut bool) -> Option<R>) -> R {
+    /// Runs `step` under the lock until it returns a value, sleeping as `lane` between tries.
+    /// `step` sets the bits of the lanes to wake.
+    pub(crate) fn until<R>(&self, lane: usize, mut step: impl FnMut(&mut S, &mut u64) -> Option<R>) -> R {
         let mut state = self.state.lock();
         loop {
-            let mut notify = false;
-            let result = step(&mut state, &mut notify);
-            if notify {
-                self.changed.notify_all();
-            }
+            let mut to_wake = 0;
+            let result = step(&mut state, &mut to_wake);
+            (0..64).filter(|other| to_wake >> other & 1 == 1).for_each(|other| _ = self.called[other].notify_one());
             match result {
                 Some(result) => return result,
-                None => self.changed.wait(&mut state),
+                None => self.called[lane].wait(&mut state),
             }
         }
     }

@@ -1,0 +1,53 @@
+//! A queue allocates when it is made, and never afterwards.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::time::Duration;
+use wavequeue::Mask;
+
+thread_local! {
+    static ALLOCATED: Cell<usize> = const { Cell::new(0) };
+}
+
+struct Counting;
+
+// SAFETY: it only counts, and leaves the work to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATED.set(ALLOCATED.get() + layout.size());
+        // SAFETY: the caller's promise is passed on.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise is passed on.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+#[test]
+fn only_construction_allocates() {
+    for make in [wavequeue::bounded::<u64>, wavequeue::ticketed] {
+        ALLOCATED.set(0);
+        let (tx, rx) = make(1000);
+        assert!((8000..8000 + 4096).contains(&ALLOCATED.replace(0)));
+
+        rx.pop_timeout(Duration::from_millis(5)).unwrap_err();
+        for _ in 0..100 {
+            tx.clone().push(1).unwrap();
+            tx.push_slice(&[2; 100]).unwrap();
+            tx.push_iter(0..100).unwrap();
+            tx.push_wave(Mask::from_bits(!2), &[3; 64]).unwrap();
+            rx.pop().unwrap();
+            rx.pop_wave(Mask::ALL, &mut [0; 64]).unwrap();
+            rx.pop_slice(&mut [0; 100]).unwrap();
+            drop(rx.read(1000).unwrap());
+            tx.quiet().unwrap();
+        }
+        tx.close();
+        assert_eq!(ALLOCATED.get(), 0);
+    }
+}

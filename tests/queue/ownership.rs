@@ -1,0 +1,78 @@
+//! Every item is dropped exactly once, whatever user code does.
+
+use crate::both;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
+use wavequeue::Refusal;
+
+/// Logs its number when dropped, and panics if that is 2.
+struct Noisy<'a>(u8, &'a Mutex<Vec<u8>>);
+
+impl Drop for Noisy<'_> {
+    fn drop(&mut self) {
+        self.1.lock().unwrap().push(self.0);
+        assert_ne!(self.0, 2, "a panic in drop");
+    }
+}
+
+fn take(log: &Mutex<Vec<u8>>) -> Vec<u8> {
+    std::mem::take(&mut log.lock().unwrap())
+}
+
+fn panics(f: impl FnOnce()) -> bool {
+    catch_unwind(AssertUnwindSafe(f)).is_err()
+}
+
+#[test]
+fn leftovers_are_dropped_once_across_the_wrap_even_if_one_panics() {
+    let log = Mutex::default();
+    for (tx, rx) in both(4) {
+        tx.push_iter([8, 9].map(|n| Noisy(n, &log))).unwrap();
+        rx.try_iter().for_each(drop);
+        tx.push_iter((1..=4).map(|n| Noisy(n, &log))).unwrap();
+        assert!(panics(|| drop((tx, rx))));
+        assert_eq!(take(&log), [8, 9, 1, 2, 3, 4]);
+    }
+}
+
+#[test]
+fn a_panic_in_a_batchs_drop_leaves_the_queue_usable() {
+    let log = Mutex::default();
+    for (tx, rx) in both(4) {
+        tx.push_iter((1..=4).map(|n| Noisy(n, &log))).unwrap();
+        assert!(panics(|| drop(rx.read(4))));
+        tx.try_push(Noisy(5, &log)).unwrap();
+        assert_eq!(rx.try_pop().unwrap().0, 5);
+        drop((tx, rx));
+        assert_eq!(take(&log), [1, 2, 3, 4, 5]);
+    }
+}
+
+#[test]
+fn a_panicking_iterator_leaves_the_queue_usable() {
+    let log = Mutex::default();
+    for (tx, rx) in both(8) {
+        let items = (4..).map(|n| if n == 6 { panic!("the third item") } else { Noisy(n, &log) });
+        assert!(panics(|| drop(tx.push_iter(items))));
+        tx.try_push(Noisy(7, &log)).unwrap();
+        assert!(rx.try_iter().map(|item| item.0).eq([7]));
+        assert_eq!(take(&log), [4, 5, 7]);
+    }
+}
+
+#[test]
+fn a_refused_iterator_gives_back_all_that_did_not_go_in() {
+    for (tx, rx) in both(70) {
+        let error = tx.try_push_iter((0..200).map(Box::new)).unwrap_err();
+        assert_eq!(error.refusal(), Refusal::Full);
+        assert!(rx.try_iter().chain(error.into_inner()).map(|item| *item).eq(0..200));
+    }
+}
+
+#[test]
+fn an_iterator_may_use_the_queue() {
+    for (tx, rx) in both(8) {
+        tx.push_iter((0..2).inspect(|_| _ = tx.push(9).unwrap())).unwrap();
+        assert!(rx.try_iter().eq([9, 9, 0, 1]));
+    }
+}

@@ -1,0 +1,146 @@
+#!/usr/bin/env python3
+"""Shows that the loom models can fail, by breaking a copy of the source in one place at a time.
+
+    tests/weaken.py orderings [PATH_PART ...]   weaken each Acquire, Release and fence
+    tests/weaken.py faults                      put in a few faults of protocol
+
+An ordering that no model needs must say why in the comment above it, after "Unchecked:".
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+COPY = ROOT / "target" / "weaken"
+
+RUST_ORDERINGS = {"Acquire": ["Relaxed"], "Release": ["Relaxed"], "AcqRel": ["Acquire", "Release"], "SeqCst": ["AcqRel"]}
+HEADER_ORDERINGS = {"acquire": ["relaxed"], "release": ["relaxed"], "acq_rel": ["acquire", "release"]}
+
+
+@dataclass(frozen=True)
+class Models:
+    """A cargo alias, and name filters for it, the quickest first."""
+
+    alias: str
+    filters: tuple[str, ...]
+
+
+QUEUE = ("::sleep_on_", "_never_false", "_dropped", "read_in_place", "contend_for", "timeout_races", "lock::", "close_")
+
+# The first entry that a path starts with names the models that cover it.
+COVERAGE = {
+    "src/lock/": Models("loom", QUEUE),
+    "src/queue/batch.rs": Models("loom-header", ("stream",)),
+    "src/queue/": Models("loom", QUEUE),
+    "src/pool.rs": Models("loom", ("partial_wave",)),
+    "src/heap/": Models("loom", ("heap::",)),
+    "src/stream/": Models("loom-header", ("stream",)),
+    "include/wavequeue/heap": Models("loom-header", ("heap::",)),
+    "include/wavequeue/pool": Models("loom-header", ("pool::",)),
+    "include/wavequeue/queue": Models("loom-header", ("queue::",)),
+    "include/wavequeue/": Models("loom-header", ("stream", "queue::")),
+}
+# These are the checker, and the mapping of the header's orderings to the hardware's.
+NOT_PROTOCOL = ("src/sync/loom/", "src/model.rs", "include/wavequeue/platform")
+
+
+@dataclass(frozen=True)
+class Mutant:
+    name: str
+    path: str
+    text: str
+    models: Models | None
+    has_reason: bool = False
+
+
+def orderings() -> Iterator[Mutant]:
+    for file in sorted([*ROOT.glob("src/**/*.rs"), *ROOT.glob("include/**/*.hpp")]):
+        path = file.relative_to(ROOT).as_posix()
+        if path.startswith(NOT_PROTOCOL):
+            continue
+        weaker, prefix = (RUST_ORDERINGS, "") if file.suffix == ".rs" else (HEADER_ORDERINGS, "Order::")
+        models = next((models for start, models in COVERAGE.items() if path.startswith(start)), None)
+        lines, comment, in_comment = file.read_text().splitlines(keepends=True), "", False
+        for number, line in enumerate(lines):
+            if line.lstrip().startswith("//"):
+                comment, in_comment = (comment if in_comment else "") + line, True
+                continue
+            in_comment = False
+            if line.lstrip().startswith("use "):
+                continue
+            for match in re.finditer(rf"\b{prefix}({'|'.join(weaker)})\b", line):
+                for weak in weaker[match[1]]:
+                    word = f"std::sync::atomic::Ordering::{weak}" if file.suffix == ".rs" else prefix + weak
+                    changed = line[: match.start()].removesuffix("Ordering::") + word + line[match.end() :]
+                    text = "".join([*lines[:number], changed, *lines[number + 1 :]])
+                    yield Mutant(f"{path}:{number + 1} {match[1]} to {weak}", path, text, models, "Unchecked:" in comment)
+
+
+def faults() -> Iterator[Mutant]:
+    def fault(name: str, path: str, pattern: str, replacement: str, model: str) -> Mutant:
+        text, count = re.subn(pattern, replacement, (ROOT / path).read_text(), count=1, flags=re.DOTALL)
+        if count == 0:
+            sys.exit(f"{name}: {path} has changed, and this fault needs a new pattern")
+        return Mutant(name, path, text, Models("loom", (model,)))
+
+    yield fault("no barrier after a broadcast", "src/wave/cell.rs", r"if !state\.unread\.is_empty\(\)", "if false", "spares_an_unread")
+    yield fault(
+        "publishing before writing",
+        "src/queue/producer.rs",
+        r"unsafe \{ self\.0\.slots\.put\(reservation\.slot, (.*?)\) \};\s*reservation\s*\.publish\(1\)",
+        r"let (slot, early) = (reservation.slot, reservation.publish(1)); unsafe { self.0.slots.put(slot, \1) }; early",
+        "sleep_on_empty",
+    )
+    yield fault("a pool buffer read after its return", "src/pool.rs", r"store\(leases as u32", "store(1", "partial_wave")
+    yield fault("a lost wakeup", "src/queue/end.rs", r"\{ old \| WATCHED \}(.*?)seen: old \| WATCHED", r"{ old }\1seen: old", "sleep_on_full")
+    yield fault("loom's blind spot left open", "src/sync/loom/atomic.rs", r"has_loaded && reader != me", "false", "blind_spot")
+
+
+def cargo(*arguments: str) -> subprocess.CompletedProcess[str]:
+    quick = {"CARGO_PROFILE_RELEASE_OPT_LEVEL": "1", "CARGO_INCREMENTAL": "1", "RUST_BACKTRACE": "0"}
+    return subprocess.run(["cargo", *arguments], cwd=COPY, env=os.environ | quick, text=True, capture_output=True)
+
+
+def is_caught(mutant: Mutant) -> bool:
+    """Whether a model fails. That they pass on the unchanged source is `cargo loom`'s to show."""
+    if mutant.models is None:
+        return False
+    (COPY / mutant.path).write_text(mutant.text)
+    try:
+        built = cargo(mutant.models.alias, "--no-run")
+        if built.returncode != 0:
+            sys.exit(f"{mutant.name} does not build:\n{built.stderr}")
+        return any(cargo(mutant.models.alias, name).returncode != 0 for name in mutant.models.filters)
+    finally:
+        (COPY / mutant.path).write_text((ROOT / mutant.path).read_text())
+
+
+def main() -> int:
+    match sys.argv[1:]:
+        case ["faults"]:
+            mutants = list(faults())
+        case ["orderings", *parts]:
+            mutants = [mutant for mutant in orderings() if not parts or any(part in mutant.path for part in parts)]
+        case _:
+            sys.exit(__doc__)
+    # Cargo merges the configuration of parent folders, so the copy needs none of its own.
+    ignored = shutil.ignore_patterns("target", ".*")
+    shutil.copytree(ROOT, COPY, ignore=ignored, copy_function=shutil.copy, dirs_exist_ok=True)
+    tally: Counter[str] = Counter()
+    for mutant in mutants:
+        verdict = "caught" if is_caught(mutant) else "has a reason" if mutant.has_reason else "MISSED"
+        tally[verdict] += 1
+        print(f"{verdict:12} {mutant.name}", flush=True)
+    print(f"{len(mutants)} in all:", ", ".join(f"{count} {verdict}" for verdict, count in tally.items()))
+    return 1 if tally["MISSED"] or not mutants else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
