@@ -1,6 +1,9 @@
 //! A bounded queue in which one atomic reservation serves a whole wavefront.
 
+#[cfg(all(feature = "cuda", not(all(loom, feature = "loom")), not(wavequeue_shuttle)))]
+pub mod cuda;
 mod error;
+mod header;
 mod heap;
 pub mod launch;
 mod lock;
@@ -12,10 +15,13 @@ mod pool;
 mod queue;
 #[cfg(all(feature = "shm", not(all(loom, feature = "loom")), not(wavequeue_shuttle)))]
 pub mod shm;
+#[cfg(any(feature = "cuda", feature = "shm", all(loom, feature = "loom")))]
+pub mod stream;
 mod sync;
 pub mod wave;
 
 pub use error::{CapacityError, PushError, PushSliceError, Refusal};
+pub use header::device_header;
 pub use heap::{Block, Heap, HeapError, RegionError};
 pub use lock::{TicketGuard, TicketLock};
 pub use pool::{LaneLease, Lease, Pool};

@@ -1,0 +1,17 @@
+# Compiles the device header, with every template instantiated, by each compiler that it supports.
+# It needs no GPU. $CUDA_PREFIX holds nvcc and NVRTC.
+out=$(mktemp -d)
+trap 'rm -rf "$out"' EXIT
+source=tests/gpu/kernels/every_template.cu
+
+echo "header: NVRTC, for sm_75 and sm_90"
+LD_LIBRARY_PATH="$CUDA_PREFIX/lib" cargo test --quiet --features cuda --lib -- --ignored nvrtc
+
+echo "header: nvcc"
+"$CUDA_PREFIX/bin/nvcc" -std=c++17 -Iinclude -arch=sm_90 -Werror all-warnings -c "$source" -o "$out/every.o"
+
+for target in gfx90a gfx1100; do
+  echo "header: HIP, for $target"
+  clang-19 -x hip -std=c++17 -nogpuinc -nogpulib --cuda-device-only --offload-arch=$target \
+    -Iinclude -O2 -Wall -Wextra -Werror -S "$source" -o "$out/$target.s"
+done

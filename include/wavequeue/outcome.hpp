@@ -1,0 +1,38 @@
+// What a call tells each lane.
+#ifndef WAVEQUEUE_OUTCOME_HPP
+#define WAVEQUEUE_OUTCOME_HPP
+
+#include "platform.hpp"
+
+namespace wavequeue {
+
+enum class Status : u32 {
+  ok,
+  /// A `try_` call found too little room.
+  full,
+  /// A `try_` call found too few items.
+  empty,
+  /// A `try_` call lost to other callers, and may succeed if it is made again.
+  busy,
+  /// The queue is closed. A consumer sees this only where no item will ever come.
+  closed,
+  /// The queue was aborted, or the host's end of the stream is gone.
+  aborted,
+  /// The group asked for more slots than one reservation may hold.
+  too_wide,
+};
+
+/// True if all of this lane's items moved.
+struct Outcome {
+  Status status;
+  /// How many of this lane's items moved, from the first on.
+  u32 count;
+  /// The position of the last of them, or 0. The first item ever pushed is at 1.
+  u64 position;
+
+  WAVEQUEUE_ANYWHERE explicit operator bool() const { return status == Status::ok; }
+};
+
+}  // namespace wavequeue
+
+#endif

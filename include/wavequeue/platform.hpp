@@ -1,0 +1,56 @@
+// The one layer that knows the hardware. No other file has an atomic, a fence, a barrier or a spin of
+// its own, so a model checker that replaces this layer checks the code that ships.
+//
+// To replace it, define WAVEQUEUE_PLATFORM as a file name in quotes. That file supplies, in
+// wavequeue::platform, whatever platform_cuda.hpp does.
+#ifndef WAVEQUEUE_PLATFORM_HPP
+#define WAVEQUEUE_PLATFORM_HPP
+
+#if defined(__HIP__)
+#define WAVEQUEUE_DEVICE __attribute__((device, always_inline)) inline
+#define WAVEQUEUE_ANYWHERE __attribute__((host, device)) inline
+#define WAVEQUEUE_UNROLL _Pragma("unroll")
+#elif defined(__CUDACC__)
+#define WAVEQUEUE_DEVICE __device__ __forceinline__
+#define WAVEQUEUE_ANYWHERE __host__ __device__ inline
+#define WAVEQUEUE_UNROLL _Pragma("unroll")
+#else
+#define WAVEQUEUE_DEVICE inline
+#define WAVEQUEUE_ANYWHERE inline
+#define WAVEQUEUE_UNROLL
+#endif
+
+namespace wavequeue {
+
+using u32 = unsigned int;
+using u64 = unsigned long long;
+using i64 = long long;
+
+/// One bit for each lane of a wave.
+using Mask = u64;
+
+enum class Order { relaxed, acquire, release, acq_rel };
+
+/// Who an atomic or a fence synchronises with: this GPU's threads, or the host's too.
+enum class Scope { device, system };
+
+namespace platform {
+
+template <class T> struct Identity { using Type = T; };
+/// Keeps an operand out of deduction, so that the pointer alone gives an atomic its width.
+template <class T> using Operand = typename Identity<T>::Type;
+
+}  // namespace platform
+}  // namespace wavequeue
+
+#if defined(WAVEQUEUE_PLATFORM)
+#include WAVEQUEUE_PLATFORM
+#elif defined(__HIP__)
+#include "platform_hip.hpp"
+#elif defined(__CUDACC__)
+#include "platform_cuda.hpp"
+#else
+#error "wavequeue.hpp needs a CUDA or HIP compiler, or WAVEQUEUE_PLATFORM"
+#endif
+
+#endif

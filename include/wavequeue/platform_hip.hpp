@@ -1,0 +1,93 @@
+// The platform layer for AMD GPUs, on clang's builtins. platform_cuda.hpp says what each item does.
+// It is compiled for wave64 and wave32 targets, but has never run on AMD hardware.
+#ifndef WAVEQUEUE_PLATFORM_HIP_HPP
+#define WAVEQUEUE_PLATFORM_HIP_HPP
+
+namespace wavequeue::platform {
+
+constexpr u32 rounds_per_look = 16;
+
+template <Order O>
+constexpr int order_of = O == Order::relaxed   ? __ATOMIC_RELAXED
+                         : O == Order::acquire ? __ATOMIC_ACQUIRE
+                         : O == Order::release ? __ATOMIC_RELEASE
+                                               : __ATOMIC_ACQ_REL;
+template <Scope S>
+constexpr int scope_of = S == Scope::device ? __HIP_MEMORY_SCOPE_AGENT : __HIP_MEMORY_SCOPE_SYSTEM;
+
+template <Order O, Scope S, class T> WAVEQUEUE_DEVICE T load(const T* word) {
+  return __hip_atomic_load(word, order_of<O>, scope_of<S>);
+}
+template <Order O, Scope S, class T> WAVEQUEUE_DEVICE void store(T* word, Operand<T> value) {
+  __hip_atomic_store(word, value, order_of<O>, scope_of<S>);
+}
+template <Order O, Scope S, class T> WAVEQUEUE_DEVICE T fetch_add(T* word, Operand<T> value) {
+  return __hip_atomic_fetch_add(word, value, order_of<O>, scope_of<S>);
+}
+template <Order O, Scope S, class T> WAVEQUEUE_DEVICE T fetch_max(T* word, Operand<T> value) {
+  return __hip_atomic_fetch_max(word, value, order_of<O>, scope_of<S>);
+}
+template <Order O, Scope S, class T> WAVEQUEUE_DEVICE T fetch_or(T* word, Operand<T> value) {
+  return __hip_atomic_fetch_or(word, value, order_of<O>, scope_of<S>);
+}
+template <Order O, Scope S, class T> WAVEQUEUE_DEVICE T fetch_and(T* word, Operand<T> value) {
+  return __hip_atomic_fetch_and(word, value, order_of<O>, scope_of<S>);
+}
+template <Order O, Scope S, class T>
+WAVEQUEUE_DEVICE T compare_exchange(T* word, Operand<T> expected, Operand<T> value) {
+  constexpr int failure = O == Order::acquire || O == Order::acq_rel ? __ATOMIC_ACQUIRE : __ATOMIC_RELAXED;
+  __hip_atomic_compare_exchange_strong(word, &expected, value, order_of<O>, failure, scope_of<S>);
+  return expected;
+}
+
+template <Order O, Scope S> WAVEQUEUE_DEVICE void fence() {
+  if constexpr (O != Order::relaxed && S == Scope::device) __builtin_amdgcn_fence(order_of<O>, "agent");
+  if constexpr (O != Order::relaxed && S == Scope::system) __builtin_amdgcn_fence(order_of<O>, "");
+}
+
+template <class T> WAVEQUEUE_DEVICE void put(T* cell, const Operand<T>& value) { *cell = value; }
+template <class T> WAVEQUEUE_DEVICE T get(const T* cell) { return *cell; }
+
+WAVEQUEUE_DEVICE void relax() { __builtin_amdgcn_s_sleep(1); }
+
+WAVEQUEUE_DEVICE u32 count_ones(u64 bits) { return __builtin_popcountll(bits); }
+WAVEQUEUE_DEVICE u32 lowest_one(u64 bits) { return __builtin_ctzll(bits); }
+
+WAVEQUEUE_DEVICE u32 wave_width() { return __AMDGCN_WAVEFRONT_SIZE__; }
+WAVEQUEUE_DEVICE u32 lane_id() { return __builtin_amdgcn_mbcnt_hi(~0u, __builtin_amdgcn_mbcnt_lo(~0u, 0)); }
+WAVEQUEUE_DEVICE Mask ballot(Mask mask, bool vote) { return __builtin_amdgcn_ballot_w64(vote) & mask; }
+WAVEQUEUE_DEVICE Mask active_mask() { return ballot(~Mask(0), true); }
+WAVEQUEUE_DEVICE u64 shuffle(Mask, u64 value, u32 lane) {
+  u32 low = __builtin_amdgcn_ds_bpermute(lane * 4, u32(value));
+  u32 high = __builtin_amdgcn_ds_bpermute(lane * 4, u32(value >> 32));
+  return u64(high) << 32 | low;
+}
+WAVEQUEUE_DEVICE void sync_wave(Mask) {
+  // Release and acquire: each lane's pair with the others', across the barrier.
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+  __builtin_amdgcn_wave_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+}
+
+WAVEQUEUE_DEVICE u32 workgroup_size() {
+  return u32(__builtin_amdgcn_workgroup_size_x()) * __builtin_amdgcn_workgroup_size_y() *
+         __builtin_amdgcn_workgroup_size_z();
+}
+WAVEQUEUE_DEVICE u32 thread_id() {
+  u32 row = __builtin_amdgcn_workitem_id_z() * __builtin_amdgcn_workgroup_size_y() + __builtin_amdgcn_workitem_id_y();
+  return row * __builtin_amdgcn_workgroup_size_x() + __builtin_amdgcn_workitem_id_x();
+}
+WAVEQUEUE_DEVICE void sync_workgroup() {
+  // Release and acquire: each thread's pair with the others', across the barrier.
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
+  __builtin_amdgcn_s_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
+}
+WAVEQUEUE_DEVICE u64* workgroup_cell() {
+  static __attribute__((shared)) u64 cell;
+  return &cell;
+}
+
+}  // namespace wavequeue::platform
+
+#endif

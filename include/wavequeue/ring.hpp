@@ -1,0 +1,155 @@
+// The stamped ring in device memory, under both Queue and TryQueue.
+//
+// Invariant: a slot's stamp is 2 * lap while it waits for that lap's producer, and 2 * lap + 1 while
+// it waits for the consumer. Whoever holds the ticket that it names owns the slot, and moves the
+// stamp on. So zeroed memory is an empty ring.
+//
+// A lane waits for all its slots before it uses one. No reservation is wider than half the ring, so
+// each waits only for reservations that lie wholly before it, and waits never form a cycle.
+#ifndef WAVEQUEUE_RING_HPP
+#define WAVEQUEUE_RING_HPP
+
+#include "slot.hpp"
+
+namespace wavequeue::detail {
+
+/// Which stamp of a lap a caller waits for.
+enum class Side : u32 { producer, consumer };
+
+/// The bits of a ring's `request`. The host sets one by a copy to its half of the word.
+constexpr u64 close_request = 1;
+constexpr u64 abort_request = u64(1) << 32;
+
+/// The limit of a ring that is not closed.
+constexpr u64 no_limit = ~u64(0);
+
+/// `Waits` says whether producers may hold tickets for slots that no consumer is yet bound to free.
+template <class T, bool Waits> struct Ring {
+  /// The producers' and the consumers' next tickets.
+  u64* tail;
+  u64* head;
+  /// 0 until a close, then closed_bit and the number of items that will ever be pushed.
+  u64* end;
+  u64* request;
+  u32* stamps;
+  Slot<T>* slots;
+  Laps laps;
+
+  /// The distance between counters, each of which has a line and its atomic unit to itself.
+  static constexpr u64 spacing = 4096;
+
+  WAVEQUEUE_ANYWHERE static u64 slots_offset(u64 capacity) { return 5 * spacing + (4 * capacity + 127) / 128 * 128; }
+  WAVEQUEUE_ANYWHERE static u64 bytes(u64 capacity) { return slots_offset(capacity) + sizeof(T) * capacity; }
+  /// The first five lines are counters. The last two of them are TryQueue's.
+  WAVEQUEUE_ANYWHERE static u64* counter(void* memory, u32 line) { return static_cast<u64*>(memory) + line * spacing / 8; }
+  WAVEQUEUE_ANYWHERE static Ring at(void* memory, u64 capacity) {
+    return {counter(memory, 0),
+            counter(memory, 1),
+            counter(memory, 2),
+            counter(memory, 2) + 1,
+            reinterpret_cast<u32*>(counter(memory, 5)),
+            reinterpret_cast<Slot<T>*>(static_cast<char*>(memory) + slots_offset(capacity)),
+            Laps::of(capacity)};
+  }
+
+  WAVEQUEUE_DEVICE bool is_too_wide(u32 width) const { return width > laps.capacity() / 2; }
+
+  /// The first closer fixes the end. A consumer that comes later frees no slot, so a producer more
+  /// than a lap ahead of the earlier ones never gets its turn, and learns that from `end`.
+  WAVEQUEUE_DEVICE void close() const {
+    u64 last = platform::fetch_or<Order::relaxed, Scope::device>(tail, closed_bit);
+    if (last & closed_bit) return;
+    if constexpr (Waits) {
+      u64 room = platform::fetch_or<Order::relaxed, Scope::device>(head, closed_bit) + laps.capacity();
+      if (room < last) last = room;
+    }
+    platform::store<Order::relaxed, Scope::device>(end, closed_bit | last);
+  }
+
+  WAVEQUEUE_DEVICE void abort() const {
+    platform::fetch_or<Order::relaxed, Scope::device>(request, abort_request);
+    close();
+  }
+
+  /// The first ticket that is not worth waiting for. It also carries out the host's request to
+  /// close, for a grid that leaves no room to launch anything beside it.
+  WAVEQUEUE_DEVICE u64 limit() const {
+    u64 requested = platform::load<Order::relaxed, Scope::system>(request);
+    u64 ended = platform::load<Order::relaxed, Scope::device>(end);
+    if (requested && !ended) {
+      close();
+      ended = platform::load<Order::relaxed, Scope::device>(end);
+    }
+    if (requested & abort_request) return 0;
+    return ended ? ended & ~closed_bit : no_limit;
+  }
+
+  /// Why a ring that has ended refuses.
+  WAVEQUEUE_DEVICE Status ending() const {
+    bool aborted = platform::load<Order::relaxed, Scope::system>(request) & abort_request;
+    return aborted ? Status::aborted : Status::closed;
+  }
+
+  template <u32 N, class Group> WAVEQUEUE_DEVICE Outcome push(const Group& group, u64 base, const T* items) const {
+    if (base & closed_bit) return {ending(), 0, 0};
+    return move<Side::producer, N>(Stripe(group, base), N, true,
+                                   [&](u32 k, Slot<T>* slot) { platform::put(slot, Slot<T>{items[k]}); });
+  }
+
+  template <u32 N, class Group> WAVEQUEUE_DEVICE Outcome pop(const Group& group, u64 base, T* items) const {
+    Stripe tickets(group, base & ~closed_bit);
+    bool is_open = !(base & closed_bit);
+    u32 count = N;
+    if (!is_open) {
+      u64 known;
+      while ((known = limit()) == no_limit) platform::relax();
+      count = tickets.below<N>(known);
+    }
+    return move<Side::consumer, N>(tickets, count, is_open,
+                                   [&](u32 k, Slot<T>* slot) { items[k] = platform::get(slot).item; });
+  }
+
+  template <Side side> WAVEQUEUE_DEVICE u32 turn(u64 ticket) const { return 2 * laps.lap(ticket) + u32(side); }
+
+  /// Waits for the slots of the first `count` tickets, and returns how many of them it got.
+  template <Side side, u32 N> WAVEQUEUE_DEVICE u32 await(Stripe tickets, u32 count) const {
+    for (u32 round = 1;; ++round) {
+      u32 differences = 0;
+      WAVEQUEUE_UNROLL
+      for (u32 k = 0; k < N; ++k) {
+        const u32* stamp = &stamps[laps.slot(tickets[k])];
+        if (k < count) differences |= platform::load<Order::relaxed, Scope::device>(stamp) ^ turn<side>(tickets[k]);
+      }
+      if (!differences) return count;
+      u32 wanted = round % platform::rounds_per_look ? count : tickets.below<N>(limit());
+      if (wanted < count) {
+        count = wanted;
+      } else {
+        platform::relax();
+      }
+    }
+  }
+
+  template <Side side, u32 N, class Copy>
+  WAVEQUEUE_DEVICE Outcome move(Stripe tickets, u32 count, bool passes_on, Copy copy) const {
+    count = await<side, N>(tickets, count);
+    // Acquire: pairs with the release below, in each slot's previous owner.
+    platform::fence<Order::acquire, Scope::device>();
+    WAVEQUEUE_UNROLL
+    for (u32 k = 0; k < N; ++k) {
+      if (k < count) copy(k, &slots[laps.slot(tickets[k])]);
+    }
+    // Release: pairs with the acquire above, in each slot's next owner.
+    platform::fence<Order::release, Scope::device>();
+    WAVEQUEUE_UNROLL
+    for (u32 k = 0; k < N; ++k) {
+      u32* stamp = &stamps[laps.slot(tickets[k])];
+      if (k < count && passes_on) platform::store<Order::relaxed, Scope::device>(stamp, turn<side>(tickets[k]) + 1);
+    }
+    return tickets.moved(count, count == N ? Status::ok : ending());
+  }
+};
+
+}  // namespace wavequeue::detail
+
+#endif

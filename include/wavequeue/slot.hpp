@@ -1,0 +1,64 @@
+// What every stamped ring shares: its slots, its tickets, and how a group divides a reservation.
+//
+// Tickets count from 0. Ticket t is slot t mod capacity, on lap t / capacity, at position t + 1.
+#ifndef WAVEQUEUE_SLOT_HPP
+#define WAVEQUEUE_SLOT_HPP
+
+#include "group.hpp"
+#include "outcome.hpp"
+
+namespace wavequeue::detail {
+
+/// An item, as aligned as its size allows, so that it moves in the widest loads and stores.
+template <class T> struct alignas(T) alignas(sizeof(T) % 16 ? sizeof(T) & (0 - sizeof(T)) : 16) Slot {
+  static_assert(__is_trivially_copyable(T), "an item must be trivially copyable");
+  static_assert(alignof(T) <= 128, "an item may be aligned to 128 bytes at most");
+  T item;
+};
+
+/// Set in a ticket counter by a close, and so in every later ticket. Also set in a ring's `end`.
+constexpr u64 closed_bit = u64(1) << 63;
+/// Marks what a leader broadcasts as a Status, in place of a ticket.
+constexpr u64 refused_bit = u64(1) << 62;
+
+WAVEQUEUE_DEVICE u64 refuse(Status status) { return refused_bit | u32(status); }
+WAVEQUEUE_DEVICE Outcome refused(u64 word) { return {Status(u32(word)), 0, 0}; }
+
+/// A capacity, which is a power of two.
+struct Laps {
+  u64 shift;
+
+  WAVEQUEUE_ANYWHERE static Laps of(u64 capacity) {
+    u64 shift = 0;
+    while (u64(1) << shift < capacity) ++shift;
+    return {shift};
+  }
+  WAVEQUEUE_ANYWHERE u32 capacity() const { return 1u << u32(shift); }
+  WAVEQUEUE_ANYWHERE u32 slot(u64 ticket) const { return u32(ticket) & (capacity() - 1); }
+  WAVEQUEUE_ANYWHERE u32 lap(u64 ticket) const { return u32(ticket >> u32(shift)); }
+};
+
+/// One lane's tickets. A group's items are striped, so that neighbours touch neighbouring slots.
+struct Stripe {
+  u64 first;
+  u32 stride;
+
+  template <class Group>
+  WAVEQUEUE_DEVICE Stripe(const Group& group, u64 base) : first(base + group.rank()), stride(group.size()) {}
+  WAVEQUEUE_DEVICE u64 operator[](u32 k) const { return first + k * stride; }
+
+  /// How many of the first N are below `limit`.
+  template <u32 N> WAVEQUEUE_DEVICE u32 below(u64 limit) const {
+    u32 count = 0;
+    WAVEQUEUE_UNROLL
+    for (u32 k = 0; k < N; ++k) count += (*this)[k] < limit;
+    return count;
+  }
+  WAVEQUEUE_DEVICE Outcome moved(u32 count, Status status = Status::ok) const {
+    return {status, count, count ? (*this)[count - 1] + 1 : 0};
+  }
+};
+
+}  // namespace wavequeue::detail
+
+#endif

@@ -1,0 +1,17 @@
+// wavequeue's device side, for CUDA C++ (nvcc or NVRTC, sm_70 or later) and HIP. It needs C++17 and
+// no other header. docs/gpu.md is the manual.
+//
+// SPDX-License-Identifier: MIT OR Apache-2.0
+#ifndef WAVEQUEUE_HPP
+#define WAVEQUEUE_HPP
+
+#include "platform.hpp"
+#include "group.hpp"
+#include "outcome.hpp"
+#include "queue.hpp"
+#include "try_queue.hpp"
+#include "stream_producer.hpp"
+#include "stream_consumer.hpp"
+#include "host_consumer.hpp"
+
+#endif

@@ -1,0 +1,60 @@
+//! Why a call on a GPU failed.
+
+use crate::CapacityError;
+use crate::launch::ArgError;
+use cudarc::driver::DriverError;
+
+/// Why a call on a GPU failed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The NVIDIA driver is not installed.
+    #[error("cannot load the NVIDIA driver's library, libcuda")]
+    NoDriver,
+    /// CUDA's run-time compiler is not installed.
+    #[error("cannot load NVRTC: put CUDA 13's libnvrtc on the library path")]
+    NoNvrtc,
+    /// The driver has no GPU with this number.
+    #[error("there is no GPU number {0}")]
+    NoGpu(usize),
+    /// The source does not compile. This is the compiler's log.
+    #[error("the kernel does not compile:\n{0}")]
+    Compile(String),
+    /// The module has no kernel of this name.
+    #[error("the module has no extern \"C\" kernel named `{0}`")]
+    NoKernel(String),
+    /// The arguments do not suit the kernel.
+    #[error(transparent)]
+    Arg(#[from] ArgError),
+    /// There are more arguments than the kernel has parameters.
+    #[error("the kernel has no parameter for argument {0}")]
+    ExtraArg(usize),
+    /// A size that a buffer, queue or stream cannot have.
+    #[error(transparent)]
+    Capacity(#[from] CapacityError),
+    /// The driver refused a call, or a kernel faulted.
+    #[error("cannot {action}: {message} (CUDA error {code})")]
+    Driver {
+        /// What was being done.
+        action: &'static str,
+        /// The driver's `CUresult`.
+        code: u32,
+        /// The driver's words for it.
+        message: String,
+    },
+}
+
+/// Adds to a driver's error what was being done.
+pub(super) trait Doing<T> {
+    fn doing(self, action: &'static str) -> Result<T, Error>;
+}
+
+impl<T> Doing<T> for Result<T, DriverError> {
+    fn doing(self, action: &'static str) -> Result<T, Error> {
+        self.map_err(|error| Error::Driver {
+            action,
+            code: error.0 as u32,
+            message: error.error_string().unwrap_or(c"unknown").to_string_lossy().into_owned(),
+        })
+    }
+}

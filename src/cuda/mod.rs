@@ -1,0 +1,22 @@
+//! Queues and streams on NVIDIA GPUs. The driver and NVRTC are loaded at run time.
+//!
+//! The host owns each queue, and gives kernels a plain handle to it as an argument. Kernels are
+//! CUDA C++ that includes `<wavequeue/wavequeue.hpp>`.
+
+mod buffer;
+mod compile;
+mod error;
+mod event;
+mod gpu;
+mod kernel;
+mod memory;
+mod queue;
+mod stream;
+
+pub use buffer::Buffer;
+pub use error::Error;
+pub use event::Event;
+pub use gpu::Gpu;
+pub use kernel::{Kernel, Module};
+pub use queue::{Queue, TryQueue};
+pub use stream::{StreamConsumer, StreamProducer, stream_to_device, stream_to_host};

@@ -1,0 +1,172 @@
+//! The owners of queues between the threads of one GPU. `ring.hpp` has the protocol and the layout.
+//!
+//! The host ends a queue in two ways at once. It sets a request, which any waiting lane carries
+//! out, and it launches a kernel that closes the queue, which runs unless the GPU is full.
+
+use super::memory::DeviceMemory;
+use super::{Error, Gpu, Kernel};
+use crate::launch::{Args, Grid};
+use crate::stream::Laps;
+use crate::sync::{Patience, Waiter};
+use bytemuck::Pod;
+use std::fmt;
+use std::marker::PhantomData;
+
+const SPACING: usize = 4096;
+const TAIL: usize = 0;
+const HEAD: usize = SPACING;
+const END: usize = 2 * SPACING;
+const CLOSE_REQUEST: usize = END + 8;
+const ABORT_REQUEST: usize = END + 12;
+const ROOM: usize = 3 * SPACING;
+const STOCK: usize = 4 * SPACING;
+const STAMPS: usize = 5 * SPACING;
+
+/// Set in the cursors and the end of a closed queue.
+const CLOSED: u64 = 1 << 63;
+
+struct Ring {
+    memory: DeviceMemory,
+    laps: Laps,
+    slots: usize,
+    closer: Kernel,
+}
+
+impl Ring {
+    fn new<T>(gpu: &Gpu, capacity: usize, closer: &str) -> Result<Self, Error> {
+        let laps = Laps::new(capacity)?;
+        let [slots, bytes] = laps.stamps_and_slots::<T>(STAMPS)?;
+        // Loaded now, because loading could wait for the very kernel that a close is to end.
+        let closer = gpu.compile_once(include_str!("close.cu"))?.kernel(closer)?;
+        Ok(Self { memory: DeviceMemory::zeroed(gpu, bytes)?, laps, slots, closer })
+    }
+
+    fn address(&self, offset: usize) -> u64 {
+        self.memory.address() + offset as u64
+    }
+
+    fn handle(&self) -> [u64; 7] {
+        let [tail, head, end, request, stamps, slots] =
+            [TAIL, HEAD, END, CLOSE_REQUEST, STAMPS, self.slots].map(|at| self.address(at));
+        [tail, head, end, request, stamps, slots, self.laps.shift.into()]
+    }
+
+    fn word(&self, offset: usize) -> Result<u64, Error> {
+        let mut word = [0];
+        self.memory.read(offset, &mut word).map(|()| word[0])
+    }
+
+    fn end(&self, request: usize) -> Result<(), Error> {
+        self.memory.write(request, &[1u32])?;
+        let mut args = Args::new();
+        args.set(0, &self.handle())?;
+        // SAFETY: the kernel touches only this ring's counters.
+        drop(unsafe { self.closer.launch(Grid::new([1], [1]).expect("one thread"), &args) }?);
+        let mut waiter = Waiter::new(Patience::Forever);
+        while self.word(END)? == 0 && waiter.poll().is_ok() {}
+        Ok(())
+    }
+
+    fn len(&self) -> Result<usize, Error> {
+        let (head, tail, end) = (self.word(HEAD)?, self.word(TAIL)?, self.word(END)?);
+        let last = if end == 0 { tail } else { end };
+        Ok((last & !CLOSED).saturating_sub(head & !CLOSED).min(self.laps.capacity() as u64)
+            as usize)
+    }
+}
+
+impl Drop for Ring {
+    fn drop(&mut self) {
+        // Only a faulted GPU refuses, and nothing waits on that one.
+        _ = self.memory.write(ABORT_REQUEST, &[1u32]);
+    }
+}
+
+/// A blocking queue between the threads of one GPU. Dropping it aborts it.
+///
+/// `T` must have the size of the kernel's item type. Items stay in it between launches.
+pub struct Queue<T>(Ring, PhantomData<fn(T) -> T>);
+
+/// Like [`Queue`], but a kernel's calls are refused where they would wait.
+pub struct TryQueue<T>(Ring, PhantomData<fn(T) -> T>);
+
+impl<T> Queue<T> {
+    /// The argument for a parameter of type `wavequeue::Queue<T>`.
+    #[must_use]
+    pub fn handle(&self) -> impl Pod + use<T> {
+        self.0.handle()
+    }
+}
+
+impl<T> TryQueue<T> {
+    /// The argument for a parameter of type `wavequeue::TryQueue<T>`.
+    #[must_use]
+    pub fn handle(&self) -> impl Pod + use<T> {
+        let [tail, head, end, request, stamps, slots, shift] = self.0.handle();
+        [
+            tail,
+            head,
+            end,
+            request,
+            stamps,
+            slots,
+            shift,
+            self.0.address(ROOM),
+            self.0.address(STOCK),
+        ]
+    }
+}
+
+macro_rules! owner {
+    ($name:ident, $closer:literal) => {
+        impl<T: Pod> $name<T> {
+            /// An empty queue of `capacity` slots.
+            ///
+            /// # Errors
+            /// Unless `capacity` is a power of two from 128 to 2^30, and the GPU has room for it.
+            pub fn new(gpu: &Gpu, capacity: usize) -> Result<Self, Error> {
+                Ring::new::<T>(gpu, capacity, $closer).map(|ring| Self(ring, PhantomData))
+            }
+        }
+
+        impl<T> $name<T> {
+            /// Refuses later pushes and ends every wait, even while kernels fill the GPU. Each
+            /// accepted item can still be popped.
+            pub fn close(&self) -> Result<(), Error> {
+                self.0.end(CLOSE_REQUEST)
+            }
+
+            /// Like [`close`](Self::close), but items that are still in the queue may be lost.
+            pub fn abort(&self) -> Result<(), Error> {
+                self.0.end(ABORT_REQUEST)
+            }
+
+            /// The number of items. It is an estimate while a kernel uses the queue.
+            pub fn len(&self) -> Result<usize, Error> {
+                self.0.len()
+            }
+
+            /// Whether there are no items.
+            pub fn is_empty(&self) -> Result<bool, Error> {
+                Ok(self.len()? == 0)
+            }
+
+            /// The number of slots.
+            #[must_use]
+            pub fn capacity(&self) -> usize {
+                self.0.laps.capacity()
+            }
+        }
+
+        impl<T> fmt::Debug for $name<T> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_struct(stringify!($name))
+                    .field("capacity", &self.capacity())
+                    .finish_non_exhaustive()
+            }
+        }
+    };
+}
+
+owner!(Queue, "close_queue");
+owner!(TryQueue, "close_try_queue");

@@ -1,0 +1,143 @@
+//! Streams between a GPU and its host: their memory, and the device's ends.
+//!
+//! Each handle here mirrors the C++ struct of the same name, word for word.
+
+use super::memory::{DeviceMemory, PinnedMemory};
+use super::{Error, Event, Gpu};
+use crate::Refusal;
+use crate::memory::LINE;
+use crate::stream::{Consumer, Laps, Producer, ToDevice, ToHost, Watch};
+use bytemuck::Pod;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+/// A stream of `capacity` slots, which kernels push into and the host drains while they run.
+///
+/// `T` must have the size and layout of the kernel's item type.
+///
+/// # Errors
+/// Unless `capacity` is a power of two from 128 to 2^30, and there is memory for it.
+pub fn stream_to_host<T: Pod>(
+    gpu: &Gpu,
+    capacity: usize,
+) -> Result<(StreamProducer<T>, Consumer<T>), Error> {
+    let shape = ToHost::new::<T>(Laps::new(capacity)?)?;
+    let host = Arc::new(PinnedMemory::zeroed(gpu, shape.bytes)?);
+    let producer = StreamProducer::over(gpu, host.clone(), 0, shape)?;
+    // SAFETY: the block is zeroed, starts a page, and has no other consumer.
+    Ok((producer, unsafe { Consumer::at(host.base(), shape, host) }))
+}
+
+/// A stream of `capacity` slots, which the host pushes into to feed running kernels.
+///
+/// # Errors
+/// As for [`stream_to_host`].
+pub fn stream_to_device<T: Pod>(
+    gpu: &Gpu,
+    capacity: usize,
+) -> Result<(Producer<T>, StreamConsumer<T>), Error> {
+    let shape = ToDevice::new::<T>(Laps::new(capacity)?)?;
+    let host = Arc::new(PinnedMemory::zeroed(gpu, shape.bytes)?);
+    let head = DeviceMemory::zeroed(gpu, LINE)?;
+    let consumer = StreamConsumer { head, host: host.clone(), shape, items: PhantomData };
+    // SAFETY: the block is zeroed, starts a page, and has no other producer.
+    Ok((unsafe { Producer::at(host.base(), shape, host) }, consumer))
+}
+
+/// The device's end of a stream to the host.
+pub struct StreamProducer<T> {
+    counters: DeviceMemory,
+    host: Arc<PinnedMemory>,
+    /// Where the stream starts in `host`.
+    offset: usize,
+    shape: ToHost,
+    items: PhantomData<fn(T)>,
+}
+
+impl<T> StreamProducer<T> {
+    fn over(
+        gpu: &Gpu,
+        host: Arc<PinnedMemory>,
+        offset: usize,
+        shape: ToHost,
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            counters: DeviceMemory::zeroed(gpu, 2 * LINE)?,
+            host,
+            offset,
+            shape,
+            items: PhantomData,
+        })
+    }
+
+    /// The argument for a parameter of type `wavequeue::StreamProducer<T>`.
+    #[must_use]
+    pub fn handle(&self) -> impl Pod + use<T> {
+        let [tail, credit, last] =
+            [0, LINE, LINE + 8].map(|at| self.counters.address() + at as u64);
+        let [cursor, aborted, end, stamps, slots] =
+            [ToHost::CURSOR, ToHost::ABORTED, ToHost::END, ToHost::STAMPS, self.shape.slots]
+                .map(|at| self.host.address() + (self.offset + at) as u64);
+        [tail, credit, last, cursor, aborted, end, stamps, slots, self.shape.laps.shift.into()]
+    }
+}
+
+/// The device's end of a stream from the host.
+pub struct StreamConsumer<T> {
+    head: DeviceMemory,
+    host: Arc<PinnedMemory>,
+    shape: ToDevice,
+    items: PhantomData<fn() -> T>,
+}
+
+impl<T> StreamConsumer<T> {
+    /// The argument for a parameter of type `wavequeue::StreamConsumer<T>`.
+    #[must_use]
+    pub fn handle(&self) -> impl Pod + use<T> {
+        let [end, words, receipts] = [ToDevice::END, self.shape.words, ToDevice::RECEIPTS]
+            .map(|at| self.host.address() + at as u64);
+        [self.head.address(), end, words, receipts, self.shape.laps.shift.into()]
+    }
+}
+
+impl<T> Consumer<T> {
+    /// Ends the stream when `launch` has finished and its items are out: with [`Refusal::Closed`],
+    /// or [`Refusal::Deserted`] if it faulted. It replaces any launch given before.
+    pub fn close_after(&mut self, launch: &Event) {
+        self.watch = Some(watch(launch));
+    }
+}
+
+impl<T> Producer<T> {
+    /// Ends every wait once `launch` has finished: with [`Refusal::Closed`], or
+    /// [`Refusal::Deserted`] if it faulted. It replaces any launch given before.
+    pub fn close_after(&mut self, launch: &Event) {
+        self.watch = Some(watch(launch));
+    }
+}
+
+fn watch(launch: &Event) -> Watch {
+    let launch = launch.clone();
+    Box::new(move || match launch.outcome() {
+        None => Ok(()),
+        Some(Ok(())) => Err(Refusal::Closed),
+        Some(Err(_)) => Err(Refusal::Deserted),
+    })
+}
+
+impl<T> fmt::Debug for StreamProducer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("StreamProducer")
+            .field("capacity", &self.shape.laps.capacity())
+            .finish_non_exhaustive()
+    }
+}
+
+impl<T> fmt::Debug for StreamConsumer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("StreamConsumer")
+            .field("capacity", &self.shape.laps.capacity())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,34 @@
+//! The host's ends of streams to and from a GPU.
+//!
+//! A stream is a stamped ring in pinned host memory. One host thread works its end while any
+//! number of waves work the other, so the methods here take `&mut self`. A GPU cannot wake a
+//! thread: a waiter spins, and then naps for up to 2 ms at a time.
+//!
+//! Streams are made by the `cuda` module, and opened from another process by the `shm` module.
+
+mod consumer;
+#[cfg(any(feature = "cuda", all(loom, feature = "loom")))]
+mod producer;
+mod select;
+mod shape;
+mod wait;
+
+pub use consumer::{Consumer, Iter};
+#[cfg(any(feature = "cuda", all(loom, feature = "loom")))]
+pub use producer::Producer;
+pub use select::Select;
+#[allow(unused_imports, reason = "each feature uses some")]
+pub(crate) use shape::{Laps, ToDevice, ToHost};
+
+use crate::Refusal;
+use std::any::Any;
+use std::sync::Arc;
+
+/// Set in a stream's `end` word, above the number of items that will ever be pushed.
+const CLOSED: u64 = 1 << 63;
+
+/// Keeps an end's memory alive.
+pub(crate) type Keep = Arc<dyn Any + Send + Sync>;
+
+/// Fails once the other end is gone. It is too slow to ask in every round of a wait.
+pub(crate) type Watch = Box<dyn Fn() -> Result<(), Refusal> + Send + Sync>;

@@ -1,0 +1,266 @@
+//! The host's end of a stream to a GPU. `stream_consumer.hpp` is the other.
+//!
+//! Invariant: every ticket below `handled` has its receipt, and `tail` is at most a lap ahead of it.
+
+use super::wait::{Look, until};
+use super::{CLOSED, Keep, Laps, ToDevice, Watch};
+use crate::sync::{AtomicU32, AtomicU64, Budget, Patience, Words};
+use crate::{Mask, Position, PushError, PushSliceError, Refusal};
+use bytemuck::Pod;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::Duration;
+
+/// Set in the `end` word by an abort.
+const ABORTED: u64 = 1 << 62;
+
+/// The host's end of a stream to a GPU. Its methods are those of [`crate::Producer`].
+///
+/// Dropping it closes the stream: kernels pop what is left, and then get `Status::closed`.
+pub struct Producer<T> {
+    end: Words<AtomicU64>,
+    words: Words<AtomicU64>,
+    receipts: Words<AtomicU32>,
+    laps: Laps,
+    tail: u64,
+    handled: u64,
+    /// What `end` holds.
+    ending: u64,
+    pub(crate) watch: Option<Watch>,
+    _memory: Keep,
+    items: PhantomData<fn(T)>,
+}
+
+impl<T: Pod> Producer<T> {
+    /// # Safety
+    /// `base` points to `shape.bytes` zeroed bytes on a line boundary, which `memory` keeps alive.
+    /// The shape is for `T`, and the stream has no other producer.
+    pub(crate) unsafe fn at(base: NonNull<u8>, shape: ToDevice, memory: Keep) -> Self {
+        let capacity = shape.laps.capacity();
+        // SAFETY: the shape's parts are aligned and within the block.
+        unsafe {
+            Self {
+                end: Words::at(base.add(ToDevice::END), 1),
+                words: Words::at(base.add(shape.words), capacity * ToDevice::parts::<T>()),
+                receipts: Words::at(base.add(ToDevice::RECEIPTS), capacity),
+                laps: shape.laps,
+                tail: 0,
+                handled: 0,
+                ending: 0,
+                watch: None,
+                _memory: memory,
+                items: PhantomData,
+            }
+        }
+    }
+
+    /// Pushes one item, waiting for room, and returns its position.
+    #[inline]
+    pub fn push(&mut self, value: T) -> Result<Position, PushError<T>> {
+        self.push_within(value, Patience::Forever)
+    }
+
+    /// Like [`push`](Self::push), without waiting.
+    pub fn try_push(&mut self, value: T) -> Result<Position, PushError<T>> {
+        self.push_within(value, Patience::None)
+    }
+
+    /// Like [`push`](Self::push), waiting for `timeout` at most.
+    pub fn push_timeout(&mut self, value: T, timeout: Duration) -> Result<Position, PushError<T>> {
+        self.push_within(value, Patience::For(timeout))
+    }
+
+    #[inline]
+    fn push_within(&mut self, value: T, patience: Patience) -> Result<Position, PushError<T>> {
+        self.room(1, patience).map_err(|refusal| PushError::new(refusal, value))?;
+        self.write(&value);
+        Ok(Position(self.tail))
+    }
+
+    /// Pushes all of `items`, waiting for room as often as it must.
+    pub fn push_slice(&mut self, items: &[T]) -> Result<Position, PushSliceError> {
+        self.push_slice_within(items, Patience::Forever)
+    }
+
+    /// Like [`push_slice`](Self::push_slice), but pushes only what fits now.
+    pub fn try_push_slice(&mut self, items: &[T]) -> Result<Position, PushSliceError> {
+        self.push_slice_within(items, Patience::None)
+    }
+
+    /// Like [`push_slice`](Self::push_slice), waiting for `timeout` at most in all.
+    pub fn push_slice_timeout(
+        &mut self,
+        items: &[T],
+        timeout: Duration,
+    ) -> Result<Position, PushSliceError> {
+        self.push_slice_within(items, Patience::For(timeout))
+    }
+
+    fn push_slice_within(
+        &mut self,
+        items: &[T],
+        patience: Patience,
+    ) -> Result<Position, PushSliceError> {
+        let (mut budget, mut pushed) = (Budget::new(patience), 0);
+        while pushed < items.len() {
+            let room = budget.spend().and_then(|patience| self.room(1, patience));
+            let count =
+                room.map_err(|why| PushSliceError::new(why, pushed))?.min(items.len() - pushed);
+            items[pushed..pushed + count].iter().for_each(|item| self.write(item));
+            pushed += count;
+        }
+        Ok(if items.is_empty() { Position::default() } else { Position(self.tail) })
+    }
+
+    /// Pushes `values[lane]` for each active lane, in lane order, all or nothing.
+    pub fn push_wave(&mut self, mask: Mask, values: &[T]) -> Result<Position, Refusal> {
+        self.push_wave_within(mask, values, Patience::Forever)
+    }
+
+    /// Like [`push_wave`](Self::push_wave), without waiting.
+    pub fn try_push_wave(&mut self, mask: Mask, values: &[T]) -> Result<Position, Refusal> {
+        self.push_wave_within(mask, values, Patience::None)
+    }
+
+    /// Like [`push_wave`](Self::push_wave), waiting for `timeout` at most.
+    pub fn push_wave_timeout(
+        &mut self,
+        mask: Mask,
+        values: &[T],
+        timeout: Duration,
+    ) -> Result<Position, Refusal> {
+        self.push_wave_within(mask, values, Patience::For(timeout))
+    }
+
+    fn push_wave_within(
+        &mut self,
+        mask: Mask,
+        values: &[T],
+        patience: Patience,
+    ) -> Result<Position, Refusal> {
+        if mask.is_empty() {
+            return Ok(Position::default());
+        }
+        mask.check_within(values.len())?;
+        self.room(mask.count(), patience)?;
+        mask.lanes().for_each(|lane| self.write(&values[lane]));
+        Ok(Position(self.tail))
+    }
+
+    /// Waits for `least` free slots, and returns how many there are.
+    #[inline]
+    fn room(&mut self, least: usize, patience: Patience) -> Result<usize, Refusal> {
+        if self.ending != 0 {
+            return Err(Refusal::Closed);
+        }
+        let needed = (self.tail + least as u64).saturating_sub(self.capacity() as u64);
+        self.wait_within(Position(needed), patience)?;
+        Ok(self.capacity() - (self.tail - self.handled) as usize)
+    }
+
+    #[inline]
+    fn write(&mut self, item: &T) {
+        let parts = ToDevice::parts::<T>();
+        let slot = &self.words[self.laps.slot(self.tail) * parts..][..parts];
+        let stamp = u64::from(self.laps.stamp(self.tail)) << 32;
+        for (part, bytes) in bytemuck::bytes_of(item).chunks(4).enumerate() {
+            let mut payload = [0; 4];
+            payload[..bytes.len()].copy_from_slice(bytes);
+            // Release: pairs with the fence in the header's `StreamConsumer::receive`.
+            let order = if part + 1 == parts { Release } else { Relaxed };
+            slot[part].store(stamp | u64::from(u32::from_le_bytes(payload)), order);
+        }
+        self.tail += 1;
+    }
+}
+
+impl<T> Producer<T> {
+    /// Whether a kernel has handled the item at `position`, and all before it.
+    #[must_use]
+    pub fn is_handled(&mut self, position: Position) -> bool {
+        if self.handled < position.get() {
+            while self.handled < self.tail && self.has_receipt(self.handled) {
+                self.handled += 1;
+            }
+        }
+        self.handled >= position.get()
+    }
+
+    fn has_receipt(&self, ticket: u64) -> bool {
+        // Acquire: pairs with the store in the header's `StreamConsumer::read`.
+        self.receipts[self.laps.slot(ticket)].load(Acquire) == self.laps.stamp(ticket)
+    }
+
+    /// Waits until `position` [is handled](Self::is_handled).
+    pub fn wait_handled(&mut self, position: Position) -> Result<(), Refusal> {
+        self.wait_within(position, Patience::Forever)
+    }
+
+    /// Like [`wait_handled`](Self::wait_handled), waiting for `timeout` at most.
+    pub fn wait_handled_timeout(
+        &mut self,
+        position: Position,
+        timeout: Duration,
+    ) -> Result<(), Refusal> {
+        self.wait_within(position, Patience::For(timeout))
+    }
+
+    /// Waits until everything pushed so far is handled.
+    pub fn quiet(&mut self) -> Result<(), Refusal> {
+        self.wait_handled(Position(self.tail))
+    }
+
+    /// Like [`quiet`](Self::quiet), waiting for `timeout` at most.
+    pub fn quiet_timeout(&mut self, timeout: Duration) -> Result<(), Refusal> {
+        self.wait_handled_timeout(Position(self.tail), timeout)
+    }
+
+    #[inline]
+    fn wait_within(&mut self, position: Position, patience: Patience) -> Result<(), Refusal> {
+        until(patience, |look: Look| {
+            let other_end = look.ask(self.watch.as_ref());
+            match self.is_handled(position) {
+                true => Ok(()),
+                false if self.ending & ABORTED != 0 => Err(Refusal::Closed),
+                false => other_end.and(Err(Refusal::Full)),
+            }
+        })
+    }
+
+    /// The number of slots.
+    #[must_use]
+    pub fn capacity(&self) -> usize {
+        self.laps.capacity()
+    }
+
+    /// Refuses later pushes. Kernels pop what is left, and then get `Status::closed`.
+    pub fn close(&mut self) {
+        self.end_with(CLOSED);
+    }
+
+    /// Like [`close`](Self::close), but every kernel's wait ends with `Status::aborted`.
+    pub fn abort(&mut self) {
+        self.end_with(CLOSED | ABORTED);
+    }
+
+    fn end_with(&mut self, flags: u64) {
+        if self.ending & flags != flags {
+            self.ending = flags | self.tail;
+            self.end[0].store(self.ending, Relaxed);
+        }
+    }
+}
+
+impl<T> Drop for Producer<T> {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+impl<T> fmt::Debug for Producer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Producer").field("capacity", &self.capacity()).finish_non_exhaustive()
+    }
+}

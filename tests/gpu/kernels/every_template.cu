@@ -1,0 +1,41 @@
+// Instantiates every call of the queues and streams, for each kind of group and several items.
+// It is only compiled: by nvcc, by NVRTC and as HIP.
+#include <wavequeue/wavequeue.hpp>
+
+using namespace wavequeue;
+
+struct Odd { char bytes[7]; };
+struct Wide { u64 words[8]; };
+
+template <class T> struct Handles {
+  void* memory;
+  StreamProducer<T> to_host;
+  StreamConsumer<T> from_host;
+  T* out;
+};
+
+template <class T, class Group> WAVEQUEUE_DEVICE u64 call_all(const Group& group, const Handles<T>& with) {
+  auto queue = Queue<T>::at(with.memory, 1024);
+  auto try_queue = TryQueue<T>::at(static_cast<char*>(with.memory) + Queue<T>::bytes(1024), 1024);
+  T one = *with.out, two[2] = {one, one};
+  u64 sum = queue.capacity() + try_queue.capacity() + TryQueue<T>::bytes(1024) + with.from_host.capacity();
+  sum += queue.push(group, one).count + queue.push(group, two).count;
+  sum += queue.pop(group, one).count + queue.pop(group, two).count;
+  sum += try_queue.try_push(group, one).count + try_queue.try_push(group, two).count;
+  sum += try_queue.try_pop(group, one).count + try_queue.try_pop(group, two).count;
+  sum += with.from_host.pop(group, one).count;
+  sum += with.from_host.read(group, [&](const T& item) { *with.out = item; }).count;
+  sum += with.to_host.push(group, one).position + with.to_host.push(group, two).position;
+  sum += with.to_host.is_handled(sum) + u32(with.to_host.wait_handled(group, sum)) + u32(with.to_host.quiet(group));
+  queue.close();
+  queue.abort();
+  try_queue.close();
+  try_queue.abort();
+  with.to_host.close();
+  return sum;
+}
+
+extern "C" __attribute__((global)) void every_template(Handles<u32> small, Handles<Odd> odd, Handles<Wide> wide, u64* sum) {
+  Wave voters(Wave::active().ballot(*sum));
+  *sum = call_all(Lane(), small) + call_all(voters, odd) + call_all(Workgroup(), wide) + voters.mask();
+}
