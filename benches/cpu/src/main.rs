@@ -2,6 +2,7 @@
 
 #[cfg(feature = "dpdk")]
 mod dpdk;
+mod processes;
 mod queues;
 mod shapes;
 mod table;
@@ -62,10 +63,12 @@ fn shapes() -> Vec<Shape> {
         short("push then pop ×1", contenders!(push_then_pop[1]: "ArrayQueue" Array<false>, "bulk mutex" BulkMutex<false>)),
         trip("round trip", contenders!(round_trip[]: "ticketed" Ticketed, "ArrayQueue" Array<false>, "rtrb" Rtrb<false>, "crossbeam-channel" Channel, "kanal" Kanal)),
         trip("p99 round trip", contenders!(round_trip_p99[]: "ArrayQueue" Array<false>, "crossbeam-channel" Channel, "kanal" Kanal)),
+        long("two processes ×64", processes::contenders()),
     ]
 }
 
 fn main() {
+    processes::produce_if_child();
     let options = Options::parse();
     let is_chosen = |name: &str| options.shapes.is_empty() || options.shapes.iter().any(|part| name.contains(part));
     println!("| shape | contender | median | our lead | core to core |\n|---|---|--:|--:|--:|");
