@@ -5,6 +5,8 @@
 //!   both block until the word they wait on is written: see `wait`.
 //! - **Raw memory.** Loom's atomics cannot overlay it, so views keep theirs on the side: see `views`.
 
+#![allow(missing_docs, reason = "the public items copy std's, and only our own models see them")]
+
 mod atomic;
 pub(crate) mod mode;
 mod monitor;
