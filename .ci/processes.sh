@@ -7,7 +7,7 @@ echo "== 1,000 kills with nothing lost"
 WAVEQUEUE_KILLS=1000 timeout 300 cargo test --features shm --test processes -- --nocapture kills::
 
 echo "== seeded corruption, with overflow checks on"
-WAVEQUEUE_CORRUPTIONS=5 timeout 300 cargo test --features shm --test processes -- corruption::
+WAVEQUEUE_CORRUPTIONS=20 timeout 300 cargo test --features shm --test processes -- corruption::
 
 echo "== the shmem runtime over shared memory"
 for pes in 1 2 5; do

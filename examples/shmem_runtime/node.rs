@@ -31,7 +31,7 @@ impl Heaps {
         for pe in 0..pes {
             // SAFETY: this part of the new file is for the inbox alone, and the segment is dropped
             // before the mapping.
-            unsafe { Segment::<()>::init(heaps.part(pe), heaps.inbox_len, pes, &heaps.file) }?;
+            unsafe { Segment::<()>::init(heaps.inbox(pe), pes, &heaps.file) }?;
         }
         Ok(heaps.file)
     }
@@ -46,7 +46,7 @@ impl Heaps {
 
     pub fn join(&self, pe: usize) -> Result<Node<'_>, shm::Error> {
         // SAFETY: `create` made an inbox there, with this file, and the node borrows the mapping.
-        let inbox = |pe| unsafe { Segment::attach(self.part(pe), self.inbox_len, &self.file) };
+        let inbox = |pe| unsafe { Segment::attach(self.inbox(pe), &self.file) };
         let partners = if pe == 0 { 1..self.pes } else { 0..1 };
         Ok(Node {
             heaps: self,
@@ -68,6 +68,10 @@ impl Heaps {
     fn part(&self, pe: usize) -> NonNull<u8> {
         assert!(pe < self.pes);
         NonNull::new(self.map.as_mut_ptr().wrapping_add(pe * self.part_len)).unwrap()
+    }
+
+    fn inbox(&self, pe: usize) -> NonNull<[u8]> {
+        NonNull::slice_from_raw_parts(self.part(pe), self.inbox_len)
     }
 
     fn word(&self, Address { pe, word }: Address) -> &AtomicU64 {

@@ -103,7 +103,7 @@ impl<T: Pod> Segment<T> {
         Ok(Self::plan(capacity)?.0)
     }
 
-    /// Makes a queue in the `len` bytes at `base`, which the caller owns.
+    /// Makes a queue in `region`, which the caller owns.
     ///
     /// Deaths are detected through locks on `file`, which is neither read nor written. It is
     /// normally the file behind the memory, and one file serves any number of queues.
@@ -124,24 +124,25 @@ impl<T: Pod> Segment<T> {
     /// let file = tempfile::tempfile()?;
     /// file.set_len(len as u64)?;
     /// let maps = [memmap2::MmapRaw::map_raw(&file)?, memmap2::MmapRaw::map_raw(&file)?];
-    /// let [here, there] = maps.each_ref().map(|map| NonNull::new(map.as_mut_ptr()).unwrap());
+    /// let [here, there] = maps.each_ref().map(|map| {
+    ///     NonNull::slice_from_raw_parts(NonNull::new(map.as_mut_ptr()).unwrap(), len)
+    /// });
     ///
     /// // SAFETY: the file is new, and the mappings outlive the handles.
-    /// let tx = unsafe { Segment::<u64>::init(here, len, 100, &file) }?.producer()?;
+    /// let tx = unsafe { Segment::<u64>::init(here, 100, &file) }?.producer()?;
     /// // SAFETY: as above.
-    /// let rx = unsafe { Segment::<u64>::attach(there, len, &file) }?.consumer()?;
+    /// let rx = unsafe { Segment::<u64>::attach(there, &file) }?.consumer()?;
     /// tx.push(7)?;
     /// assert_eq!(rx.pop()?, 7);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub unsafe fn init(
-        base: NonNull<u8>,
-        len: usize,
+        region: NonNull<[u8]>,
         capacity: usize,
         file: impl AsFd,
     ) -> Result<Self, Error> {
         // SAFETY: promised by the caller.
-        let region = unsafe { Region::borrowed(base, len, file.as_fd()) }?;
+        let region = unsafe { Region::borrowed(region.cast(), region.len(), file.as_fd()) }?;
         Self::format(region, Description::new(capacity)?)
     }
 
@@ -152,9 +153,9 @@ impl<T: Pod> Segment<T> {
     /// The memory is initialised, and stays mapped for reading and writing until the segment and
     /// all its handles are dropped. Meanwhile it is used for nothing but this queue. `file` is the
     /// file that `init` was given, or else the living would be taken for dead.
-    pub unsafe fn attach(base: NonNull<u8>, len: usize, file: impl AsFd) -> Result<Self, Error> {
+    pub unsafe fn attach(region: NonNull<[u8]>, file: impl AsFd) -> Result<Self, Error> {
         // SAFETY: promised by the caller.
-        Self::check(unsafe { Region::borrowed(base, len, file.as_fd()) }?)
+        Self::check(unsafe { Region::borrowed(region.cast(), region.len(), file.as_fd()) }?)
     }
 
     /// Makes the handles taken from now on stop waiting, with

@@ -36,19 +36,20 @@ impl Fenced {
         Self { map, file: tempfile::tempfile().unwrap() }
     }
 
-    fn base(&self) -> NonNull<u8> {
-        NonNull::new(self.map.as_mut_ptr().wrapping_add(2 * FENCE - LEN)).unwrap()
+    fn region(&self) -> NonNull<[u8]> {
+        let base = NonNull::new(self.map.as_mut_ptr().wrapping_add(2 * FENCE - LEN)).unwrap();
+        NonNull::slice_from_raw_parts(base, LEN)
     }
 
     fn front(&self) -> &[AtomicU64] {
         // SAFETY: the words are mapped and aligned, and the queue too accesses them atomically.
-        unsafe { slice::from_raw_parts(self.base().as_ptr().cast(), FRONT) }
+        unsafe { slice::from_raw_parts(self.region().as_ptr().cast(), FRONT) }
     }
 
     /// A new queue, whose items run up to the fence and wrap.
     fn queue(&self) -> (Producer<u64>, Consumer<u64>) {
         // SAFETY: the tests drop each queue before they make the next, and before the mapping.
-        let segment = unsafe { Segment::init(self.base(), LEN, CAPACITY, &self.file) }.unwrap();
+        let segment = unsafe { Segment::init(self.region(), CAPACITY, &self.file) }.unwrap();
         let (tx, rx) = (segment.producer().unwrap(), segment.consumer().unwrap());
         tx.push_slice(&[1; CAPACITY]).unwrap();
         rx.pop_slice(&mut [0; CAPACITY - 40]).unwrap();
@@ -58,7 +59,7 @@ impl Fenced {
 
     fn attach(&self) -> Result<(Producer<u64>, Consumer<u64>), Error> {
         // SAFETY: as in `queue`.
-        let segment = unsafe { Segment::attach(self.base(), LEN, &self.file) }?;
+        let segment = unsafe { Segment::attach(self.region(), &self.file) }?;
         Ok((segment.producer()?, segment.consumer()?))
     }
 

@@ -16,8 +16,8 @@ fn mapped_twice() -> (File, [MmapRaw; 2]) {
     (file, maps)
 }
 
-fn at(map: &MmapRaw, offset: usize) -> NonNull<u8> {
-    NonNull::new(map.as_mut_ptr().wrapping_add(offset)).unwrap()
+fn at(map: &MmapRaw, offset: usize, len: usize) -> NonNull<[u8]> {
+    NonNull::slice_from_raw_parts(NonNull::new(map.as_mut_ptr().wrapping_add(offset)).unwrap(), len)
 }
 
 #[test]
@@ -27,8 +27,8 @@ fn two_queues_in_one_file_work_from_another_address_and_have_their_own_seats() {
     let [(first_tx, first_rx), (second_tx, second_rx)] = [128, 1024].map(|offset| {
         // SAFETY: each queue has its own part of the file, and the mappings outlive the handles.
         unsafe {
-            let made = Segment::<u32>::init(at(&here, offset), len, 5, &file).unwrap();
-            let found = Segment::<u32>::attach(at(&there, offset), len, &file).unwrap();
+            let made = Segment::<u32>::init(at(&here, offset, len), 5, &file).unwrap();
+            let found = Segment::<u32>::attach(at(&there, offset, len), &file).unwrap();
             (made.producer().unwrap(), found.consumer().unwrap())
         }
     });
@@ -49,9 +49,9 @@ fn misaligned_short_or_foreign_memory_is_refused() {
     let layout = Segment::<u64>::layout(8).unwrap();
     assert_eq!((layout.size(), layout.align()), (448, 128));
     // SAFETY: every range lies in the mapping, which outlives the segments.
-    let init = |offset, len| unsafe { Segment::<u64>::init(at(&map, offset), len, 8, &file) };
+    let init = |offset, len| unsafe { Segment::<u64>::init(at(&map, offset, len), 8, &file) };
     // SAFETY: as above.
-    let attach = |offset, len| unsafe { Segment::<u64>::attach(at(&map, offset), len, &file) };
+    let attach = |offset, len| unsafe { Segment::<u64>::attach(at(&map, offset, len), &file) };
     assert!(matches!(init(64, 448), Err(Error::Misaligned(128))));
     assert!(matches!(init(0, 447), Err(Error::TooShort { found: 447, needed: 448 })));
     assert!(matches!(attach(0, 448), Err(Error::Foreign)));
@@ -81,6 +81,6 @@ fn items_are_aligned_up_to_a_page_and_refused_beyond() {
 
     let (file, [map, _]) = mapped_twice();
     // SAFETY: the range lies in the mapping.
-    let made = unsafe { Segment::<Page>::init(at(&map, 128), 8192, 1, &file) };
+    let made = unsafe { Segment::<Page>::init(at(&map, 128, 8192), 1, &file) };
     assert!(matches!(made, Err(Error::Misaligned(4096))));
 }
