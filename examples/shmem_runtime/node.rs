@@ -94,8 +94,9 @@ impl Node<'_> {
     fn barrier(&self) {
         let tell = || self.partners.iter().all(|partner| partner.push(()).is_ok());
         let hear = || self.partners.iter().all(|_| self.inbox.pop().is_ok());
-        let is_met = if self.pe == 0 { hear() && tell() } else { tell() && hear() };
-        assert!(is_met, "another PE is gone");
+        let steps: [&dyn Fn() -> bool; 2] =
+            if self.pe == 0 { [&hear, &tell] } else { [&tell, &hear] };
+        assert!(steps.iter().all(|step| step()), "another PE is gone");
     }
 }
 

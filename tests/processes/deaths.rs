@@ -33,7 +33,7 @@ fn a_death_in_the_middle_of_a_copy_publishes_nothing() {
     Peer::start(Role::FaultInPush, &name).dies_of(libc::SIGBUS);
     assert_ne!(holder(&segment, PRODUCERS), 0);
     assert_eq!(rx.try_read(1).unwrap_err(), Refusal::Empty);
-    assert_eq!(promptly(|| tx.push([[7; 4096]; 2])).unwrap().get(), 1);
+    assert_eq!(promptly(|| tx.push([[7; 4096]; 2]).unwrap()).get(), 1);
     assert!(rx.read(4).unwrap().iter().eq([&[[7; 4096]; 2]]));
 }
 
