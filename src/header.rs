@@ -8,11 +8,13 @@ macro_rules! files {
 
 const FILES: &[(&str, &str)] = files![
     "group.hpp",
+    "heap.hpp",
     "host_consumer.hpp",
     "outcome.hpp",
     "platform.hpp",
     "platform_cuda.hpp",
     "platform_hip.hpp",
+    "pool.hpp",
     "queue.hpp",
     "ring.hpp",
     "slot.hpp",

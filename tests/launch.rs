@@ -8,7 +8,7 @@ use wavequeue::wave::{ShapeError, Width};
 use wavequeue::{Heap, Mask, Pool, Refusal};
 
 fn start(grid: Grid, args: &Args, kernel: impl AsyncFn(&Wave) + Send + Sync + 'static) -> Event {
-    Cpu::with_workers(NonZero::new(3).unwrap()).launch(&grid, args, kernel).unwrap()
+    Cpu::with_workers(NonZero::new(3).unwrap()).launch(grid, args, kernel).unwrap()
 }
 
 fn line(workgroups: u32, threads: u32) -> Grid {
@@ -76,7 +76,7 @@ fn bad_edits_name_the_index_and_change_nothing() {
 
 #[test]
 fn a_launch_refuses_a_gap_and_too_much_local_memory() {
-    let refusal = |args: &Args| match Cpu::default().launch(&line(1, 1), args, async |_| ()) {
+    let refusal = |args: &Args| match Cpu::default().launch(line(1, 1), args, async |_| ()) {
         Err(LaunchError::Arg(error)) => error,
         other => panic!("{other:?}"),
     };
@@ -200,9 +200,9 @@ fn a_barrier_waits_for_a_wave_that_yields_but_not_for_one_that_has_ended() {
 fn an_event_can_be_polled() {
     let (tx, rx) = wavequeue::bounded(1);
     let event = start(line(1, 1), &Args::new(), async move |_| rx.pop().unwrap());
-    assert!(!event.is_done() && !event.wait_timeout(Duration::from_millis(5)));
+    assert!(!event.is_finished() && !event.wait_timeout(Duration::from_millis(5)));
     tx.push(()).unwrap();
-    assert!(event.wait_timeout(Duration::MAX) && event.is_done());
+    assert!(event.wait_timeout(Duration::MAX) && event.is_finished());
     event.wait().unwrap();
 }
 

@@ -141,6 +141,8 @@ WAVEQUEUE_DEVICE u64 shuffle(Mask mask, u64 value, u32 lane) { return __shfl_syn
 WAVEQUEUE_DEVICE void sync_wave(Mask mask) { __syncwarp(u32(mask)); }
 
 WAVEQUEUE_DEVICE u32 workgroup_size() { return blockDim.x * blockDim.y * blockDim.z; }
+/// A number that few other workgroups of the grid have.
+WAVEQUEUE_DEVICE u32 workgroup_id() { return (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x; }
 /// This thread's index in its workgroup.
 WAVEQUEUE_DEVICE u32 thread_id() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
 WAVEQUEUE_DEVICE void sync_workgroup() { __syncthreads(); }

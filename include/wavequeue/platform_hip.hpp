@@ -73,6 +73,10 @@ WAVEQUEUE_DEVICE u32 workgroup_size() {
   return u32(__builtin_amdgcn_workgroup_size_x()) * __builtin_amdgcn_workgroup_size_y() *
          __builtin_amdgcn_workgroup_size_z();
 }
+WAVEQUEUE_DEVICE u32 workgroup_id() {
+  return (__builtin_amdgcn_workgroup_id_z() * 2039 + __builtin_amdgcn_workgroup_id_y()) * 2039 +
+         __builtin_amdgcn_workgroup_id_x();
+}
 WAVEQUEUE_DEVICE u32 thread_id() {
   u32 row = __builtin_amdgcn_workitem_id_z() * __builtin_amdgcn_workgroup_size_y() + __builtin_amdgcn_workitem_id_y();
   return row * __builtin_amdgcn_workgroup_size_x() + __builtin_amdgcn_workitem_id_x();

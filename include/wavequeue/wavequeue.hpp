@@ -13,5 +13,7 @@
 #include "stream_producer.hpp"
 #include "stream_consumer.hpp"
 #include "host_consumer.hpp"
+#include "pool.hpp"
+#include "heap.hpp"
 
 #endif

@@ -1,7 +1,7 @@
 //! Why a call on a GPU failed.
 
-use crate::CapacityError;
 use crate::launch::ArgError;
+use crate::{CapacityError, HeapError, Refusal};
 use cudarc::driver::DriverError;
 
 /// Why a call on a GPU failed.
@@ -32,6 +32,12 @@ pub enum Error {
     /// A size that a buffer, queue or stream cannot have.
     #[error(transparent)]
     Capacity(#[from] CapacityError),
+    /// A heap refused a call from the host.
+    #[error(transparent)]
+    Heap(#[from] HeapError),
+    /// A pool refused a buffer.
+    #[error(transparent)]
+    Refused(#[from] Refusal),
     /// The driver refused a call, or a kernel faulted.
     #[error("cannot {action}: {message} (CUDA error {code})")]
     Driver {

@@ -46,6 +46,12 @@ pub enum HeapError {
         /// The offset that was given.
         offset: usize,
     },
+    /// The host tried to free an offset on a GPU that is free already, or is not a block's start.
+    #[error("no block starts at offset {offset}")]
+    NoBlock {
+        /// The offset that was given.
+        offset: usize,
+    },
     /// A wave's mask does not go with its sizes.
     #[error(transparent)]
     Wave(Refusal),

@@ -11,7 +11,7 @@
 //! let (tx, rx) = wavequeue::bounded(2);
 //!
 //! // Each workgroup adds up its threads' ids, and its first wave reports the sum.
-//! let event = Cpu::default().launch(&Grid::new([10], [100])?, &args, async move |wave| {
+//! let event = Cpu::default().launch(Grid::new([10], [100])?, &args, async move |wave| {
 //!     let sum = &wave.local::<u32>(0)[0];
 //!     for lane in wave.mask().lanes() {
 //!         sum.set(sum.get() + wave.global_id(lane)[0]);

@@ -61,7 +61,7 @@ impl Cpu {
     /// # Errors
     /// If an index was left out, a buffer is on a GPU, or local memory passes
     /// [`LOCAL_BYTES`](Self::LOCAL_BYTES).
-    pub fn launch<K>(&self, grid: &Grid, args: &Args, kernel: K) -> Result<Event, LaunchError>
+    pub fn launch<K>(&self, grid: Grid, args: &Args, kernel: K) -> Result<Event, LaunchError>
     where
         K: AsyncFn(&Wave) + Send + Sync + 'static,
     {
@@ -98,14 +98,14 @@ pub(super) struct Launch {
 }
 
 impl Launch {
-    fn new(grid: &Grid, args: &Args) -> Result<Self, ArgError> {
+    fn new(grid: Grid, args: &Args) -> Result<Self, ArgError> {
         if let Some((index, ..)) = args.buffers().find(|(_, buffer, _)| !buffer.is_on_host()) {
             return Err(ArgError::ForeignBuffer { index });
         }
         Ok(Self {
-            grid: *grid,
+            grid,
             args: args.clone(),
-            params: Params::new(args, grid, Cpu::LOCAL_BYTES)?,
+            params: Params::new(args, &grid, Cpu::LOCAL_BYTES)?,
             cancel: Cancel::default(),
             workgroups: grid.workgroups().map(u64::from).iter().product(),
             started: AtomicU64::new(0),
@@ -138,7 +138,7 @@ pub struct Event {
 impl Event {
     /// Whether the launch has ended.
     #[must_use]
-    pub fn is_done(&self) -> bool {
+    pub fn is_finished(&self) -> bool {
         self.ended.try_pop() == Err(Refusal::Closed)
     }
 
@@ -160,6 +160,6 @@ impl Event {
 
 impl fmt::Debug for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Event").field("is_done", &self.is_done()).finish_non_exhaustive()
+        f.debug_struct("Event").field("is_finished", &self.is_finished()).finish_non_exhaustive()
     }
 }

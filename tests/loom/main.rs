@@ -3,6 +3,7 @@
 
 mod facade;
 mod harness;
+mod heap;
 mod lanes;
 mod lock;
 mod processes;

@@ -1,4 +1,4 @@
-// Instantiates every call of the queues and streams, for each kind of group and several items.
+// Instantiates every call of the queues, streams, pool and heap, for each kind of group and several items.
 // It is only compiled: by nvcc, by NVRTC and as HIP.
 #include <wavequeue/wavequeue.hpp>
 
@@ -11,6 +11,8 @@ template <class T> struct Handles {
   void* memory;
   StreamProducer<T> to_host;
   StreamConsumer<T> from_host;
+  Pool<T> pool;
+  Heap heap;
   T* out;
 };
 
@@ -27,6 +29,10 @@ template <class T, class Group> WAVEQUEUE_DEVICE u64 call_all(const Group& group
   sum += with.from_host.read(group, [&](const T& item) { *with.out = item; }).count;
   sum += with.to_host.push(group, one).position + with.to_host.push(group, two).position;
   sum += with.to_host.is_handled(sum) + u32(with.to_host.wait_handled(group, sum)) + u32(with.to_host.quiet(group));
+  with.pool.fill(0);
+  if (auto lease = with.pool.take(group)) *lease = one;
+  sum += with.pool.try_take(group).base();
+  sum += u32(with.heap.free(with.heap.alloc(sum))) + with.heap.offset_of(with.heap.alloc(Wave::active(), sum));
   queue.close();
   queue.abort();
   try_queue.close();

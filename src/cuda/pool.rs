@@ -1,0 +1,160 @@
+//! The owner of a pool in device memory.
+//!
+//! Invariant: the host writes the ends only while no kernel uses the pool.
+
+use super::memory::DeviceMemory;
+use super::{Buffer, Error, Gpu};
+use crate::memory::LINE;
+use crate::wave::Width;
+use crate::{CapacityError, Refusal};
+use bytemuck::Pod;
+use std::fmt;
+use std::marker::PhantomData;
+
+/// The words of `wavequeue::PoolState`, each on its own line. The ring and the holders follow.
+#[derive(Clone, Copy)]
+enum Word {
+    TakeServing = 1,
+    GiveNext,
+    GiveServing,
+    Aborted,
+}
+
+const RING: usize = (Word::Aborted as usize + 1) * LINE;
+
+/// Buffers of one cell for each lane on a GPU, lent to one wave at a time. It is the device's
+/// [`wavequeue::Pool`](crate::Pool): the host fills it, and kernels take leases.
+///
+/// ```no_run
+/// use wavequeue::cuda::{Gpu, Pool};
+/// use wavequeue::launch::{Args, Grid};
+/// use wavequeue::wave::Width;
+///
+/// let gpu = Gpu::new(0)?;
+/// let source = r#"
+///     #include <wavequeue/wavequeue.hpp>
+///     extern "C" __global__ void count(wavequeue::Pool<unsigned> pool) {
+///         if (auto lease = pool.take(wavequeue::Wave::active())) *lease += 1;
+///     }"#;
+/// let kernel = gpu.compile(source)?.kernel("count")?;
+/// let mut pool = Pool::new(&gpu, 1, Width::WAVE32)?;
+/// pool.fill(&[0u32; 32])?;
+/// let mut args = Args::new();
+/// args.set(0, &pool.handle())?;
+/// // SAFETY: the kernel takes a pool of `u32`, and uses only its leases.
+/// unsafe { kernel.launch(Grid::new([4], [256])?, &args) }?.wait()?;
+/// assert_eq!(pool.cells()?.iter().sum::<u32>(), 1024);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Pool<T> {
+    state: DeviceMemory,
+    cells: DeviceMemory,
+    capacity: usize,
+    filled: usize,
+    width: Width,
+    _cells: PhantomData<Buffer<T>>,
+}
+
+impl<T: Pod> Pool<T> {
+    /// An empty pool, with room for `capacity` buffers of `width` cells.
+    ///
+    /// # Errors
+    /// If the pool would have no bytes or 2^32 cells, or the GPU has no room.
+    pub fn new(gpu: &Gpu, capacity: usize, width: Width) -> Result<Self, Error> {
+        let bytes = u32::try_from(capacity.saturating_mul(width.get()))
+            .ok()
+            .and_then(|cells| size_of::<T>().checked_mul(cells as usize))
+            .ok_or(CapacityError::TooLarge(capacity))?;
+        if bytes == 0 {
+            return Err(CapacityError::Zero.into());
+        }
+        let state = DeviceMemory::zeroed(gpu, RING + 2 * capacity * size_of::<u32>())?;
+        let cells = DeviceMemory::zeroed(gpu, bytes)?;
+        Ok(Self { state, cells, capacity, filled: 0, width, _cells: PhantomData })
+    }
+
+    /// Adds a copy of `buffer`, and returns its base: 0 for the first, the width for the second,
+    /// and so on. Call it only while no kernel uses the pool.
+    ///
+    /// # Errors
+    /// [`Error::Refused`] if the pool is full, or `buffer` does not have one cell for each lane.
+    pub fn fill(&mut self, buffer: &[T]) -> Result<usize, Error> {
+        if buffer.len() != self.width.get() {
+            return Err(Refusal::WrongWidth { width: self.width.get() as u8 }.into());
+        } else if self.filled == self.capacity {
+            return Err(Refusal::Full.into());
+        }
+        let (base, ticket) = (self.filled * self.width.get(), self.load(Word::GiveServing)?);
+        self.cells.write(base * size_of::<T>(), buffer)?;
+        self.state.write(RING + self.slot(ticket) * size_of::<u32>(), &[base as u32])?;
+        self.store(Word::GiveNext, ticket + 1)?;
+        self.store(Word::GiveServing, ticket + 1)?;
+        self.filled += 1;
+        Ok(base)
+    }
+
+    /// The argument for a kernel's `wavequeue::Pool<T>` parameter.
+    #[must_use]
+    pub fn handle(&self) -> impl Pod + use<T> {
+        let state = self.state.address();
+        let ring = state + RING as u64;
+        let holders = ring + (self.capacity * size_of::<u32>()) as u64;
+        let shape = bytemuck::cast([self.capacity as u32, self.width.get() as u32]);
+        [state, ring, holders, self.cells.address(), shape]
+    }
+
+    /// Ends every wait for a buffer, now and later, with `Status::aborted`. Leases stay valid.
+    pub fn abort(&self) -> Result<(), Error> {
+        self.store(Word::Aborted, 1)
+    }
+
+    /// The bases that are not lent, next first. It is exact while no kernel uses the pool.
+    pub fn bases(&self) -> Result<Vec<usize>, Error> {
+        let tickets = self.load(Word::TakeServing)?..self.load(Word::GiveServing)?;
+        let mut ring = vec![0u32; self.capacity];
+        self.state.read(RING, &mut ring)?;
+        Ok(tickets.take(self.capacity).map(|ticket| ring[self.slot(ticket)] as usize).collect())
+    }
+
+    /// A copy of the cells that have been filled.
+    pub fn cells(&self) -> Result<Vec<T>, Error> {
+        let mut cells = vec![T::zeroed(); self.filled * self.width.get()];
+        self.cells.read(0, &mut cells)?;
+        Ok(cells)
+    }
+
+    /// The number of buffers that the pool has room for.
+    #[must_use]
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    /// The number of cells in a buffer.
+    #[must_use]
+    pub fn width(&self) -> Width {
+        self.width
+    }
+
+    fn slot(&self, ticket: u64) -> usize {
+        (ticket % self.capacity as u64) as usize
+    }
+
+    fn load(&self, word: Word) -> Result<u64, Error> {
+        let mut value = [0];
+        self.state.read(word as usize * LINE, &mut value)?;
+        Ok(value[0])
+    }
+
+    fn store(&self, word: Word, value: u64) -> Result<(), Error> {
+        self.state.write(word as usize * LINE, &[value])
+    }
+}
+
+impl<T> fmt::Debug for Pool<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pool")
+            .field("capacity", &self.capacity)
+            .field("width", &self.width)
+            .finish_non_exhaustive()
+    }
+}
