@@ -6,9 +6,10 @@
 
 use super::super::{Bed, Channel, Scope, Wake};
 use super::atomic::{AtomicU64, in_same_step};
-use loom::thread::{self, Thread};
+use loom::thread::{self, Thread, ThreadId};
 use super::mode::{SLEEP, Sleep, is_over};
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::time::Instant;
 
 #[derive(Debug)]
@@ -24,6 +25,10 @@ enum Kind {
     Timed(Channel),
     /// Woken by any write.
     Polling,
+}
+
+std::thread_local! {
+    static PARKED: RefCell<HashSet<ThreadId>> = RefCell::default();
 }
 
 loom::thread_local! {
@@ -55,7 +60,7 @@ pub(in crate::sync) fn park(bed: Bed<'_>, _scope: Scope, until: Option<Instant>)
 
 pub(super) fn sleep_now(word: &AtomicU64, channel: Channel) {
     enlist(word, Kind::Parked(channel));
-    thread::park();
+    block();
 }
 
 pub(in crate::sync) fn unpark(word: &AtomicU64, channel: Channel, whom: Wake, _scope: Scope) {
@@ -70,6 +75,11 @@ pub(super) fn wake_now(word: &AtomicU64, channel: Channel, whom: Wake) {
     wake(word, limit, |kind| kind == Kind::Parked(channel) || kind == Kind::Timed(channel));
 }
 
+fn block() {
+    PARKED.with_borrow_mut(|parked| parked.insert(thread::current().id()));
+    thread::park();
+}
+
 fn enlist(word: &AtomicU64, kind: Kind) {
     word.books(|books| books.sleepers.push(Sleeper { thread: thread::current(), kind }));
 }
@@ -80,8 +90,9 @@ pub(super) fn wake_pollers(word: &AtomicU64) {
 
 fn wake(word: &AtomicU64, limit: usize, is_chosen: impl Fn(Kind) -> bool) {
     let woken: Vec<_> = word.books(|books| books.sleepers.extract_if(.., |sleeper| is_chosen(sleeper.kind)).take(limit).collect());
-    for Sleeper { thread, kind } in woken {
-        if !matches!(kind, Kind::Timed(_)) && !is_over() {
+    for Sleeper { thread, .. } in woken {
+        // A poller is listed on several words, and a second unpark would end some later park.
+        if !is_over() && PARKED.with_borrow_mut(|parked| parked.remove(&thread.id())) {
             thread.unpark();
         }
     }
@@ -112,7 +123,7 @@ pub fn poll() {
         for (word, _) in &reads {
             enlist(word, Kind::Polling);
         }
-        thread::park();
+        block();
         reads.iter().for_each(|(word, _)| _ = forget_me(word));
     }
     // A write reaches a poller in the end: the next round does not get the stale value again.

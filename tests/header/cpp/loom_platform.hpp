@@ -1,0 +1,68 @@
+// The header's platform layer on loom's atomics, through src/platform.rs. Scopes are not modelled.
+// A failed model unwinds through here, so nothing is noexcept.
+#pragma once
+
+namespace wavequeue::platform {
+
+enum class Update : u32 { add, max, bit_or, bit_and, exchange_if };
+
+extern "C" {
+u64 model_load(const void* word, Order);
+void model_store(void* word, u64 value, Order);
+u64 model_update(void* word, Update, u64 operand, u64 expected, u64 all_ones, Order);
+void model_fence(Order);
+void model_touch(const void* cell, bool writes);
+void model_relax();
+u32 model_lane();
+Mask model_lanes();
+Mask model_ballot(Mask, bool vote);
+u64 model_shuffle(Mask, u64 value, u32 lane);
+void model_sync(Mask);
+u64* model_workgroup_cell();
+}
+
+constexpr u32 rounds_per_look = 1;
+
+template <Order O, Scope, class T> T load(const T* word) { return T(model_load(word, O)); }
+template <Order O, Scope, class T> void store(T* word, Operand<T> value) { model_store(word, value, O); }
+
+template <Order O, class T> T update(T* word, Update how, T operand, T expected = 0) {
+  return T(model_update(word, how, operand, expected, T(~T(0)), O));
+}
+template <Order O, Scope, class T> T fetch_add(T* word, Operand<T> value) { return update<O>(word, Update::add, value); }
+template <Order O, Scope, class T> T fetch_max(T* word, Operand<T> value) { return update<O>(word, Update::max, value); }
+template <Order O, Scope, class T> T fetch_or(T* word, Operand<T> value) { return update<O>(word, Update::bit_or, value); }
+template <Order O, Scope, class T> T fetch_and(T* word, Operand<T> value) { return update<O>(word, Update::bit_and, value); }
+template <Order O, Scope, class T> T compare_exchange(T* word, Operand<T> expected, Operand<T> value) {
+  return update<O>(word, Update::exchange_if, value, expected);
+}
+template <Order O, Scope> void fence() { model_fence(O); }
+
+template <class T> void put(T* cell, const Operand<T>& value) {
+  model_touch(cell, true);
+  *cell = value;
+}
+template <class T> T get(const T* cell) {
+  model_touch(cell, false);
+  return *cell;
+}
+
+inline void relax() { model_relax(); }
+
+inline u32 count_ones(u64 bits) { return __builtin_popcountll(bits); }
+inline u32 lowest_one(u64 bits) { return __builtin_ctzll(bits); }
+
+// A workgroup is one wave here.
+inline u32 wave_width() { return 64; }
+inline u32 lane_id() { return model_lane(); }
+inline Mask active_mask() { return model_lanes(); }
+inline Mask ballot(Mask mask, bool vote) { return model_ballot(mask, vote); }
+inline u64 shuffle(Mask mask, u64 value, u32 lane) { return model_shuffle(mask, value, lane); }
+inline void sync_wave(Mask mask) { model_sync(mask); }
+
+inline u32 workgroup_size() { return count_ones(model_lanes()); }
+inline u32 thread_id() { return model_lane(); }
+inline void sync_workgroup() { model_sync(model_lanes()); }
+inline u64* workgroup_cell() { return model_workgroup_cell(); }
+
+}  // namespace wavequeue::platform

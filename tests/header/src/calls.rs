@@ -1,0 +1,84 @@
+//! The functions of cpp/calls.cpp. A handle is good for the execution that made it.
+
+use crate::platform::Cell;
+use std::ffi::c_void;
+
+/// The header's `Status`, less `ok`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Status {
+    Full,
+    Empty,
+    Busy,
+    Closed,
+    Aborted,
+    TooWide,
+}
+
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Code(u32);
+
+impl Code {
+    pub fn result(self) -> Result<(), Status> {
+        use Status::*;
+        self.0.checked_sub(1).map_or(Ok(()), |code| {
+            Err([Full, Empty, Busy, Closed, Aborted, TooWide][code as usize])
+        })
+    }
+}
+
+#[repr(C)]
+pub struct Outcome {
+    status: Code,
+    pub count: u32,
+    position: u64,
+}
+
+impl Outcome {
+    pub fn position(self) -> Result<u64, Status> {
+        self.status.result().map(|()| self.position)
+    }
+}
+
+/// Calls a pop, and returns its item.
+pub fn item<T: Default>(pop: impl FnOnce(&mut T) -> Outcome) -> Result<T, Status> {
+    let mut item = T::default();
+    pop(&mut item).position().map(|_| item)
+}
+
+macro_rules! handles {
+    ($($name:ident)*) => {$(
+        #[derive(Clone, Copy)]
+        #[repr(transparent)]
+        pub struct $name(*mut c_void);
+    )*};
+}
+handles!(Queue TryQueue Producer Consumer);
+
+unsafe extern "C-unwind" {
+    pub safe fn workgroup_broadcast(value: u64) -> u64;
+
+    pub safe fn queue_new(capacity: u32) -> Queue;
+    pub safe fn queue_push(queue: Queue, item: u32) -> Outcome;
+    pub safe fn queue_pop(queue: Queue, item: &mut u32) -> Outcome;
+    pub safe fn queue_push_two(queue: Queue, items: &[u32; 2]) -> Outcome;
+    pub safe fn queue_pop_two(queue: Queue, items: &mut [u32; 2]) -> Outcome;
+    pub safe fn queue_close(queue: Queue);
+    pub safe fn queue_abort(queue: Queue);
+    pub safe fn queue_request_close(queue: Queue);
+
+    pub safe fn try_queue_new(capacity: u32) -> TryQueue;
+    pub safe fn try_queue_push(queue: TryQueue, item: u32) -> Outcome;
+    pub safe fn try_queue_pop(queue: TryQueue, item: &mut u32) -> Outcome;
+    pub safe fn try_queue_close(queue: TryQueue);
+
+    pub safe fn producer_new(capacity: u32, host: &[*mut u8; 5]) -> Producer;
+    pub safe fn producer_push(stream: Producer, item: u32) -> Outcome;
+    pub safe fn producer_quiet(stream: Producer) -> Code;
+    pub safe fn producer_is_handled(stream: Producer, position: u64) -> bool;
+    pub safe fn producer_close(stream: Producer);
+
+    pub safe fn consumer_new(capacity: u32, host: &[*mut u8; 3]) -> Consumer;
+    pub safe fn consumer_pop(stream: Consumer, item: &mut u64) -> Outcome;
+    pub safe fn consumer_read(stream: Consumer, sum: Cell) -> Outcome;
+}

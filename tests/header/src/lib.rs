@@ -1,0 +1,11 @@
+//! The loom models of the C++ header. Run them with `cargo loom-header`; see docs/verification.md.
+#![cfg(all(test, loom))]
+
+mod calls;
+#[allow(dead_code, reason = "it is shared with the models of the Rust code")]
+#[path = "../../loom/harness.rs"]
+mod harness;
+mod lanes;
+mod platform;
+mod queue;
+mod stream;
