@@ -12,7 +12,7 @@ enum class Status : u32 {
   full,
   /// A `try_` call found too few items.
   empty,
-  /// A `try_` call lost to other callers, and may succeed if it is made again.
+  /// A pool's `try_take` lost to another caller, and may succeed if it is made again.
   busy,
   /// The queue is closed. A consumer sees this only where no item will ever come.
   closed,

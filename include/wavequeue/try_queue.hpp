@@ -14,6 +14,7 @@ namespace wavequeue {
 
 /// A handle like Queue's, with calls that refuse where Queue's would wait. They are safe in a grid
 /// of any size. A group is served whole or not at all, except for a closed queue's last items.
+/// Status::full and Status::empty were true at some moment of the call.
 template <class T> struct TryQueue {
   using Ring = detail::Ring<T, false>;
   Ring ring;
@@ -62,49 +63,60 @@ template <class T> struct TryQueue {
     return platform::fetch_add<Order::relaxed, Scope::device>(counter, u64(amount));
   }
 
-  /// Takes `width` from a counter, unless that leaves it under `floor`.
-  WAVEQUEUE_DEVICE static bool admit(u64* counter, i64 width, i64 floor) {
-    if (i64(add(counter, -width)) - width >= floor) return true;
-    add(counter, width);
-    return false;
+  /// Takes `width` from a counter without leaving it under `floor`, unless `judge` finds a reason to
+  /// refuse. The judge may also narrow the width.
+  ///
+  /// After a miss a caller only reads, until the other misses have been added back too. Otherwise a
+  /// crowd that keeps retrying would hold the counter down, and nobody would ever be admitted.
+  template <class Judge> WAVEQUEUE_DEVICE static Status admit(u64* counter, i64& width, i64 floor, Judge judge) {
+    while (i64(add(counter, -width)) - width < floor) {
+      add(counter, width);
+      for (;;) {
+        i64 level = i64(platform::load<Order::relaxed, Scope::device>(counter));
+        if (level >= floor && level - width < floor) {
+          if (Status verdict = judge(); verdict != Status::ok) return verdict;
+        }
+        if (level - width >= floor) break;
+        platform::relax();
+      }
+    }
+    return Status::ok;
   }
 
-  WAVEQUEUE_DEVICE u64 reserve_room(u32 width) const {
-    if (!admit(room, width, -i64(capacity()))) return detail::refuse(why_no_room(width));
+  WAVEQUEUE_DEVICE u64 reserve_room(i64 width) const {
+    Status status = admit(room, width, -i64(capacity()), [&] {
+      if (ring.limit() != detail::no_limit) return ring.ending();
+      // Acquire: pairs with nothing. It keeps this load before the next, so the depth is not overstated.
+      u64 tail = platform::load<Order::acquire, Scope::device>(ring.tail);
+      u64 head = platform::load<Order::relaxed, Scope::device>(ring.head);
+      if (tail & detail::closed_bit) return ring.ending();
+      return tail + width > head + capacity() ? Status::full : Status::ok;
+    });
+    if (status != Status::ok) return detail::refuse(status);
     u64 base = add(ring.tail, width);
     add(base & detail::closed_bit ? room : stock, width);
     return base;
   }
 
-  WAVEQUEUE_DEVICE Status why_no_room(u32 width) const {
-    if (ring.limit() != detail::no_limit) return ring.ending();
-    // Acquire: pairs with nothing. It keeps this load before the next, so the depth is not overstated.
-    u64 tail = platform::load<Order::acquire, Scope::device>(ring.tail);
-    u64 head = platform::load<Order::relaxed, Scope::device>(ring.head);
-    if (tail & detail::closed_bit) return ring.ending();
-    return tail + width > head + capacity() ? Status::full : Status::busy;
-  }
-
-  WAVEQUEUE_DEVICE u64 take_items(u32 width) const {
+  WAVEQUEUE_DEVICE u64 reserve_items(const i64 wanted) const {
+    i64 width = wanted;
+    Status status = admit(stock, width, 0, [&] {
+      u64 limit = ring.limit();
+      // Acquire: pairs with nothing. It keeps this load before the next, so the depth is not understated.
+      u64 head = platform::load<Order::acquire, Scope::device>(ring.head);
+      if (limit == detail::no_limit) {
+        u64 tail = platform::load<Order::relaxed, Scope::device>(ring.tail);
+        return tail < head + width ? Status::empty : Status::ok;
+      }
+      if (head >= limit) return ring.ending();
+      if (limit < head + width) width = i64(limit - head);
+      return Status::ok;
+    });
+    if (status != Status::ok) return detail::refuse(status);
     u64 base = add(ring.head, width);
     add(room, width);
-    return base;
-  }
-
-  WAVEQUEUE_DEVICE u64 reserve_items(u32 width) const {
-    if (admit(stock, width, 0)) return take_items(width);
-    u64 limit = ring.limit();
-    // Acquire: pairs with nothing. It keeps this load before the next, so the depth is not understated.
-    u64 head = platform::load<Order::acquire, Scope::device>(ring.head);
-    if (limit == detail::no_limit) {
-      u64 tail = platform::load<Order::relaxed, Scope::device>(ring.tail);
-      return detail::refuse(tail < head + width ? Status::empty : Status::busy);
-    }
-    if (head >= limit) return detail::refuse(ring.ending());
     // A closed queue's last items go to a group that is too wide for them. The bit trims it.
-    u64 left = limit - head;
-    if (left < width && admit(stock, i64(left), 0)) return take_items(u32(left)) | detail::closed_bit;
-    return detail::refuse(Status::busy);
+    return width < wanted ? base | detail::closed_bit : base;
   }
 };
 

@@ -38,6 +38,9 @@ pub enum Error {
     /// A pool refused a buffer.
     #[error(transparent)]
     Refused(#[from] Refusal),
+    /// A stream's segment could not be joined, for this reason.
+    #[error("cannot push into the segment: {0}")]
+    Segment(String),
     /// The driver refused a call, or a kernel faulted.
     #[error("cannot {action}: {message} (CUDA error {code})")]
     Driver {

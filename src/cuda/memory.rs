@@ -6,17 +6,15 @@ use crate::CapacityError;
 use bytemuck::Pod;
 use cudarc::driver::sys::{self, CUresult};
 use cudarc::driver::{DriverError, result};
-use std::any::Any;
 use std::ptr::NonNull;
-use std::sync::Arc;
 
 /// Something that the driver must be told to free.
 pub(super) enum Resource {
     Device(u64),
     Pinned(NonNull<u8>),
-    /// Pages that were pinned where they lay, and what keeps them mapped.
-    #[cfg_attr(not(feature = "shm"), expect(dead_code))]
-    Registered(NonNull<u8>, Arc<dyn Any + Send + Sync>),
+    /// A segment whose pages were pinned where they lie.
+    #[cfg(feature = "shm")]
+    Segment(crate::shm::Feed),
     Module(sys::CUmodule),
 }
 
@@ -34,9 +32,10 @@ impl Resource {
             match self {
                 Self::Device(address) => result::free_sync(address),
                 Self::Pinned(base) => result::free_host(base.as_ptr().cast()),
-                Self::Registered(base, _mapping) => {
-                    sys::cuMemHostUnregister(base.as_ptr().cast()).result()
-                }
+                #[cfg(feature = "shm")]
+                Self::Segment(feed) => sys::cuMemHostUnregister(feed.base.as_ptr().cast())
+                    .result()
+                    .map(|()| feed.finish()),
                 Self::Module(module) => result::module::unload(module),
             }
         };
@@ -148,6 +147,24 @@ impl PinnedMemory {
         // SAFETY: the block is ours, and this long.
         unsafe { base.write_bytes(0, bytes) };
         Self::mapped(Owned::new(gpu, Resource::Pinned(base)), base)
+    }
+
+    /// Pins a segment's pages.
+    #[cfg(feature = "shm")]
+    pub(super) fn of_segment(gpu: &Gpu, feed: crate::shm::Feed) -> Result<Self, Error> {
+        let base = feed.base;
+        gpu.bind()?;
+        // SAFETY: the feed keeps the pages mapped until they are unregistered.
+        unsafe {
+            sys::cuMemHostRegister_v2(
+                base.as_ptr().cast(),
+                feed.bytes,
+                sys::CU_MEMHOSTREGISTER_DEVICEMAP,
+            )
+        }
+        .result()
+        .doing("pin the segment")?;
+        Self::mapped(Owned::new(gpu, Resource::Segment(feed)), base)
     }
 
     fn mapped(owned: Owned, base: NonNull<u8>) -> Result<Self, Error> {

@@ -23,4 +23,6 @@ pub use heap::Heap;
 pub use kernel::{Kernel, Module};
 pub use pool::Pool;
 pub use queue::{Queue, TryQueue};
+#[cfg(feature = "shm")]
+pub use stream::stream_to_process;
 pub use stream::{StreamConsumer, StreamProducer, stream_to_device, stream_to_host};

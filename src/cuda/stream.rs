@@ -29,6 +29,23 @@ pub fn stream_to_host<T: Pod>(
     Ok((producer, unsafe { Consumer::at(host.base(), shape, host) }))
 }
 
+/// The device's end of the stream in `segment`, which another process may drain.
+///
+/// The stream closes when a kernel closes it, or when this end has been dropped and its memory
+/// freed, as [`Gpu`] describes. If the consumer's process dies, the stream is aborted.
+///
+/// # Errors
+/// If the segment has had a producer, or its pages cannot be pinned.
+#[cfg(feature = "shm")]
+pub fn stream_to_process<T: Pod>(
+    gpu: &Gpu,
+    segment: &crate::shm::StreamSegment<T>,
+) -> Result<StreamProducer<T>, Error> {
+    let feed = segment.feed().map_err(|error| Error::Segment(error.to_string()))?;
+    let (offset, shape) = (feed.offset, feed.shape);
+    StreamProducer::over(gpu, Arc::new(PinnedMemory::of_segment(gpu, feed)?), offset, shape)
+}
+
 /// A stream of `capacity` slots, which the host pushes into to feed running kernels.
 ///
 /// # Errors

@@ -70,6 +70,9 @@ pub enum Error {
     /// As many producers and consumers are attached as can be.
     #[error("every seat of the segment is taken")]
     NoSeat,
+    /// A stream has one producer and one consumer in its life.
+    #[error("this end of the stream has been taken")]
+    Taken,
     /// The system refused a call.
     #[error("cannot {action}: {cause}")]
     System {

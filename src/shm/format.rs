@@ -22,7 +22,9 @@ pub(super) struct Kind {
 }
 
 impl Kind {
-    /// The cursor ring. Code 2 is the stamped ring of a stream.
+    /// The stamped ring that a GPU pushes into.
+    pub(super) const STREAM: Self = Self { code: 2, name: "stream" };
+    /// The cursor ring.
     pub(super) const QUEUE: Self = Self { code: 1, name: "queue" };
 }
 

@@ -23,7 +23,11 @@ mod format;
 mod region;
 mod seat;
 mod segment;
+mod stream;
 
 pub use error::Error;
 pub use region::remove;
 pub use segment::Segment;
+#[cfg(feature = "cuda")]
+pub(crate) use stream::Feed;
+pub use stream::StreamSegment;

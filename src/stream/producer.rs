@@ -207,6 +207,12 @@ impl<T> Producer<T> {
         self.wait_within(position, Patience::For(timeout))
     }
 
+    /// Whether everything pushed so far is handled.
+    #[must_use]
+    pub fn is_quiet(&mut self) -> bool {
+        self.is_handled(Position(self.tail))
+    }
+
     /// Waits until everything pushed so far is handled.
     pub fn quiet(&mut self) -> Result<(), Refusal> {
         self.wait_handled(Position(self.tail))

@@ -1,0 +1,40 @@
+//! Prints a table of wavequeue beside its peers on GPU 0. Every run checks what it moved.
+
+mod on_device;
+mod pinned;
+mod round_trip;
+mod table;
+mod to_host;
+
+use clap::Parser;
+use table::Shape;
+use wavequeue::cuda::Gpu;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+#[derive(Parser)]
+struct Options {
+    /// Measure only the shapes whose name contains this.
+    #[arg(default_value = "")]
+    only: String,
+    /// Runs of each contender, after one to warm up.
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
+    rounds: u8,
+}
+
+fn main() -> std::process::ExitCode {
+    let Err(error) = compare(&Options::parse()) else { return std::process::ExitCode::SUCCESS };
+    eprintln!("compare-gpu: {error}");
+    std::process::ExitCode::FAILURE
+}
+
+fn compare(options: &Options) -> Result<()> {
+    let gpu = Gpu::new(0)?;
+    let mut shapes: Vec<Shape> = on_device::shapes(&gpu)?;
+    shapes.extend(to_host::shapes(&gpu)?);
+    shapes.push(round_trip::shape(&gpu)?);
+    println!("{}, medians of {} interleaved runs\n", gpu.name(), options.rounds);
+    println!("| shape | contender | median | our lead |\n|---|---|---|---|");
+    (shapes.iter().filter(|shape| shape.name.contains(&options.only)))
+        .try_for_each(|shape| shape.measure(options.rounds.into()))
+}

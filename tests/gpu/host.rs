@@ -1,0 +1,82 @@
+//! Errors, arguments and memory on the host's side.
+
+use crate::{Rig, assert_waiting, in_child, launch, role};
+use wavequeue::cuda::{self, Buffer, Error, Gpu, Queue};
+use wavequeue::launch::{Access, ArgError, Args, Grid};
+use wavequeue::{CapacityError, Refusal};
+
+#[test]
+fn a_missing_driver_or_gpu_is_an_error() {
+    assert!(matches!(Gpu::new(4096), Err(Error::NoDriver | Error::NoGpu(4096))));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn bad_sizes_and_names_are_refused() {
+    let mut rig = Rig::new();
+    for capacity in [1, 64, 1000, 1 << 31, usize::MAX] {
+        let refusal = Error::Capacity(CapacityError::NotPowerOfTwo(capacity));
+        assert_eq!(Queue::<u64>::new(&rig.gpu, capacity).unwrap_err(), refusal);
+        assert_eq!(cuda::stream_to_host::<u64>(&rig.gpu, capacity).unwrap_err(), refusal);
+        assert_eq!(cuda::stream_to_device::<u64>(&rig.gpu, capacity).unwrap_err(), refusal);
+    }
+    assert_eq!(
+        Buffer::<u8>::zeroed(&rig.gpu, 1 << 50).unwrap_err(),
+        CapacityError::NoMemory(1 << 50).into()
+    );
+    assert_eq!(Buffer::<u8>::from_slice(&rig.gpu, &[]).unwrap().to_vec(), Ok(vec![]));
+    assert_eq!(rig.streams(1).kernel("absent").unwrap_err(), Error::NoKernel("absent".into()));
+    assert!(matches!(rig.gpu.compile("nonsense"), Err(Error::Compile(_))));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn arguments_are_checked_against_the_kernel() {
+    let rig = Rig::new();
+    let source = r#"extern "C" __global__ void keep(unsigned* out, unsigned add, uint3 offset) { *out = add + offset.y; }"#;
+    let kernel = rig.gpu.compile(source).unwrap().kernel("keep").unwrap();
+    let grid = Grid::new([1], [1]).unwrap().with_offset([0, 40]).unwrap();
+    // SAFETY: the kernel writes one word of its buffer.
+    let run = |args: &Args| unsafe { kernel.launch(grid, args) }?.wait().map(drop);
+    let (out, mut args) = (rig.buffer::<u32>(1), Args::new());
+    args.set_buffer(0, &out, Access::Write).unwrap();
+    assert_eq!(run(&args), Err(ArgError::Missing { index: 1 }.into()));
+    let mut wide = args.clone();
+    wide.set(1, &2u64).unwrap();
+    assert_eq!(run(&wide), Err(ArgError::WrongSize { index: 1, expected: 4, size: 8 }.into()));
+    args.set(1, &2u32).unwrap();
+    assert_eq!((run(&args), out.to_vec()), (Ok(()), Ok(vec![42])));
+    args.set(2, &[0u32; 3]).unwrap();
+    args.set(3, &0u32).unwrap();
+    assert_eq!(run(&args), Err(Error::ExtraArg(3)));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn owners_can_be_dropped_under_a_running_kernel() {
+    let mut rig = Rig::new();
+    let (module, sum) = (rig.streams(1), rig.buffer::<u64>(1));
+    let (mut tx, items) = cuda::stream_to_device::<u32>(&rig.gpu, 128).unwrap();
+    let kernel = launch!(module, "add_up", [1, 1], items.handle(), sum.address());
+    drop((items, sum));
+    tx.push(1).unwrap();
+    assert_eq!(tx.quiet(), Ok(()));
+    assert_waiting(&kernel);
+    drop(tx);
+    kernel.wait().unwrap();
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_fault_ends_the_stream() {
+    let mut rig = Rig::new();
+    if role().is_none() {
+        // A fault leaves CUDA unusable in its process.
+        return assert!(in_child("faulty").status().unwrap().success());
+    }
+    let (out, mut rx) = cuda::stream_to_host::<u32>(&rig.gpu, 128).unwrap();
+    let kernel = launch!(rig.streams(1), "push_then_trap", [1, 1], out.handle());
+    rx.close_after(&kernel);
+    assert_eq!((rx.pop(), rx.pop()), (Ok(7), Err(Refusal::Deserted)));
+    assert!(matches!(kernel.wait(), Err(Error::Driver { .. })));
+}

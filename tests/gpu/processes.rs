@@ -1,0 +1,99 @@
+//! From a kernel in one process to a process that never loads CUDA.
+
+use crate::{By, NEVER, Rig, assert_waiting, in_child, item, launch, role};
+use std::time::Duration;
+use wavequeue::shm::{self, StreamSegment};
+use wavequeue::{Refusal, cuda};
+
+type Item = [u32; 4];
+
+const ITEMS: u32 = 64 * 256 * 16;
+
+/// Removes the name, however the test ends.
+struct Named(String, StreamSegment<Item>);
+
+impl Named {
+    fn new(test: &str) -> Self {
+        let name = format!("wavequeue-{test}-{}", std::process::id());
+        let segment = StreamSegment::create(&name, 4096).unwrap();
+        Self(name, segment)
+    }
+}
+
+impl Drop for Named {
+    fn drop(&mut self) {
+        shm::remove(&self.0).unwrap();
+    }
+}
+
+fn send(rig: &mut Rig, segment: &StreamSegment<Item>) -> (cuda::Event, cuda::Buffer<u64>) {
+    let (out, position_of) =
+        (cuda::stream_to_process(&rig.gpu, segment).unwrap(), rig.buffer(ITEMS));
+    assert!(matches!(cuda::stream_to_process(&rig.gpu, segment), Err(cuda::Error::Segment(_))));
+    let by = By::Wave as u32;
+    (
+        launch!(
+            rig.streams(4),
+            "send",
+            [64, 256],
+            out.handle(),
+            by,
+            16u32,
+            NEVER,
+            position_of.address()
+        ),
+        position_of,
+    )
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn another_process_drains_the_stream() {
+    if let Some(name) = role() {
+        let mut rx = StreamSegment::<Item>::open(&name).unwrap().consumer().unwrap();
+        let mut came: Vec<_> = rx.iter().collect();
+        came.sort_unstable();
+        assert!(came.into_iter().eq((0..ITEMS).map(item)));
+        assert_eq!(rx.pop(), Err(Refusal::Closed));
+        return assert!(!std::fs::read_to_string("/proc/self/maps").unwrap().contains("libcuda"));
+    }
+    let (mut rig, segment) = (Rig::new(), Named::new("drain"));
+    let (kernel, _) = send(&mut rig, &segment.1);
+    assert_waiting(&kernel);
+    let mut consumer = in_child(&segment.0).spawn().unwrap();
+    kernel.wait().unwrap();
+    assert!(consumer.wait().unwrap().success());
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn killing_the_consumer_ends_the_kernel() {
+    if let Some(name) = role() {
+        let _rx = StreamSegment::<Item>::open(&name).unwrap().consumer().unwrap();
+        return std::thread::sleep(Duration::from_secs(60));
+    }
+    let (mut rig, segment) = (Rig::new(), Named::new("kill-consumer"));
+    let mut consumer = in_child(&segment.0).spawn().unwrap();
+    let (kernel, position_of) = send(&mut rig, &segment.1);
+    std::thread::sleep(Duration::from_secs(1));
+    assert_waiting(&kernel);
+    consumer.kill().and_then(|()| consumer.wait()).unwrap();
+    kernel.wait().unwrap();
+    assert!(position_of.to_vec().unwrap().iter().all(|&position| position <= 4096));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn killing_the_producer_ends_the_consumers_wait() {
+    let mut rig = Rig::new();
+    if let Some(name) = role() {
+        return drop(send(&mut rig, &StreamSegment::open(&name).unwrap()).0.wait());
+    }
+    let segment = Named::new("kill-producer");
+    let mut rx = segment.1.consumer().unwrap();
+    let mut producer = in_child(&segment.0).spawn().unwrap();
+    rx.pop_timeout(Duration::from_secs(60)).unwrap();
+    producer.kill().and_then(|()| producer.wait()).unwrap();
+    assert!(rx.iter().all(|came| came == item(came[0])));
+    assert_eq!(rx.pop(), Err(Refusal::Deserted));
+}
