@@ -5,7 +5,7 @@
 use bytemuck::Pod;
 use std::sync::LazyLock;
 use std::time::Duration;
-use wavequeue::cuda::{Buffer, Error, Event, Gpu, Heap, Module, Pool};
+use wavequeue::cuda::{Buffer, Error, Event, Gpu, Heap, Module, Pool, Queue};
 use wavequeue::launch::{self, Access, ArgError, Args, Grid};
 use wavequeue::wave::Width;
 use wavequeue::{HeapError, Refusal};
@@ -291,6 +291,16 @@ mod heap {
         run("heap_free_at", line(1, 1), &args![(heap.handle()), [buffer(&offsets)], (8u32), [out]]);
         expected.push(ok);
         assert_eq!((out.to_vec().unwrap(), heap.available()), (expected, Ok(24 * PAGE)));
+    }
+
+    #[test]
+    #[ignore = "needs a GPU"]
+    fn blocks_travel_through_a_queue() {
+        let (heap, received) = (heap(16 << 20), buffer(&[0u32; 16 * 183]));
+        let queue = Queue::<u64>::new(&GPU, 4096).unwrap();
+        run("heap_mail", line(16, 183), &args![(heap.handle()), (queue.handle()), [received]]);
+        assert_eq!(received.to_vec().unwrap(), [1; 16 * 183]);
+        assert_eq!(heap.available(), Ok(heap.capacity()));
     }
 
     #[test]

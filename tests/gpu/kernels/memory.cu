@@ -143,3 +143,15 @@ extern "C" __global__ void heap_churn(Heap heap, u32 rounds, u32* counts) {
     atomicAdd(counts + (heap.free((void*)block) == Freed::ok && intact), 1);
   }
 }
+
+// Each thread sends a block that holds its id, and frees whichever block it receives.
+extern "C" __global__ void heap_mail(Heap heap, Queue<u64> queue, u32* received) {
+  Wave wave = whole_wave();
+  auto* sent = (u32*)heap.alloc(wave, 1000);
+  for (u32 i = 0; i < 250; ++i) sent[i] = global_thread();
+  u64 offset = heap.offset_of(sent);
+  if (!queue.push(wave, offset) || !queue.pop(wave, offset)) return;
+  auto* block = (u32*)heap.at(offset);
+  if (block[0] == block[249]) atomicAdd(received + block[0], 1);
+  heap.free(block);
+}
