@@ -1,5 +1,6 @@
 //! Prints a table of wavequeue beside its peers on GPU 0. Every run checks what it moved.
 
+mod heap;
 mod on_device;
 mod pinned;
 mod round_trip;
@@ -33,6 +34,7 @@ fn compare(options: &Options) -> Result<()> {
     let mut shapes: Vec<Shape> = on_device::shapes(&gpu)?;
     shapes.extend(to_host::shapes(&gpu)?);
     shapes.push(round_trip::shape(&gpu)?);
+    shapes.extend(heap::shapes(&gpu)?);
     println!("{}, medians of {} interleaved runs\n", gpu.name(), options.rounds);
     println!("| shape | contender | median | our lead |\n|---|---|---|---|");
     (shapes.iter().filter(|shape| shape.name.contains(&options.only)))
