@@ -6,6 +6,9 @@ use std::time::{Duration, Instant};
 
 pub type Contender = (&'static str, fn(u64) -> Run);
 
+/// How long to wait for enough runs of one shape in one state.
+const PATIENCE: Duration = Duration::from_secs(300);
+
 #[derive(Clone, Copy)]
 pub enum Unit {
     MillionsPerSecond,
@@ -59,11 +62,12 @@ impl Shape {
     pub fn measure(&self, rounds: usize) {
         let counts: Vec<u64> = self.contenders.iter().map(|&(_, run)| self.calibrate(run)).collect();
         let mut samples: Vec<Vec<(f64, f64)>> = vec![Vec::new(); counts.len()];
-        let mut before = core_distance();
+        let (mut before, start) = (core_distance(), Instant::now());
         let at = |samples: &[(f64, f64)], distance: f64| -> Vec<f64> {
             samples.iter().filter(|sample| alike(sample.0, distance)).map(|sample| sample.1).collect()
         };
         while samples.iter().any(|samples| at(samples, before).len() < rounds) {
+            assert!(start.elapsed() < PATIENCE, "the machine is too busy to measure {}", self.name);
             for ((samples, &count), (_, run)) in samples.iter_mut().zip(&counts).zip(&self.contenders) {
                 let Run { items, time } = run(count);
                 let after = core_distance();

@@ -1,5 +1,6 @@
 // The header's calls, for items of u32, with C linkage. Each is made by the calling thread's wave.
 // The `*_new` functions tell the model which addresses are atomics and which are plain cells.
+#include <initializer_list>
 #include <wavequeue/wavequeue.hpp>
 
 using namespace wavequeue;
@@ -19,6 +20,12 @@ template <class T> T* declare(T* words, u32 count = 1) {
 }
 
 template <class T> T* keep(T handle) { return &(*static_cast<T*>(model_memory(sizeof(T))) = handle); }
+
+template <class T> T* new_cells(u32 count) {
+  T* cells = static_cast<T*>(model_memory(sizeof(T) * count));
+  for (u32 i = 0; i < count; ++i) model_declare_cell(&cells[i]);
+  return cells;
+}
 
 u64* new_word() { return declare(static_cast<u64*>(model_memory(8))); }
 
@@ -77,5 +84,44 @@ Outcome consumer_pop(StreamConsumer<u64>* stream, u64* item) { return stream->po
 /// Adds the item to a plain cell.
 Outcome consumer_read(StreamConsumer<u64>* stream, u64* sum) {
   return stream->read(Wave::active(), [&](u64 item) { platform::put(sum, platform::get(sum) + item); });
+}
+
+Pool<u64>* pool_new(u32 capacity, u32 width) {
+  auto* state = static_cast<PoolState*>(model_memory(sizeof(PoolState)));
+  for (u64* word : {&state->take.next, &state->take.serving, &state->give.next, &state->give.serving, &state->aborted}) declare(word);
+  auto* pool = keep(Pool<u64>{state, new_cells<u32>(capacity), declare(static_cast<u32*>(model_memory(4 * capacity)), capacity),
+                              new_cells<u64>(capacity * width), capacity, width});
+  for (u32 buffer = 0; buffer < capacity; ++buffer) pool->fill(buffer * width);
+  return pool;
+}
+/// Takes a cell, exchanges its value with `value`, and gives it back.
+Status pool_exchange(Pool<u64>* pool, bool waits, u64* value) {
+  Lease<u64> lease = waits ? pool->take(Wave::active()) : pool->try_take(Wave::active());
+  if (lease) {
+    u64 found = platform::get(lease.get());
+    platform::put(lease.get(), *value);
+    *value = found;
+  }
+  return lease.status();
+}
+
+Heap* heap_new(u32 pages) {
+  Heap* heap = keep(Heap{declare(static_cast<u64*>(model_memory(8 * Heap::map_words(pages))), Heap::map_words(pages)),
+                         static_cast<char*>(model_memory(pages * Heap::page)), pages});
+  for (u32 page = 0; page < pages; ++page) model_declare_cell(heap->at(page * Heap::page));
+  return heap;
+}
+/// Writes to every page of the block, and returns the first, or -1.
+i64 heap_alloc(Heap* heap, u32 pages) {
+  char* block = static_cast<char*>(heap->alloc(Wave::active(), pages * Heap::page));
+  if (!block) return -1;
+  for (u32 page = 0; page < pages; ++page) platform::put(block + page * Heap::page, 1);
+  return heap->offset_of(block) / Heap::page;
+}
+bool heap_free(Heap* heap, u32 page) { return heap->free(heap->at(page * Heap::page)) == Freed::ok; }
+/// Reads the block's first page, as its owner's last act, and frees it.
+void heap_finish(Heap* heap, u32 page) {
+  platform::get(static_cast<char*>(heap->at(page * Heap::page)));
+  heap_free(heap, page);
 }
 }

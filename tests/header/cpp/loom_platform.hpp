@@ -60,6 +60,7 @@ inline Mask ballot(Mask mask, bool vote) { return model_ballot(mask, vote); }
 inline u64 shuffle(Mask mask, u64 value, u32 lane) { return model_shuffle(mask, value, lane); }
 inline void sync_wave(Mask mask) { model_sync(mask); }
 
+inline u32 workgroup_id() { return 0; }
 inline u32 workgroup_size() { return count_ones(model_lanes()); }
 inline u32 thread_id() { return model_lane(); }
 inline void sync_workgroup() { model_sync(model_lanes()); }

@@ -53,7 +53,7 @@ macro_rules! handles {
         pub struct $name(*mut c_void);
     )*};
 }
-handles!(Queue TryQueue Producer Consumer);
+handles!(Queue TryQueue Producer Consumer Pool Heap);
 
 unsafe extern "C-unwind" {
     pub safe fn workgroup_broadcast(value: u64) -> u64;
@@ -81,4 +81,12 @@ unsafe extern "C-unwind" {
     pub safe fn consumer_new(capacity: u32, host: &[*mut u8; 3]) -> Consumer;
     pub safe fn consumer_pop(stream: Consumer, item: &mut u64) -> Outcome;
     pub safe fn consumer_read(stream: Consumer, sum: Cell) -> Outcome;
+
+    pub safe fn pool_new(capacity: u32, width: u32) -> Pool;
+    pub safe fn pool_exchange(pool: Pool, waits: bool, value: &mut u64) -> Code;
+
+    pub safe fn heap_new(pages: u32) -> Heap;
+    pub safe fn heap_alloc(heap: Heap, pages: u32) -> i64;
+    pub safe fn heap_finish(heap: Heap, page: u32);
+    pub safe fn heap_free(heap: Heap, page: u32) -> bool;
 }

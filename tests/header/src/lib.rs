@@ -5,7 +5,9 @@ mod calls;
 #[allow(dead_code, reason = "it is shared with the models of the Rust code")]
 #[path = "../../loom/harness.rs"]
 mod harness;
+mod heap;
 mod lanes;
 mod platform;
+mod pool;
 mod queue;
 mod stream;

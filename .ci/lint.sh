@@ -1,0 +1,23 @@
+# Formatting, clippy and rustdoc with warnings denied, and every combination of features.
+for manifest in Cargo.toml {benches,examples,tests}/*/Cargo.toml; do
+    cargo fmt --check --manifest-path "$manifest"
+done
+for manifest in Cargo.toml {benches,examples}/*/Cargo.toml; do
+    cargo clippy --locked --manifest-path "$manifest" --target-dir target --all-targets --all-features -- -D warnings
+done
+cargo clippy --all-targets -- -D warnings
+
+for features in {,cuda},{,shm},{,loom}; do
+    cargo check --features "$features"
+    cargo clippy --features "$features" -- -D warnings
+done
+
+# The code that only the checkers compile.
+under() { cargo clippy --config "build.rustflags=['--cfg=$1']" --target-dir "target/$2" "${@:3}" -- -D warnings; }
+under loom loom --all-features --lib --test loom
+under loom loom --locked --manifest-path tests/header/Cargo.toml --all-targets
+under loom loom --locked --manifest-path tests/downstream/Cargo.toml --all-targets
+under wavequeue_shuttle shuttle --lib --test shuttle
+
+RUSTDOCFLAGS="-D warnings" cargo doc --no-deps --all-features
+RUSTDOCFLAGS="-D warnings" cargo doc --no-deps

@@ -1,0 +1,7 @@
+# The model checkers, and the proof that they can fail.
+cargo loom
+cargo loom-header
+cargo test --release --manifest-path tests/downstream/Cargo.toml --target-dir target/loom \
+    --config "build.rustflags=['--cfg=loom']"
+cargo shuttle
+python3 tests/weaken.py faults

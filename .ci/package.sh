@@ -1,0 +1,17 @@
+# The crate as its users get it: from the package and from git, outside the checkout.
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+checkout=$PWD
+export CARGO_TARGET_DIR=$checkout/target
+
+cargo package --allow-dirty
+tar -xzf target/package/wavequeue-*.crate -C "$scratch"
+test -f "$scratch"/wavequeue-*/include/wavequeue/wavequeue.hpp
+
+cd "$scratch"
+cargo install --debug --locked --example scan --root from-package --path wavequeue-*/
+cargo install --debug --locked --example scan --root from-git --git "file://$checkout" wavequeue
+printf 'banana' >sample
+for root in from-package from-git; do
+    test "$($root/bin/scan ana sample | sort | xargs)" = "1 3"
+done
