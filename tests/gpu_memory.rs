@@ -3,6 +3,7 @@
 //! `cargo test --features cuda --test gpu_memory -- --ignored`
 
 use bytemuck::Pod;
+use parking_lot::ReentrantMutex;
 use std::sync::LazyLock;
 use std::time::Duration;
 use wavequeue::cuda::{Buffer, Error, Event, Gpu, Heap, Module, Pool, Queue};
@@ -17,6 +18,10 @@ static GPU: LazyLock<Gpu> = LazyLock::new(|| Gpu::new(0).unwrap());
 static MODULE: LazyLock<Module> =
     LazyLock::new(|| GPU.compile(include_str!("gpu/kernels/memory.cu")).unwrap());
 
+/// Loading code waits for running kernels, and holds up the driver's other calls meanwhile. So a
+/// test whose kernel waits for the host keeps the others from loading.
+static LOADING: ReentrantMutex<()> = ReentrantMutex::new(());
+
 /// Arguments in order: `[buffer]` for a buffer, and `(value)` for a value.
 macro_rules! args {
     (@set $args:ident [$buffer:expr]) => { $args.set_buffer($args.len(), &$buffer, Access::ReadWrite) };
@@ -29,6 +34,7 @@ macro_rules! args {
 }
 
 fn start(name: &str, grid: Grid, args: &Args) -> Result<Event, Error> {
+    let _loading = LOADING.lock();
     // SAFETY: each test passes what its kernel takes, with buffers that are long enough.
     unsafe { MODULE.kernel(name)?.launch(grid, args) }
 }
@@ -138,6 +144,7 @@ mod pool {
         let (mut pool, out) = (filled(1), buffer(&[0u32; 3]));
         assert_eq!(pool.fill(&[[0; 2]; 32]), Err(Refusal::Full.into()));
         assert_eq!(pool.fill(&[[0; 2]; 31]), Err(Refusal::WrongWidth { width: 32 }.into()));
+        let _loading = LOADING.lock();
         let event = start("pool_refusals", line(1, 33), &args![(pool.handle()), [out]]).unwrap();
         std::thread::sleep(Duration::from_millis(20));
         assert!(!event.is_finished());
@@ -153,6 +160,7 @@ mod heap {
     use super::*;
 
     fn heap(bytes: usize) -> Heap {
+        let _loading = LOADING.lock();
         Heap::new(&GPU, bytes).unwrap()
     }
 
@@ -297,6 +305,7 @@ mod heap {
     #[ignore = "needs a GPU"]
     fn blocks_travel_through_a_queue() {
         let (heap, received) = (heap(16 << 20), buffer(&[0u32; 16 * 183]));
+        let _loading = LOADING.lock();
         let queue = Queue::<u64>::new(&GPU, 4096).unwrap();
         run("heap_mail", line(16, 183), &args![(heap.handle()), (queue.handle()), [received]]);
         assert_eq!(received.to_vec().unwrap(), [1; 16 * 183]);
