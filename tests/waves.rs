@@ -149,6 +149,16 @@ fn lanes_that_cannot_meet_panic_and_do_not_hang() {
 }
 
 #[test]
+fn a_follower_with_a_wider_mask_does_not_hang_its_leader() {
+    let mut lanes = Workgroup::new(3, Width::WAVE32).unwrap();
+    let [mut leader, mut follower, _elsewhere] = [(); 3].map(|()| lanes.next().unwrap());
+    let leader = thread::spawn(move || leader.ballot(Mask::first(2), true));
+    thread::sleep(Duration::from_millis(10));
+    let follower = thread::spawn(move || follower.ballot(Mask::first(3), true));
+    assert!(leader.join().is_err() && follower.join().is_err());
+}
+
+#[test]
 fn impossible_shapes_are_refused() {
     assert_eq!([0, 65].map(Width::new), [0, 65].map(|lanes| Err(ShapeError::Width(lanes))));
     for threads in [0, 1025] {

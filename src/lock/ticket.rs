@@ -69,7 +69,7 @@ impl RawTicketLock {
         &self,
         mut wait: impl FnMut(Bed<'_>) -> Result<(), Refusal>,
     ) -> Result<Place, Refusal> {
-        let (mut place, mut line) = self.join();
+        let (mut place, mut line) = self.join(&mut wait)?;
         while line.serving != place.turn {
             if line.has_gap_before(place) {
                 place.turn = line.gap[0];
@@ -89,7 +89,10 @@ impl RawTicketLock {
     }
 
     #[inline]
-    fn join(&self) -> (Place, Line) {
+    fn join(
+        &self,
+        wait: &mut impl FnMut(Bed<'_>) -> Result<(), Refusal>,
+    ) -> Result<(Place, Line), Refusal> {
         let take_ticket = |word| {
             let line = Line::unpack(word);
             let next = line.next.wrapping_add(1);
@@ -97,12 +100,16 @@ impl RawTicketLock {
         };
         loop {
             // Acquire: pairs with the update in `unlock`.
-            if let Ok(word) = self.word.try_update(Acquire, Relaxed, take_ticket) {
-                let line = Line::unpack(word);
-                let place = Place { turn: line.next, end: line.next.wrapping_add(1) };
-                return (place, Line { next: place.end, ..line });
+            match self.word.try_update(Acquire, Relaxed, take_ticket) {
+                Ok(word) => {
+                    let line = Line::unpack(word);
+                    let place = Place { turn: line.next, end: line.next.wrapping_add(1) };
+                    return Ok((place, Line { next: place.end, ..line }));
+                }
+                // All 65,535 tickets are out. Nobody will say when one is back, so this bed is one
+                // that cannot be slept in.
+                Err(word) => wait(Bed { word: &self.word, seen: !word, channel: Channel::of(0) })?,
             }
-            // All 65,535 tickets are out.
             sync::poll();
         }
     }

@@ -90,12 +90,13 @@ impl<T> Consumer<T> {
         Ok(Batch::of_queue(&self.0.slots, self.reserve(self.0.up_to(most), patience)?))
     }
 
-    /// Pops items, waiting for each, until the queue is closed and drained.
+    /// Pops items, waiting for each, until the queue is closed and drained. Any other refusal ends
+    /// it too: call [`pop`](Self::pop) to tell them apart.
     pub fn iter(&self) -> Iter<'_, T> {
         Iter(self)
     }
 
-    /// Pops the items that are there now.
+    /// Pops items until [`try_pop`](Self::try_pop) is refused.
     pub fn try_iter(&self) -> TryIter<'_, T> {
         TryIter(self)
     }

@@ -8,6 +8,12 @@
 pub struct Position(pub(crate) u64);
 
 impl Position {
+    /// The position that another process or a kernel has passed on as a number.
+    #[must_use]
+    pub fn new(number: u64) -> Self {
+        Self(number)
+    }
+
     /// The position as a number, which is how the C++ header gives it.
     #[must_use]
     pub fn get(self) -> u64 {

@@ -8,6 +8,7 @@ use crate::sync::{Budget, Patience};
 use crate::{Mask, PushError, PushSliceError, Refusal};
 use arrayvec::ArrayVec;
 use std::fmt;
+use std::mem::ManuallyDrop;
 use std::time::Duration;
 
 /// The end of a queue that items go in at. Clone it, or share it by reference.
@@ -76,13 +77,14 @@ impl<T> Producer<T> {
             Err(refusal) => return Err(PushError::new(refusal, value)),
         };
         // A close can still refuse the item, so the slot gets a copy and the original is kept.
-        let value = std::mem::ManuallyDrop::new(value);
+        let value = ManuallyDrop::new(value);
         // SAFETY: the slot is reserved. The copy counts only if it is published, the original only
         // if it is not.
         unsafe { self.0.slots.put(reservation.slot, std::ptr::read(&*value)) };
-        reservation
-            .publish(1)
-            .map_err(|refusal| PushError::new(refusal, std::mem::ManuallyDrop::into_inner(value)))
+        match reservation.publish(1) {
+            Ok(position) => Ok(position),
+            Err(refusal) => Err(PushError::new(refusal, ManuallyDrop::into_inner(value))),
+        }
     }
 
     /// Pushes bitwise copies of `items`, in as many reservations as it takes. The caller must
@@ -171,7 +173,14 @@ impl<T> Producer<T> {
             }
             let result = self.push_copies(&stage, &mut budget);
             let pushed = result.map_or_else(|error| error.pushed(), |_| stage.len());
-            stage.drain(..pushed).for_each(std::mem::forget);
+            let left = stage.len() - pushed;
+            // SAFETY: the first `pushed` items are a consumer's now, and must not even be moved. The
+            // rest take their place.
+            unsafe {
+                let front = stage.as_mut_ptr();
+                front.copy_from(front.add(pushed), left);
+                stage.set_len(left);
+            }
             match result {
                 Ok(position) => last = position,
                 Err(error) => {

@@ -96,6 +96,8 @@ impl<'a> Waiter<'a> {
         let until = if makes_rounds { Some(self.within(ROUND)) } else { self.deadline };
         if !backend::park(bed, self.scope, until) || self.is_late() {
             self.review(until == self.deadline);
+        } else if Cancel::current() == Some(true) {
+            self.verdict = Err(Refusal::Cancelled);
         }
     }
 

@@ -48,6 +48,8 @@ struct State {
     posting: Mask,
     /// The lanes that were dropped, or panicked in a meeting.
     left: Mask,
+    /// The meeting that each leader is gathering.
+    gathering: Box<[Option<Meeting>]>,
 }
 
 pub(super) struct Cell(Monitor<State>);
@@ -64,13 +66,15 @@ impl Meeting {
 
 impl Cell {
     pub(super) fn new(lanes: usize) -> Self {
-        let (arrivals, none) = (vec![None; lanes].into(), Mask::NONE);
+        let (arrivals, gathering) = (vec![None; lanes].into(), vec![None; lanes].into());
+        let none = Mask::NONE;
         Self(Monitor::new(State {
             arrivals,
             cell: Ok([0; 2]),
             unread: none,
             posting: none,
             left: none,
+            gathering,
         }))
     }
 
@@ -92,6 +96,7 @@ impl Cell {
                     _ => complete = false,
                 }
             }
+            state.gathering[meeting.leader()] = (!complete).then_some(meeting);
             complete.then_some(Ok(ayes))
         })
     }
@@ -122,8 +127,10 @@ impl Cell {
         self.0.until(lane, |state, to_wake| {
             if arrival.is_some() {
                 state.arrivals[lane] = arrival.take();
-                // Only the last to arrive has news for the leader.
-                if meeting.followers().lanes().all(|other| state.arrivals[other].is_some()) {
+                // Only the last to arrive, or one that disagrees, has news for the leader.
+                let is_last =
+                    meeting.followers().lanes().all(|other| state.arrivals[other].is_some());
+                if state.gathering[leader].is_some_and(|theirs| is_last || theirs != meeting) {
                     *to_wake = Mask::only(leader).bits();
                 }
             }

@@ -72,11 +72,12 @@ fn a_wave_takes_pages_that_another_has_just_freed() {
 }
 
 #[test]
-fn lanes_of_different_sizes_free_their_own_parts_of_one_run() {
+fn a_lane_frees_its_own_part_of_a_run_of_two_sizes() {
     check(Unbounded, [[Some(0), Some(1)]], || {
         let heap = heap_new(3);
-        let outcome = wave(move |lane| borrow(heap, 1 + lane)).map(Thread::join);
-        assert_eq!(keep(heap, 3), Some(0));
+        let outcome =
+            wave(move |lane| [keep, borrow][lane as usize](heap, 1 + lane)).map(Thread::join);
+        assert_eq!(keep(heap, 2), Some(1));
         outcome
     });
 }

@@ -17,8 +17,8 @@ type Round = (Mask, u32);
 struct Wave {
     /// For each lane, how many values it has posted.
     posted: Vec<AtomicU64>,
-    /// For each round and lane, the value and its number.
-    values: RefCell<HashMap<(Round, usize), (u64, u64)>>,
+    /// For each round and lane, the value.
+    values: RefCell<HashMap<(Round, usize), u64>>,
     barrier: AtomicU64,
     at_barrier: std::cell::Cell<Vec<(Mask, loom::thread::Thread)>>,
     cell: Cell,
@@ -27,7 +27,6 @@ struct Wave {
 struct Lane {
     wave: Rc<Wave>,
     id: usize,
-    posted: u64,
     rounds: HashMap<Mask, u32>,
 }
 
@@ -47,7 +46,7 @@ pub fn wave<const N: usize, R: 'static>(
     let (values, barrier, at_barrier) = Default::default();
     let wave = Rc::new(Wave { posted, values, barrier, at_barrier, cell: Cell::new() });
     std::array::from_fn(|id| {
-        let lane = Lane { wave: Rc::clone(&wave), id, posted: 0, rounds: HashMap::new() };
+        let lane = Lane { wave: Rc::clone(&wave), id, rounds: HashMap::new() };
         spawn(move || {
             LANE.with(|mine| mine.replace(Some(lane)));
             kernel(id as u32)
@@ -63,20 +62,22 @@ fn exchange(mask: u64, sources: u64, value: u64) -> Vec<(usize, u64)> {
     }
     let begin = |lane: &mut Lane| {
         let round = (mask, *lane.rounds.entry(mask).and_modify(|round| *round += 1).or_default());
-        lane.posted += u64::from(sources.contains(lane.id));
-        (Rc::clone(&lane.wave), lane.id, round, lane.posted)
+        (Rc::clone(&lane.wave), lane.id, round)
     };
-    let (wave, me, round, number) = with_lane(begin).expect("the thread is a lane");
+    let (wave, me, round) = with_lane(begin).expect("the thread is a lane");
     if sources.contains(me) {
-        wave.values.borrow_mut().insert((round, me), (value, number));
-        wave.posted[me].store(number, Relaxed);
+        wave.posted[me].fetch_add(1, Relaxed);
+        wave.values.borrow_mut().insert((round, me), value);
     }
+    let entry = |lane| wave.values.borrow().get(&(round, lane)).copied();
     let value_of = |lane: usize| loop {
-        let posted = if lane == me { number } else { wave.posted[lane].load(Relaxed) };
-        let entry = wave.values.borrow().get(&(round, lane)).copied();
-        match entry {
-            Some((value, number)) if number <= posted => break (lane, value),
-            _ => poll(),
+        if let Some(value) = entry(lane) {
+            break (lane, value);
+        }
+        // Waking orders memory, so loom must also try the schedule in which the value comes first.
+        let _ = wave.posted[lane].try_update(Relaxed, Relaxed, |_| None);
+        if entry(lane).is_none() {
+            poll();
         }
     };
     sources.lanes().map(value_of).collect()
