@@ -1,4 +1,47 @@
 //! A bounded queue in which one atomic reservation serves a whole wavefront.
+//!
+//! A wave is up to 64 lanes that run together. Its active lanes ballot, the lowest is elected, it
+//! takes the ticket for all of them, and it broadcasts the result. This crate runs that between
+//! threads, between processes and on GPUs, and checks the code that ships under loom.
+//!
+//! ```
+//! use wavequeue::Mask;
+//!
+//! let (tx, rx) = wavequeue::bounded(256);
+//! std::thread::spawn(move || {
+//!     let lanes: Vec<u32> = (0..64).collect();
+//!     let even = Mask::ballot(&lanes, |value| value % 2 == 0);
+//!     tx.push_wave(even, &lanes)
+//! });
+//! assert_eq!(rx.iter().count(), 32);
+//! ```
+//!
+//! # Where to start
+//!
+//! | to | use |
+//! |---|---|
+//! | move items between threads | [`bounded`], with its [`Producer`] and [`Consumer`] |
+//! | do so first come, first served | [`ticketed`] |
+//! | handle commands in a proxy thread | [`Consumer::read`] and [`Producer::quiet`] |
+//! | move items between processes | `shm::Segment`, with the feature `shm` |
+//! | move items to, from or within a GPU | the `cuda` module, with the feature `cuda`, and [`device_header`] |
+//! | lend buffers to waves | [`Pool`] |
+//! | allocate messages too large for a slot | [`Heap`] |
+//! | run a kernel in software | [`launch`], or [`wave`] for a thread for each lane |
+//!
+//! # Conventions
+//!
+//! A call that can wait comes in three forms: `pop` waits, `try_pop` does not, and `pop_timeout`
+//! waits for a time. Each is refused with a [`Refusal`], and a refused value goes back to its caller
+//! in a [`PushError`]. Waiters spin briefly and then sleep.
+//!
+//! The queue is not lock-free: a thread that is descheduled in the middle of a call holds up its own
+//! end of the queue.
+//!
+//! # Checking your own code
+//!
+//! With the feature `loom` and `RUSTFLAGS="--cfg loom"`, the queues, the pool, the heap and the lock
+//! are built on loom's atomics, and work inside your own `loom::model`.
 
 #[cfg(all(feature = "cuda", not(all(loom, feature = "loom")), not(wavequeue_shuttle)))]
 pub mod cuda;
@@ -28,3 +71,7 @@ pub use pool::{LaneLease, Lease, Pool};
 pub use queue::{Batch, Consumer, IntoIter, Iter, Position, Producer, Stats, TryIter};
 pub use queue::{bounded, ticketed, try_bounded, try_ticketed};
 pub use wave::Mask;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

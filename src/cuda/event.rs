@@ -51,7 +51,7 @@ impl Event {
     /// Whether the kernel has returned or faulted.
     #[must_use]
     pub fn is_finished(&self) -> bool {
-        self.outcome().is_some()
+        self.outcome().inspect(|_| self.gpu.retire(None)).is_some()
     }
 
     /// Waits for the kernel, and returns how long it ran by the GPU's clock.

@@ -4,6 +4,7 @@
 //! worst.
 
 use super::{Access, BufferArg};
+use bytemuck::Pod;
 use crossbeam_utils::atomic::AtomicCell;
 use std::fmt;
 use std::sync::Arc;
@@ -14,7 +15,7 @@ pub(super) struct Cells<T>(pub(super) Box<[AtomicCell<T>]>);
 #[derive(Clone)]
 pub struct Buffer<T>(Arc<Cells<T>>);
 
-impl<T: Copy> Buffer<T> {
+impl<T: Pod> Buffer<T> {
     /// A buffer that holds a copy of `values`.
     #[must_use]
     pub fn from_slice(values: &[T]) -> Self {
@@ -54,7 +55,7 @@ pub struct View<'a, T> {
     pub(super) access: Access,
 }
 
-impl<T: Copy> View<'_, T> {
+impl<T: Pod> View<'_, T> {
     /// The value of the cell `at`.
     ///
     /// # Panics

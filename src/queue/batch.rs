@@ -54,6 +54,10 @@ struct Loan<'a> {
 enum Lender<'a> {
     Queue(Reservation<'a>),
     /// A stream's consumer, by its cursor.
+    #[cfg_attr(
+        not(any(feature = "cuda", feature = "shm")),
+        allow(dead_code, reason = "for streams")
+    )]
     Stream(&'a AtomicU64),
 }
 
@@ -82,6 +86,10 @@ impl<'a, T> Batch<'a, T> {
 
     /// # Safety
     /// The `len` slots from `slot` on hold items, and are the caller's until `cursor` passes them.
+    #[cfg_attr(
+        not(any(feature = "cuda", feature = "shm")),
+        allow(dead_code, reason = "for streams")
+    )]
     pub(crate) unsafe fn of_stream(
         slots: &'a Slots<T>,
         slot: usize,

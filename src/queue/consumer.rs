@@ -112,8 +112,8 @@ impl<T> Consumer<T> {
 }
 
 impl<T: Copy> Consumer<T> {
-    /// Pops into the front of `out`, waiting for at least one item, and returns how many came. An
-    /// empty `out` gets none, at once.
+    /// Pops into the front of `out`, waiting for at least one item, and returns how many came.
+    /// Items that arrive during the call may be left for the next. An empty `out` gets none, at once.
     #[inline]
     pub fn pop_slice(&self, out: &mut [T]) -> Result<usize, Refusal> {
         self.pop_slice_within(out, Patience::Forever)

@@ -19,8 +19,11 @@ mod slots;
 pub use batch::Batch;
 pub use consumer::Consumer;
 pub use iter::{IntoIter, Iter, TryIter};
+#[cfg(any(feature = "cuda", feature = "shm", all(loom, feature = "loom")))]
+pub(crate) use pace::prefetch_line;
 pub use position::Position;
 pub use producer::Producer;
+pub(crate) use slots::Slots;
 #[cfg(any(feature = "shm", all(loom, feature = "loom")))]
 pub(crate) use {
     end::{End, Side},
@@ -28,7 +31,6 @@ pub(crate) use {
     ring::Ring,
     shared::Shared,
 };
-pub(crate) use {pace::prefetch_line, slots::Slots};
 
 use crate::CapacityError;
 

@@ -99,11 +99,12 @@ impl<T: Pod> StreamSegment<T> {
     /// # Errors
     /// If the stream has had a consumer.
     pub fn consumer(&self) -> Result<Consumer<T>, Error> {
-        let (seat, region) = (self.join(Side::Consumer)?, Arc::clone(&self.region));
+        let (seat, region) = (Arc::new(self.join(Side::Consumer)?), Arc::clone(&self.region));
+        // The consumer keeps its seat even if its watch is replaced.
+        let kept = Arc::new((Arc::clone(&seat), Arc::clone(&region)));
         // SAFETY: the stream fits behind the front, the region keeps it, and this end is taken once.
-        let mut consumer = unsafe {
-            Consumer::at(self.base()?.add(size_of::<Front>()), self.shape, self.region.clone())
-        };
+        let mut consumer =
+            unsafe { Consumer::at(self.base()?.add(size_of::<Front>()), self.shape, kept) };
         consumer.watch = Some(Box::new(move || {
             let is_deserted = seat.is_deserted(Side::Producer);
             // Acquire: pairs with the store in `Feed::finish`.
@@ -292,6 +293,16 @@ mod tests {
         push(&file_of(&segment), 0..1);
         drop(seat);
         assert_eq!((rx.pop(), rx.pop()), (Ok(0), Err(Refusal::Deserted)));
+    }
+
+    #[test]
+    fn a_consumer_keeps_its_seat_without_its_watch() {
+        let segment = StreamSegment::<u64>::anonymous(128).unwrap();
+        let (seat, mut rx) = (segment.join(Side::Producer).unwrap(), segment.consumer().unwrap());
+        rx.watch = None;
+        assert!(!seat.is_deserted(Side::Consumer));
+        drop(rx);
+        assert!(seat.is_deserted(Side::Consumer));
     }
 
     #[test]

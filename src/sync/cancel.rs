@@ -1,5 +1,7 @@
 //! A flag that ends the waits of the threads that obey it.
 
+#![cfg_attr(any(loom, wavequeue_shuttle), allow(dead_code, reason = "the checkers launch nothing"))]
+
 use std::cell::OnceCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

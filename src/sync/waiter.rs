@@ -111,6 +111,10 @@ impl<'a> Waiter<'a> {
     }
 
     /// Spins or naps, for memory whose writer cannot wake anyone: a GPU.
+    #[cfg_attr(
+        not(any(feature = "cuda", feature = "shm")),
+        allow(dead_code, reason = "for streams")
+    )]
     pub(crate) fn poll(&mut self) -> Result<(), Refusal> {
         self.verdict?;
         if !TUNED {

@@ -14,7 +14,7 @@ const CAPACITY: usize = 3;
 enum Call {
     /// All or nothing.
     Push(Vec<u32>, Result<(), Refusal>),
-    /// Up to this many.
+    /// From one up to this many. Items that arrive during the call may be left for the next.
     Pop(usize, Result<Vec<u32>, Refusal>),
     Close,
 }
@@ -45,8 +45,10 @@ impl Model for Fifo {
             Call::Pop(_, result) if items.is_empty() => {
                 *result == Err(if closed { Refusal::Closed } else { Refusal::Empty })
             }
-            Call::Pop(most, result) => {
-                *result == Ok(items.drain(..items.len().min(*most)).collect())
+            Call::Pop(_, Err(_)) => false,
+            Call::Pop(most, Ok(got)) => {
+                (1..=items.len().min(*most)).contains(&got.len())
+                    && items.drain(..got.len()).eq(got.iter().copied())
             }
             Call::Close => {
                 closed = true;

@@ -38,7 +38,8 @@ impl<const TUNED: bool> Queue<u64> for RteRing<TUNED> {
     fn send(ring: &mut Self::Tx, mut items: &[u64]) {
         while !items.is_empty() {
             // SAFETY: the ring is live, and the slice is as long as stated.
-            let push = || unsafe { ring_push(ring.0, items.as_ptr(), items.len() as c_uint) } as usize;
+            let push =
+                || unsafe { ring_push(ring.0, items.as_ptr(), items.len() as c_uint) } as usize;
             items = &items[retry(TUNED, push)..];
         }
     }

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "dpdk")]
 mod dpdk;
+mod idle;
 mod processes;
 mod queues;
 mod shapes;
@@ -36,8 +37,19 @@ macro_rules! contenders {
 }
 
 fn shapes() -> Vec<Shape> {
-    let shape = |unit, millis| move |name, contenders| Shape { name, unit, length: Duration::from_millis(millis), contenders };
-    let (short, long, trip) = (shape(Unit::MillionsPerSecond, 60), shape(Unit::MillionsPerSecond, 400), shape(Unit::Nanoseconds, 40));
+    let shape = |unit, millis| {
+        move |name, contenders| Shape {
+            name,
+            unit,
+            length: Duration::from_millis(millis),
+            contenders,
+        }
+    };
+    let (short, long, trip) = (
+        shape(Unit::MillionsPerSecond, 60),
+        shape(Unit::MillionsPerSecond, 400),
+        shape(Unit::Nanoseconds, 40),
+    );
     let waves = contenders!(stream[u64, 1, 64]: "ticketed" Ticketed,
         "ArrayQueue" Array<false>, "ArrayQueue, tuned" Array<true>,
         "bulk mutex" BulkMutex<false>, "bulk mutex, tuned" BulkMutex<true>,
@@ -49,20 +61,47 @@ fn shapes() -> Vec<Shape> {
     crowd.push(("bounded, 1P1C", stream::<Bounded, u64, 1, 64>));
     vec![
         short("1P1C ×64", waves),
-        short("1P1C ×1", contenders!(stream[u64, 1, 1]: "ticketed" Ticketed,
+        short(
+            "1P1C ×1",
+            contenders!(stream[u64, 1, 1]: "ticketed" Ticketed,
             "ArrayQueue" Array<false>, "ArrayQueue, tuned" Array<true>, "bulk mutex" BulkMutex<false>,
-            "rtrb" Rtrb<false>, "rtrb, tuned" Rtrb<true>, "crossbeam-channel" Channel, "kanal" Kanal)),
+            "rtrb" Rtrb<false>, "rtrb, tuned" Rtrb<true>, "crossbeam-channel" Channel, "kanal" Kanal),
+        ),
         long("16P16C ×64", crowd),
-        long("16P16C ×1", contenders!(stream[u64, 16, 1]: "ticketed" Ticketed,
+        long(
+            "16P16C ×1",
+            contenders!(stream[u64, 16, 1]: "ticketed" Ticketed,
             "ArrayQueue" Array<false>, "ArrayQueue, tuned" Array<true>, "bulk mutex" BulkMutex<false>,
-            "crossbeam-channel" Channel, "kanal" Kanal)),
-        short("16 B items ×64", contenders!(stream[[u64; 2], 1, 64]: "ArrayQueue" Array<false>, "bulk mutex" BulkMutex<false>, "rtrb" Rtrb<false>)),
-        short("256 B items ×64", contenders!(stream[[u64; 32], 1, 64]: "ArrayQueue" Array<false>, "bulk mutex" BulkMutex<false>, "rtrb" Rtrb<false>)),
-        short("half-empty masks", contenders!(half_masks[]: "ArrayQueue" Array<false>, "bulk mutex" BulkMutex<false>, "rtrb" Rtrb<false>)),
-        short("push then pop ×64", contenders!(push_then_pop[64]: "ArrayQueue" Array<false>, "bulk mutex" BulkMutex<false>)),
-        short("push then pop ×1", contenders!(push_then_pop[1]: "ArrayQueue" Array<false>, "bulk mutex" BulkMutex<false>)),
-        trip("round trip", contenders!(round_trip[]: "ticketed" Ticketed, "ArrayQueue" Array<false>, "rtrb" Rtrb<false>, "crossbeam-channel" Channel, "kanal" Kanal)),
-        trip("p99 round trip", contenders!(round_trip_p99[]: "ArrayQueue" Array<false>, "crossbeam-channel" Channel, "kanal" Kanal)),
+            "crossbeam-channel" Channel, "kanal" Kanal),
+        ),
+        short(
+            "16 B items ×64",
+            contenders!(stream[[u64; 2], 1, 64]: "ArrayQueue" Array<false>, "bulk mutex" BulkMutex<false>, "rtrb" Rtrb<false>),
+        ),
+        short(
+            "256 B items ×64",
+            contenders!(stream[[u64; 32], 1, 64]: "ArrayQueue" Array<false>, "bulk mutex" BulkMutex<false>, "rtrb" Rtrb<false>),
+        ),
+        short(
+            "half-empty masks",
+            contenders!(half_masks[]: "ArrayQueue" Array<false>, "bulk mutex" BulkMutex<false>, "rtrb" Rtrb<false>),
+        ),
+        short(
+            "push then pop ×64",
+            contenders!(push_then_pop[64]: "ArrayQueue" Array<false>, "bulk mutex" BulkMutex<false>),
+        ),
+        short(
+            "push then pop ×1",
+            contenders!(push_then_pop[1]: "ArrayQueue" Array<false>, "bulk mutex" BulkMutex<false>),
+        ),
+        trip(
+            "round trip",
+            contenders!(round_trip[]: "ticketed" Ticketed, "ArrayQueue" Array<false>, "rtrb" Rtrb<false>, "crossbeam-channel" Channel, "kanal" Kanal),
+        ),
+        trip(
+            "p99 round trip",
+            contenders!(round_trip_p99[]: "ArrayQueue" Array<false>, "crossbeam-channel" Channel, "kanal" Kanal),
+        ),
         long("two processes ×64", processes::contenders()),
     ]
 }
@@ -70,13 +109,20 @@ fn shapes() -> Vec<Shape> {
 fn main() {
     processes::produce_if_child();
     let options = Options::parse();
-    let is_chosen = |name: &str| options.shapes.is_empty() || options.shapes.iter().any(|part| name.contains(part));
+    let is_chosen = |name: &str| {
+        options.shapes.is_empty() || options.shapes.iter().any(|part| name.contains(part))
+    };
     println!("| shape | contender | median | our lead | core to core |\n|---|---|--:|--:|--:|");
     for mut shape in shapes().into_iter().filter(|shape| is_chosen(shape.name)) {
         if let Some(against) = &options.against {
             let ours = shape.contenders[0].0;
-            shape.contenders.retain(|&(name, _)| name == ours || against.iter().any(|peer| peer == name));
+            shape
+                .contenders
+                .retain(|&(name, _)| name == ours || against.iter().any(|peer| peer == name));
         }
         shape.measure(options.rounds);
+    }
+    if is_chosen("blocked") {
+        idle::report();
     }
 }

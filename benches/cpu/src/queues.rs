@@ -80,7 +80,10 @@ impl<T: Item, const TICKETED: bool> Queue<T> for Ours<TICKETED> {
     type Rx = Consumer<T>;
 
     fn ends(count: usize) -> Vec<(Self::Tx, Self::Rx)> {
-        vec![if TICKETED { wavequeue::ticketed(CAPACITY) } else { wavequeue::bounded(CAPACITY) }; count]
+        vec![
+            if TICKETED { wavequeue::ticketed(CAPACITY) } else { wavequeue::bounded(CAPACITY) };
+            count
+        ]
     }
 
     #[inline(always)]
@@ -128,7 +131,9 @@ impl<T: Item, const TUNED: bool> Queue<T> for Array<TUNED> {
 
     #[inline(always)]
     fn receive(queue: &mut Self::Rx, out: &mut [T]) -> usize {
-        retry(TUNED, || out.iter_mut().map_while(|slot| queue.pop().map(|item| *slot = item)).count())
+        retry(TUNED, || {
+            out.iter_mut().map_while(|slot| queue.pop().map(|item| *slot = item)).count()
+        })
     }
 }
 

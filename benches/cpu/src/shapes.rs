@@ -26,8 +26,13 @@ fn race(jobs: Vec<Job<'_>>, expected: u64) -> Duration {
         let threads: Vec<_> = jobs.into_iter().map(|job| s.spawn(|| timed(job))).collect();
         threads.into_iter().map(|thread| thread.join().unwrap()).collect()
     });
-    assert_eq!(results.iter().fold(0, |sum: u64, result| sum.wrapping_add(result.1)), expected, "checksum");
-    results.iter().map(|result| result.2).max().unwrap() - results.iter().map(|result| result.0).min().unwrap()
+    assert_eq!(
+        results.iter().fold(0, |sum: u64, result| sum.wrapping_add(result.1)),
+        expected,
+        "checksum"
+    );
+    results.iter().map(|result| result.2).max().unwrap()
+        - results.iter().map(|result| result.0).min().unwrap()
 }
 
 pub fn sum_below(count: u64) -> u64 {
@@ -43,10 +48,17 @@ pub fn produce<T: Item, const N: usize>(numbers: Range<u64>, mut send: impl FnMu
 
 /// Takes exactly `count` items, and returns their sum.
 #[inline(always)]
-pub fn consume<T: Item, const N: usize>(mut count: u64, mut receive: impl FnMut(&mut [T]) -> usize) -> u64 {
+pub fn consume<T: Item, const N: usize>(
+    mut count: u64,
+    mut receive: impl FnMut(&mut [T]) -> usize,
+) -> u64 {
     let (mut items, mut sum) = ([T::of(0); N], 0u64);
     while count > 0 {
-        let got = if count >= N as u64 { receive(&mut items) } else { receive(&mut items[..count as usize]) };
+        let got = if count >= N as u64 {
+            receive(&mut items)
+        } else {
+            receive(&mut items[..count as usize])
+        };
         sum = items[..got].iter().fold(sum, |sum, item| sum.wrapping_add(item.number()));
         count -= got as u64;
     }
@@ -77,7 +89,8 @@ pub fn half_masks<Q: Queue<u64>>(count: u64) -> Run {
     let expected = rounds * masks.iter().flat_map(|mask| mask.lanes()).sum::<usize>() as u64;
     let (mut tx, mut rx) = Q::ends(1).remove(0);
     let producer = || {
-        (0..rounds).for_each(|_| masks.iter().for_each(|&mask| Q::send_wave(&mut tx, mask, &values)));
+        (0..rounds)
+            .for_each(|_| masks.iter().for_each(|&mask| Q::send_wave(&mut tx, mask, &values)));
         0
     };
     let consumer = || consume::<u64, 64>(items, |out| Q::receive(&mut rx, out));
@@ -97,12 +110,16 @@ pub fn push_then_pop<Q: Queue<u64>, const N: usize>(count: u64) -> Run {
             sum
         })
     };
-    Run { items: each * 2, time: race((0..).zip(Q::ends(2)).map(job).collect(), sum_below(each * 2)) }
+    Run {
+        items: each * 2,
+        time: race((0..).zip(Q::ends(2)).map(job).collect(), sum_below(each * 2)),
+    }
 }
 
 /// Sends `count` items there and back, one at a time, calling `after` when each has returned.
 fn ping_pong<Q: Queue<u64>>(count: u64, mut after: impl FnMut() + Send) -> Duration {
-    let ((mut ping, mut pinged), (mut pong, mut ponged)) = (Q::ends(1).remove(0), Q::ends(1).remove(0));
+    let ((mut ping, mut pinged), (mut pong, mut ponged)) =
+        (Q::ends(1).remove(0), Q::ends(1).remove(0));
     let client = || {
         let trip = |number| {
             let mut reply = [0];

@@ -60,15 +60,22 @@ fn alike(a: f64, b: f64) -> bool {
 impl Shape {
     /// Prints a row for each contender, once each has `rounds` runs at one distance.
     pub fn measure(&self, rounds: usize) {
-        let counts: Vec<u64> = self.contenders.iter().map(|&(_, run)| self.calibrate(run)).collect();
+        let counts: Vec<u64> =
+            self.contenders.iter().map(|&(_, run)| self.calibrate(run)).collect();
         let mut samples: Vec<Vec<(f64, f64)>> = vec![Vec::new(); counts.len()];
         let (mut before, start) = (core_distance(), Instant::now());
         let at = |samples: &[(f64, f64)], distance: f64| -> Vec<f64> {
-            samples.iter().filter(|sample| alike(sample.0, distance)).map(|sample| sample.1).collect()
+            samples
+                .iter()
+                .filter(|sample| alike(sample.0, distance))
+                .map(|sample| sample.1)
+                .collect()
         };
         while samples.iter().any(|samples| at(samples, before).len() < rounds) {
             assert!(start.elapsed() < PATIENCE, "the machine is too busy to measure {}", self.name);
-            for ((samples, &count), (_, run)) in samples.iter_mut().zip(&counts).zip(&self.contenders) {
+            for ((samples, &count), (_, run)) in
+                samples.iter_mut().zip(&counts).zip(&self.contenders)
+            {
                 let Run { items, time } = run(count);
                 let after = core_distance();
                 if alike(before, after) {
@@ -84,7 +91,11 @@ impl Shape {
                 Unit::Nanoseconds => (*time, "ns"),
             };
             let digits = if value < 10.0 { 2 } else { 0 };
-            println!("| {} | {name} | {value:.digits$} {unit} | {:.2} | {before:.0} ns |", self.name, time / times[0]);
+            println!(
+                "| {} | {name} | {value:.digits$} {unit} | {:.2} | {before:.0} ns |",
+                self.name,
+                time / times[0]
+            );
         }
     }
 
