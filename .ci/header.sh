@@ -16,7 +16,5 @@ for target in gfx90a gfx1100; do
     -Iinclude -O2 -Wall -Wextra -Werror -S "$source" -o "$out/$target.s"
 done
 
-echo "header: the plain CUDA C++ example, and the kernels that Rust compiles at run time"
+echo "header: the plain CUDA C++ example"
 "$CUDA_PREFIX/bin/nvcc" -std=c++17 -Iinclude -arch=sm_90 examples/plain_cuda/primes.cu -o "$out/primes"
-cat src/cuda/close.cu examples/scan/scan.cu tests/gpu/kernels/{item,queue,stream}.cu > "$out/kernels.cu"
-"$CUDA_PREFIX/bin/nvcc" -std=c++17 -Iinclude -arch=sm_90 -DWORDS=3 -ptx "$out/kernels.cu" -o "$out/kernels.ptx"

@@ -31,7 +31,8 @@ pub(super) fn cubin(source: &str, sm: i32) -> Result<Vec<u8>, Error> {
         )
         .result()
         .map_err(failed)?;
-        let options = [format!("--gpu-architecture=sm_{sm}"), "--std=c++17".into()];
+        // Without the last, NVRTC takes a kernel's generic lambdas for host code.
+        let options = [&format!("--gpu-architecture=sm_{sm}"), "--std=c++17", "-default-device"];
         if result::compile_program(program.0, &options).is_err() {
             let log = result::get_program_log(program.0).map_err(failed)?;
             return Err(Error::Compile(CStr::from_ptr(log.as_ptr()).to_string_lossy().into()));
@@ -63,6 +64,21 @@ mod tests {
             let code = cubin(source, sm).unwrap_or_else(|error| panic!("{error}"));
             assert!(code.starts_with(b"\x7fELF"));
         }
+    }
+
+    #[test]
+    #[ignore = "needs NVRTC"]
+    fn nvrtc_compiles_the_kernels_that_only_a_gpu_runs() {
+        let source = concat!(
+            "#define WORDS 3\n",
+            include_str!("close.cu"),
+            include_str!("../../examples/scan/scan.cu"),
+            include_str!("../../tests/gpu/kernels/item.cu"),
+            include_str!("../../tests/gpu/kernels/queue.cu"),
+            include_str!("../../tests/gpu/kernels/stream.cu"),
+        );
+        let code = cubin(source, 90).unwrap_or_else(|error| panic!("{error}"));
+        assert!(code.starts_with(b"\x7fELF"));
     }
 
     #[test]
