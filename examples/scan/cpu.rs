@@ -39,6 +39,8 @@ fn search(
     starts: Range<usize>,
     tx: &Producer<u64>,
 ) -> Result<(), Refusal> {
+    // Sparse hits are packed into full waves, or many cores would spend their time reserving.
+    let (mut packed, mut count) = ([0; 2 * Mask::LANES], 0);
     for base in starts.clone().step_by(Mask::LANES) {
         let lanes = Mask::LANES.min(starts.end - base);
         let mut hits = Mask::ALL;
@@ -50,8 +52,13 @@ fn search(
         }
         if !hits.is_empty() {
             let offsets: [u64; Mask::LANES] = array::from_fn(|lane| (base + lane) as u64);
-            tx.push_wave(hits, &offsets)?;
+            count += hits.compact(&offsets, &mut packed[count..]).len();
+        }
+        if count >= Mask::LANES {
+            tx.push_wave(Mask::ALL, &packed[..Mask::LANES])?;
+            packed.copy_within(Mask::LANES.., 0);
+            count -= Mask::LANES;
         }
     }
-    Ok(())
+    tx.push_wave(Mask::first(count), &packed[..count]).map(drop)
 }

@@ -2,7 +2,7 @@
 // its own, so a model checker that replaces this layer checks the code that ships.
 //
 // To replace it, define WAVEQUEUE_PLATFORM as a file name in quotes. That file supplies, in
-// wavequeue::platform, whatever platform_cuda.hpp does.
+// wavequeue::platform, whatever platform_cuda.hpp does, except load_pair.
 #ifndef WAVEQUEUE_PLATFORM_HPP
 #define WAVEQUEUE_PLATFORM_HPP
 
@@ -51,6 +51,17 @@ template <class T> using Operand = typename Identity<T>::Type;
 #include "platform_cuda.hpp"
 #else
 #error "wavequeue.hpp needs a CUDA or HIP compiler, or WAVEQUEUE_PLATFORM"
+#endif
+
+#if defined(WAVEQUEUE_PLATFORM) || defined(__HIP__)
+namespace wavequeue::platform {
+
+WAVEQUEUE_DEVICE void load_pair(const u64* words, u64* out) {
+  out[0] = load<Order::relaxed, Scope::system>(&words[0]);
+  out[1] = load<Order::relaxed, Scope::system>(&words[1]);
+}
+
+}  // namespace wavequeue::platform
 #endif
 
 #endif

@@ -82,6 +82,11 @@ WAVEQUEUE_DEVICE T compare_exchange(T* word, Operand<T> expected, Operand<T> val
   return old;
 }
 
+/// Two relaxed loads of host memory in one trip over the bus. `words` is aligned to 16 bytes.
+WAVEQUEUE_DEVICE void load_pair(const u64* words, u64* out) {
+  asm volatile("ld.relaxed.sys.global.v2.b64 {%0, %1}, [%2];" : "=l"(out[0]), "=l"(out[1]) : "l"(words) : "memory");
+}
+
 #undef WAVEQUEUE_BY_WIDTH
 #undef WAVEQUEUE_BY_SCOPE
 #undef WAVEQUEUE_BY_ORDER

@@ -1,7 +1,7 @@
 // The device's end of a stream from the host.
 //
-// Each 8-byte word of a slot holds 4 bytes of the item under a stamp of its own, so an item and the
-// proof that it has come cross the bus in one round trip.
+// Each 8-byte word of a slot holds 4 bytes of the item under a stamp of its own, so the proof that
+// an item has come needs no trip over the bus. An item of 4 or 8 bytes takes one load.
 // Invariant: a word's stamp is lap + 1 once it holds its part of that lap's item, and a slot's
 // receipt is lap + 1 once that item is handled. Only then does the host write the slot again.
 #ifndef WAVEQUEUE_STREAM_CONSUMER_HPP
@@ -59,15 +59,19 @@ template <class T> struct StreamConsumer {
     u64 base = elect(group, [&] { return platform::fetch_add<Order::relaxed, Scope::device>(head, group.size()); });
     u64 ticket = base + group.rank();
     const u64* slot = &words[u64(laps.slot(ticket)) * parts];
-    u32 payload[parts];
+    u64 seen[parts];
     for (u32 round = 1;; ++round) {
       u32 differences = 0;
       WAVEQUEUE_UNROLL
-      for (u32 part = 0; part < parts; ++part) {
-        u64 word = platform::load<Order::relaxed, Scope::system>(&slot[part]);
-        payload[part] = u32(word);
-        differences |= u32(word >> 32) ^ (laps.lap(ticket) + 1);
+      for (u32 part = 0; part < parts; part += 2 - parts % 2) {
+        if constexpr (parts % 2) {
+          seen[part] = platform::load<Order::relaxed, Scope::system>(&slot[part]);
+        } else {
+          platform::load_pair(&slot[part], &seen[part]);
+        }
       }
+      WAVEQUEUE_UNROLL
+      for (u64 word : seen) differences |= u32(word >> 32) ^ (laps.lap(ticket) + 1);
       if (!differences) break;
       if (round % platform::rounds_per_look == 0) {
         u64 ended = platform::load<Order::relaxed, Scope::system>(end);
@@ -80,7 +84,7 @@ template <class T> struct StreamConsumer {
     platform::fence<Order::acquire, Scope::system>();
     WAVEQUEUE_UNROLL
     for (u32 byte = 0; byte < sizeof(T); ++byte) {
-      reinterpret_cast<unsigned char*>(&item)[byte] = static_cast<unsigned char>(payload[byte / 4] >> byte % 4 * 8);
+      reinterpret_cast<unsigned char*>(&item)[byte] = static_cast<unsigned char>(seen[byte / 4] >> byte % 4 * 8);
     }
     return {Status::ok, 1, ticket + 1};
   }

@@ -53,11 +53,29 @@ impl Gpu {
         // SAFETY: NVRTC made the image.
         let raw =
             unsafe { result::module::load_data(cubin.as_ptr().cast()) }.doing("load the code")?;
-        Ok(Module(Arc::new(Loaded { owned: Owned::new(self, Resource::Module(raw)), raw })))
+        let module =
+            Module(Arc::new(Loaded { owned: Owned::new(self, Resource::Module(raw)), raw }));
+        module.load_kernels().doing("load the kernels")?;
+        Ok(module)
     }
 }
 
 impl Module {
+    /// The driver would load each at its first use, and might then wait for a running one.
+    fn load_kernels(&self) -> Result<(), DriverError> {
+        let mut count = 0;
+        // SAFETY: the module is loaded, and the list has room for as many as it is said to.
+        unsafe {
+            sys::cuModuleGetFunctionCount(&mut count, self.0.raw).result()?;
+            let mut functions = vec![std::ptr::null_mut(); count as usize];
+            if count > 0 {
+                sys::cuModuleEnumerateFunctions(functions.as_mut_ptr(), count, self.0.raw)
+                    .result()?;
+            }
+            functions.into_iter().try_for_each(|function| sys::cuFuncLoad(function).result())
+        }
+    }
+
     /// The `extern "C" __global__` function called `name`.
     ///
     /// # Errors

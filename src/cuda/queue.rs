@@ -120,7 +120,8 @@ impl<T> TryQueue<T> {
 macro_rules! owner {
     ($name:ident, $closer:literal) => {
         impl<T: Pod> $name<T> {
-            /// An empty queue of `capacity` slots.
+            /// An empty queue of `capacity` slots. A GPU's first queue compiles a small kernel, so
+            /// like [`Gpu::compile`] it may wait for running ones.
             ///
             /// # Errors
             /// Unless `capacity` is a power of two from 128 to 2^30, and the GPU has room for it.

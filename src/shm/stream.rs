@@ -3,6 +3,12 @@
 //! Invariant: each end is taken once. The ticket counter is in the producer's GPU, and an abort
 //! leaves holes, so no successor could carry on.
 
+#[cfg(feature = "cuda")]
+mod feed;
+
+#[cfg(feature = "cuda")]
+pub(crate) use feed::Feed;
+
 use super::Error;
 use super::format::{Description, Header, Kind};
 use super::region::{PRIVATE, Region};
@@ -171,73 +177,6 @@ impl<T> fmt::Debug for StreamSegment<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let capacity = self.description.capacity;
         f.debug_struct("StreamSegment").field("capacity", &capacity).finish_non_exhaustive()
-    }
-}
-
-#[cfg(feature = "cuda")]
-pub(crate) use feed::Feed;
-
-/// The producer's side. A kernel cannot see that a process has died, so a thread looks for it.
-#[cfg(feature = "cuda")]
-mod feed {
-    use super::*;
-    use crate::shm::error::failed_to;
-    use crate::sync::{AtomicU64, Words};
-    use std::sync::atomic::Ordering::Release;
-    use std::sync::mpsc::{self, RecvTimeoutError};
-    use std::thread;
-    use std::time::Duration;
-
-    const PATROL: Duration = Duration::from_millis(100);
-
-    /// The producer's hold on a segment.
-    pub(crate) struct Feed {
-        /// The segment's pages, and where the stream starts in them.
-        pub(crate) base: NonNull<u8>,
-        pub(crate) bytes: usize,
-        pub(crate) offset: usize,
-        pub(crate) shape: ToHost,
-        region: Arc<Region>,
-        _seat: Arc<Seat>,
-        /// Dropping it ends the patrol.
-        _patrol: mpsc::Sender<()>,
-    }
-
-    impl<T: Pod> StreamSegment<T> {
-        pub(crate) fn feed(&self) -> Result<Feed, Error> {
-            let (base, offset) = (self.base()?, size_of::<Front>());
-            let seat = Arc::new(self.join(Side::Producer)?);
-            // SAFETY: the word is in the region, which the patrol's seat keeps.
-            let aborted = unsafe { Words::<AtomicU64>::at(base.add(offset + ToHost::ABORTED), 1) };
-            let ((patrol, ended), lookout) = (mpsc::channel(), Arc::clone(&seat));
-            let rounds = move || {
-                while ended.recv_timeout(PATROL) == Err(RecvTimeoutError::Timeout) {
-                    if lookout.is_deserted(Side::Consumer) {
-                        return aborted[0].store(1, Relaxed);
-                    }
-                }
-            };
-            let thread = thread::Builder::new().name("wavequeue-patrol".into());
-            thread.spawn(rounds).map_err(failed_to("start a thread"))?;
-            let (shape, region) = (self.shape, Arc::clone(&self.region));
-            Ok(Feed {
-                base,
-                bytes: offset + shape.bytes,
-                offset,
-                shape,
-                region,
-                _seat: seat,
-                _patrol: patrol,
-            })
-        }
-    }
-
-    impl Feed {
-        /// Closes the stream. No kernel that pushes into it is running.
-        pub(crate) fn finish(self) {
-            // Release: pairs with the load in the consumer's watch.
-            Front::of(&self.region).finished.store(1, Release);
-        }
     }
 }
 

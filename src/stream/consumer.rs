@@ -164,7 +164,11 @@ impl<T: Pod> Consumer<T> {
         let start = self.cursor[0].load(Relaxed);
         match self.arrived(start, most.min(self.capacity())) {
             0 if self.end[0].load(Relaxed) == CLOSED | start => Err(Refusal::Closed),
-            0 => other_end.and(Err(Refusal::Empty)),
+            0 => {
+                // An item lands well before its stamp, so its miss need not come after the stamp's.
+                prefetch_line(self.address(self.laps.slot(start)), false);
+                other_end.and(Err(Refusal::Empty))
+            }
             len => Ok(Run(start, len)),
         }
     }
@@ -197,10 +201,14 @@ impl<T: Pod> Consumer<T> {
     /// Starts to fetch a block's items, which the GPU has left in no cache of this core.
     #[inline]
     fn prefetch(&self, slot: usize) {
-        let block = self.first_slot + slot * size_of::<T>();
         for offset in (0..BLOCK * size_of::<T>().min(PREFETCH_STEP)).step_by(PREFETCH_STEP) {
-            prefetch_line(std::ptr::without_provenance(block + offset), false);
+            prefetch_line(self.address(slot).wrapping_add(offset), false);
         }
+    }
+
+    #[inline]
+    fn address(&self, slot: usize) -> *const u8 {
+        std::ptr::without_provenance(self.first_slot + slot * size_of::<T>())
     }
 
     /// # Safety

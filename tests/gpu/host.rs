@@ -68,6 +68,33 @@ fn owners_can_be_dropped_under_a_running_kernel() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn more_work_starts_beside_a_waiting_kernel() {
+    let mut rig = Rig::new();
+    let (module, sum) = (rig.streams(1), rig.buffer::<u64>(1));
+    drop(Queue::<u32>::new(&rig.gpu, 128).unwrap());
+    let (tx, items) = cuda::stream_to_device::<u32>(&rig.gpu, 128).unwrap();
+    let waiting = launch!(module, "add_up", [1, 1], items.handle(), sum.address());
+    for _ in 0..20 {
+        cuda::TryQueue::<u32>::new(&rig.gpu, 128).unwrap().close().unwrap();
+        let (out, mut rx) = cuda::stream_to_host::<u32>(&rig.gpu, 128).unwrap();
+        let pixels = Buffer::from_slice(&rig.gpu, &[0u8, 1]).unwrap();
+        rx.close_after(&launch!(
+            module,
+            "find_targets",
+            [1, 2],
+            out.handle(),
+            pixels.address(),
+            0u64
+        ));
+        assert_eq!(rx.iter().collect::<Vec<_>>(), [1]);
+    }
+    assert_waiting(&waiting);
+    drop(tx);
+    waiting.wait().unwrap();
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn a_fault_ends_the_stream() {
     let mut rig = Rig::new();
     if role().is_none() {

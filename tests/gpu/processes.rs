@@ -1,4 +1,4 @@
-//! From a kernel in one process to a process that never loads CUDA.
+//! From a kernel in one process to a process that never opens the GPU.
 
 use crate::{By, NEVER, Rig, assert_waiting, in_child, item, launch, role};
 use std::time::Duration;
@@ -55,7 +55,9 @@ fn another_process_drains_the_stream() {
         came.sort_unstable();
         assert!(came.into_iter().eq((0..ITEMS).map(item)));
         assert_eq!(rx.pop(), Err(Refusal::Closed));
-        return assert!(!std::fs::read_to_string("/proc/self/maps").unwrap().contains("libcuda"));
+        return assert!(
+            !std::fs::read_to_string("/proc/self/maps").unwrap().contains("/dev/nvidia")
+        );
     }
     let (mut rig, segment) = (Rig::new(), Named::new("drain"));
     let (kernel, _) = send(&mut rig, &segment.1);

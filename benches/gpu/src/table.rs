@@ -62,15 +62,6 @@ impl Shape {
         }
         let mut ours = None;
         for (row, samples) in self.contenders.iter().zip(samples) {
-            if std::env::var_os("WQ_ALL").is_some() {
-                eprintln!(
-                    "{:?}",
-                    samples
-                        .iter()
-                        .map(|s| s.iter().map(|t| (1e-6 / t) as u64).collect::<Vec<_>>())
-                        .collect::<Vec<_>>()
-                );
-            }
             let medians = samples.into_iter().map(median).zip(&row.settings);
             let (time, (setting, _)) =
                 medians.min_by(|a, b| a.0.total_cmp(&b.0)).expect("a setting");
