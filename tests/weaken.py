@@ -44,8 +44,8 @@ COVERAGE = {
     "src/stream/": Models("loom-header", ("stream",)),
     "include/wavequeue/heap": Models("loom-header", ("heap::",)),
     "include/wavequeue/pool": Models("loom-header", ("pool::",)),
-    "include/wavequeue/queue": Models("loom-header", ("queue::",)),
-    "include/wavequeue/": Models("loom-header", ("stream", "queue::")),
+    "include/wavequeue/stream": Models("loom-header", ("stream",)),
+    "include/wavequeue/": Models("loom-header", ("queue::",)),
 }
 # These are the checker, and the mapping of the header's orderings to the hardware's.
 NOT_PROTOCOL = ("src/sync/loom/", "src/model.rs", "include/wavequeue/platform")

@@ -68,6 +68,8 @@ template <class T, bool Waits> struct Ring {
 
   WAVEQUEUE_DEVICE void abort() const {
     platform::fetch_or<Order::relaxed, Scope::device>(request, abort_request);
+    // Release: pairs with the fence in `ending`, so that whoever sees this close sees its cause.
+    platform::fence<Order::release, Scope::device>();
     close();
   }
 
@@ -86,6 +88,8 @@ template <class T, bool Waits> struct Ring {
 
   /// Why a ring that has ended refuses.
   WAVEQUEUE_DEVICE Status ending() const {
+    // Acquire: pairs with the fence in `abort`.
+    platform::fence<Order::acquire, Scope::device>();
     bool aborted = platform::load<Order::relaxed, Scope::system>(request) & abort_request;
     return aborted ? Status::aborted : Status::closed;
   }

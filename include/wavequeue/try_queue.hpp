@@ -86,7 +86,8 @@ template <class T> struct TryQueue {
   WAVEQUEUE_DEVICE u64 reserve_room(i64 width) const {
     Status status = admit(room, width, -i64(capacity()), [&] {
       if (ring.limit() != detail::no_limit) return ring.ending();
-      // Acquire: pairs with nothing. It keeps this load before the next, so the depth is not overstated.
+      // Acquire: keeps this load before the next, so the depth is not overstated.
+    // Unchecked: it pairs with no release, and chooses only between `full` and `busy`.
       u64 tail = platform::load<Order::acquire, Scope::device>(ring.tail);
       u64 head = platform::load<Order::relaxed, Scope::device>(ring.head);
       if (tail & detail::closed_bit) return ring.ending();
@@ -102,7 +103,8 @@ template <class T> struct TryQueue {
     i64 width = wanted;
     Status status = admit(stock, width, 0, [&] {
       u64 limit = ring.limit();
-      // Acquire: pairs with nothing. It keeps this load before the next, so the depth is not understated.
+      // Acquire: keeps this load before the next, so the depth is not understated.
+    // Unchecked: it pairs with no release, and chooses only between `empty` and `busy`.
       u64 head = platform::load<Order::acquire, Scope::device>(ring.head);
       if (limit == detail::no_limit) {
         u64 tail = platform::load<Order::relaxed, Scope::device>(ring.tail);

@@ -117,10 +117,9 @@ fn a_waiter_carries_out_the_hosts_close() {
     });
 }
 
-/// A refusal can be seen before the word that gives its cause.
 #[test]
 fn abort_ends_a_wait() {
-    check(Unbounded, [Err(Aborted), Err(Closed)], || {
+    check(Unbounded, [Err(Aborted)], || {
         let queue = full_queue();
         let producer = spawn(move || push(queue, 7));
         queue_abort(queue);
