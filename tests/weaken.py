@@ -108,16 +108,19 @@ def cargo(*arguments: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run(["cargo", *arguments], cwd=COPY, env=os.environ | quick, text=True, capture_output=True)
 
 
+def fail(models: Models) -> bool:
+    built = cargo(models.alias, "--no-run")
+    if built.returncode != 0:
+        sys.exit(f"the models do not build:\n{built.stderr}")
+    return any(cargo(models.alias, name).returncode != 0 for name in models.filters)
+
+
 def is_caught(mutant: Mutant) -> bool:
-    """Whether a model fails. That they pass on the unchanged source is `cargo loom`'s to show."""
     if mutant.models is None:
         return False
     (COPY / mutant.path).write_text(mutant.text)
     try:
-        built = cargo(mutant.models.alias, "--no-run")
-        if built.returncode != 0:
-            sys.exit(f"{mutant.name} does not build:\n{built.stderr}")
-        return any(cargo(mutant.models.alias, name).returncode != 0 for name in mutant.models.filters)
+        return fail(mutant.models)
     finally:
         (COPY / mutant.path).write_text((ROOT / mutant.path).read_text())
 
@@ -133,6 +136,9 @@ def main() -> int:
     # Cargo merges the configuration of parent folders, so the copy needs none of its own.
     ignored = shutil.ignore_patterns("target", ".*")
     shutil.copytree(ROOT, COPY, ignore=ignored, copy_function=shutil.copy, dirs_exist_ok=True)
+    for models in {mutant.models for mutant in mutants if mutant.models}:
+        if fail(models):
+            sys.exit(f"{models} fail before anything is changed")
     tally: Counter[str] = Counter()
     for mutant in mutants:
         verdict = "caught" if is_caught(mutant) else "has a reason" if mutant.has_reason else "MISSED"

@@ -76,12 +76,14 @@ impl Description {
         header.capacity.store(self.capacity as u64, Relaxed);
         header.id.store(self.id, Relaxed);
         // Release: pairs with the load in `read`.
+        // Unchecked: it orders bytes in a mapping, which loom cannot reach.
         header.magic.store(MAGIC, Release);
     }
 
     /// Reads a header that should be for a `kind` of `T`, waiting briefly for its creator.
     pub(super) fn read<T>(header: &Header, kind: Kind) -> Result<Self, Error> {
         // Acquire: pairs with the store in `publish`.
+        // Unchecked: it orders bytes in a mapping, which loom cannot reach.
         if await_creator(|| Ok(header.magic.load(Acquire)))? != MAGIC {
             return Err(Error::Foreign);
         }

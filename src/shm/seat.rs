@@ -48,6 +48,7 @@ impl Seat {
         let holder = locks.take_free_seat()?;
         locks.set(SIDES + side as u16, F_RDLCK).map_err(failed_to("join the segment"))?;
         // Release: pairs with the load in `is_deserted`, which must then find the lock.
+        // Unchecked: it orders a lock in the kernel, which loom cannot see.
         Header::of(region)?.joined[side as usize].store(1, Release);
         Ok(Self { locks, holder, region: Arc::clone(region), ends_waits, evicting: Mutex::new(()) })
     }
@@ -73,6 +74,7 @@ impl Roster for Seat {
     /// Does not see this seat itself, so `side` is the opposite one.
     fn is_deserted(&self, side: Side) -> bool {
         // Acquire: pairs with the store in `take`.
+        // Unchecked: it orders a lock in the kernel, which loom cannot see.
         Header::of(&self.region).is_ok_and(|header| header.joined[side as usize].load(Acquire) != 0)
             && self.locks.is_free(SIDES + side as u16)
     }

@@ -114,6 +114,7 @@ impl<T: Pod> StreamSegment<T> {
         consumer.watch = Some(Box::new(move || {
             let is_deserted = seat.is_deserted(Side::Producer);
             // Acquire: pairs with the store in `Feed::finish`.
+            // Unchecked: it orders what a kernel wrote, across processes.
             match Front::of(&region).finished.load(Acquire) {
                 0 if is_deserted => Err(Refusal::Deserted),
                 0 => Ok(()),

@@ -64,6 +64,7 @@ impl Feed {
     /// Closes the stream. No kernel that pushes into it is running.
     pub(crate) fn finish(self) {
         // Release: pairs with the load in the consumer's watch.
+        // Unchecked: it orders what a kernel wrote, across processes.
         Front::of(&self.region).finished.store(1, Release);
     }
 }

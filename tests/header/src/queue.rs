@@ -1,6 +1,6 @@
 //! `Queue` and `TryQueue`, between threads of one GPU.
 
-use crate::calls::Status::{self, Aborted, Busy, Closed, Empty, Full};
+use crate::calls::Status::{self, Aborted, Closed, Empty, Full};
 use crate::calls::*;
 use crate::harness::Depth::Unbounded;
 use crate::harness::{Thread, spawn};
@@ -141,7 +141,7 @@ fn try_drain(queue: TryQueue) -> Vec<u32> {
 
 #[test]
 fn try_push_races_try_pop() {
-    check(Unbounded, [(Ok(7), vec![]), (Err(Empty), vec![7]), (Err(Busy), vec![7])], || {
+    check(Unbounded, [(Ok(7), vec![]), (Err(Empty), vec![7])], || {
         let queue = try_queue_new(2);
         let consumer = spawn(move || try_pop(queue));
         try_push(queue, 7).unwrap();
@@ -151,7 +151,7 @@ fn try_push_races_try_pop() {
 
 #[test]
 fn try_push_on_a_full_ring_races_try_pop() {
-    check(Unbounded, [(Ok(3), vec![9, 7]), (Err(Full), vec![9]), (Err(Busy), vec![9])], || {
+    check(Unbounded, [(Ok(3), vec![9, 7]), (Err(Full), vec![9])], || {
         let queue = try_queue_new(2);
         [8, 9].map(|value| try_push(queue, value).unwrap());
         let producer = spawn(move || try_push(queue, 7));
@@ -162,8 +162,7 @@ fn try_push_on_a_full_ring_races_try_pop() {
 
 #[test]
 fn two_try_pops_share_one_item() {
-    let losses = [Empty, Busy].into_iter().flat_map(|why| [[Ok(7), Err(why)], [Err(why), Ok(7)]]);
-    check(Unbounded, losses, || {
+    check(Unbounded, [[Ok(7), Err(Empty)], [Err(Empty), Ok(7)]], || {
         let queue = try_queue_new(2);
         try_push(queue, 7).unwrap();
         let other = spawn(move || try_pop(queue));
