@@ -41,21 +41,21 @@ template <class T> struct Pool {
 
   /// Waits for a buffer, and gives each member of `group` its cell at `base + rank`.
   template <class Group> WAVEQUEUE_DEVICE Lease<T> take(const Group& group) const {
-    return lend(group, [&] {
-      u64 ticket = platform::fetch_add<Order::relaxed, Scope::device>(&state->take.next, 1);
-      for (u32 round = 1; !is_served(state->take, ticket) || !has_base(ticket); ++round) {
-        if (round % platform::rounds_per_look == 0 && platform::load<Order::relaxed, Scope::device>(&state->aborted)) {
-          return answer(Status::aborted);
-        }
-        platform::relax();
+    u64 ticket = 0;
+    return lend(group, [&](u64 round) {
+      if (round == 1) ticket = platform::fetch_add<Order::relaxed, Scope::device>(&state->take.next, 1);
+      if (is_served(state->take, ticket) && has_base(ticket)) return pop(ticket);
+      if (round % platform::rounds_per_look == 0 && platform::load<Order::relaxed, Scope::device>(&state->aborted)) {
+        return answer(Status::aborted);
       }
-      return pop(ticket);
+      platform::relax();
+      return detail::not_yet;
     });
   }
 
   /// Like `take`, but gives `empty`, or `busy` if another caller is in line, instead of waiting.
   template <class Group> WAVEQUEUE_DEVICE Lease<T> try_take(const Group& group) const {
-    return lend(group, [&] {
+    return lend(group, [&](u64) {
       u64 ticket = serving(state->take);
       if (!has_base(ticket)) return answer(Status::empty);
       u64 next = platform::compare_exchange<Order::relaxed, Scope::device>(&state->take.next, ticket, ticket + 1);
@@ -70,8 +70,8 @@ template <class T> struct Pool {
   WAVEQUEUE_DEVICE static u64 answer(Status status, u32 base = 0) { return u64(status) << 32 | base; }
 
   template <class Group, class Take> WAVEQUEUE_DEVICE Lease<T> lend(const Group& group, Take take) const {
-    u64 result = elect(group, [&] {
-      u64 taken = group.size() > width ? answer(Status::too_wide) : take();
+    u64 result = detail::elect_until(group, [&](u64 round) {
+      u64 taken = group.size() > width ? answer(Status::too_wide) : take(round);
       if (Status(taken >> 32) == Status::ok) {
         platform::store<Order::relaxed, Scope::device>(holders + u32(taken) / width, group.size());
       }

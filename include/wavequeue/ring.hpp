@@ -96,7 +96,7 @@ template <class T, bool Waits> struct Ring {
 
   template <u32 N, class Group> WAVEQUEUE_DEVICE Outcome push(const Group& group, u64 base, const T* items) const {
     if (base & closed_bit) return {ending(), 0, 0};
-    return move<Side::producer, N>(Stripe(group, base), N, true,
+    return move<Side::producer, N>(group, Stripe(group, base), N, true,
                                    [&](u32 k, Slot<T>* slot) { platform::put(slot, Slot<T>{items[k]}); });
   }
 
@@ -109,34 +109,36 @@ template <class T, bool Waits> struct Ring {
       while ((known = limit()) == no_limit) platform::relax();
       count = tickets.below<N>(known);
     }
-    return move<Side::consumer, N>(tickets, count, is_open,
+    return move<Side::consumer, N>(group, tickets, count, is_open,
                                    [&](u32 k, Slot<T>* slot) { items[k] = platform::get(slot).item; });
   }
 
   template <Side side> WAVEQUEUE_DEVICE u32 turn(u64 ticket) const { return 2 * laps.lap(ticket) + u32(side); }
 
   /// Waits for the slots of the first `count` tickets, and returns how many of them it got.
-  template <Side side, u32 N> WAVEQUEUE_DEVICE u32 await(Stripe tickets, u32 count) const {
-    for (u32 round = 1;; ++round) {
+  template <Side side, u32 N, class Group> WAVEQUEUE_DEVICE u32 await(const Group& group, Stripe tickets, u32 count) const {
+    each_until(group, [&](u32 round) {
       u32 differences = 0;
       WAVEQUEUE_UNROLL
       for (u32 k = 0; k < N; ++k) {
         const u32* stamp = &stamps[laps.slot(tickets[k])];
         if (k < count) differences |= platform::load<Order::relaxed, Scope::device>(stamp) ^ turn<side>(tickets[k]);
       }
-      if (!differences) return count;
+      if (!differences) return true;
       u32 wanted = round % platform::rounds_per_look ? count : tickets.below<N>(limit());
       if (wanted < count) {
         count = wanted;
       } else {
         platform::relax();
       }
-    }
+      return false;
+    });
+    return count;
   }
 
-  template <Side side, u32 N, class Copy>
-  WAVEQUEUE_DEVICE Outcome move(Stripe tickets, u32 count, bool passes_on, Copy copy) const {
-    count = await<side, N>(tickets, count);
+  template <Side side, u32 N, class Group, class Copy>
+  WAVEQUEUE_DEVICE Outcome move(const Group& group, Stripe tickets, u32 count, bool passes_on, Copy copy) const {
+    count = await<side, N>(group, tickets, count);
     // Acquire: pairs with the release below, in each slot's previous owner.
     platform::fence<Order::acquire, Scope::device>();
     WAVEQUEUE_UNROLL

@@ -60,7 +60,8 @@ template <class T> struct StreamConsumer {
     u64 ticket = base + group.rank();
     const u64* slot = &words[u64(laps.slot(ticket)) * parts];
     u64 seen[parts];
-    for (u32 round = 1;; ++round) {
+    Status status = Status::ok;
+    detail::each_until(group, [&](u32 round) {
       u32 differences = 0;
       WAVEQUEUE_UNROLL
       for (u32 part = 0; part < parts; part += 2 - parts % 2) {
@@ -72,14 +73,17 @@ template <class T> struct StreamConsumer {
       }
       WAVEQUEUE_UNROLL
       for (u64 word : seen) differences |= u32(word >> 32) ^ (laps.lap(ticket) + 1);
-      if (!differences) break;
+      if (!differences) return true;
       if (round % platform::rounds_per_look == 0) {
         u64 ended = platform::load<Order::relaxed, Scope::system>(end);
-        if (ended & aborted_bit) return {Status::aborted, 0, 0};
-        if (ended && ticket >= (ended & ~detail::closed_bit)) return {Status::closed, 0, 0};
+        if (ended && ticket >= (ended & ~detail::closed_bit)) status = Status::closed;
+        if (ended & aborted_bit) status = Status::aborted;
+        if (status != Status::ok) return true;
       }
       platform::relax();
-    }
+      return false;
+    });
+    if (status != Status::ok) return {status, 0, 0};
     // Acquire: pairs with the host's store of the slot's last word, for whatever the item refers to.
     platform::fence<Order::acquire, Scope::system>();
     WAVEQUEUE_UNROLL

@@ -53,9 +53,17 @@ template <class T> struct StreamProducer {
 
   /// Waits until the leader's `position` is handled. Fails if the host aborts first.
   template <class Group> WAVEQUEUE_DEVICE Status wait_handled(const Group& group, u64 position) const {
-    Status status = Status(u32(elect(group, [&] { return u64(await_handled(position)); })));
+    u64 known = 0;
+    u64 status = detail::elect_until(group, [&](u64 round) {
+      u64 before = known;
+      known = round > 1 ? refresh(position) : known_credit();
+      if (covers(known, position)) return u64(Status::ok);
+      if (known & aborted_bit) return u64(Status::aborted);
+      if (round > 1 && known == before) platform::relax();
+      return detail::not_yet;
+    });
     group.sync();
-    return status;
+    return Status(u32(status));
   }
 
   /// Waits until everything pushed so far, by this group or any other, is handled.
@@ -98,23 +106,24 @@ template <class T> struct StreamProducer {
     return fresh;
   }
 
-  /// The leader's part of a push. Of all who wait, only the first in line polls the host.
-  WAVEQUEUE_DEVICE u64 reserve(u32 width) const {
-    u64 base = platform::fetch_add<Order::relaxed, Scope::device>(tail, width);
-    u64 known = known_credit();
-    if (base & detail::closed_bit) return detail::refuse(Status::closed);
-    auto must_wait = [&] { return !(known & aborted_bit) && base + width > known + capacity(); };
-    while (must_wait()) {
+  /// Takes the group's tickets and waits for room. Of all who wait, only the first in line polls the host.
+  template <class Group> WAVEQUEUE_DEVICE u64 reserve(const Group& group, u32 width) const {
+    u64 base = 0, known = 0;
+    return detail::elect_until(group, [&](u64 round) {
+      if (round == 1) base = platform::fetch_add<Order::relaxed, Scope::device>(tail, width);
       u64 before = known;
-      known = base <= known + capacity() ? refresh(base + width - capacity()) : known_credit();
-      if (known == before) platform::relax();
-    }
-    return known & aborted_bit ? detail::refuse(Status::aborted) : base;
+      known = round > 1 && base <= known + capacity() ? refresh(base + width - capacity()) : known_credit();
+      if (base & detail::closed_bit) return detail::refuse(Status::closed);
+      if (known & aborted_bit) return detail::refuse(Status::aborted);
+      if (base + width <= known + capacity()) return base;
+      if (round > 1 && known == before) platform::relax();
+      return detail::not_yet;
+    });
   }
 
   template <u32 N, class Group> WAVEQUEUE_DEVICE Outcome push_each(const Group& group, const T* items) const {
     if (N * group.size() > capacity()) return {Status::too_wide, 0, 0};
-    u64 base = elect(group, [&] { return reserve(N * group.size()); });
+    u64 base = reserve(group, N * group.size());
     if (base & detail::refused_bit) return detail::refused(base);
     // The leader has acquired the slots for everyone.
     group.sync();
@@ -128,16 +137,6 @@ template <class T> struct StreamProducer {
       platform::store<Order::relaxed, Scope::system>(&stamps[laps.slot(tickets[k])], laps.lap(tickets[k]) + 1);
     }
     return tickets.moved(N);
-  }
-
-  WAVEQUEUE_DEVICE Status await_handled(u64 position) const {
-    for (u64 known = known_credit(); !covers(known, position);) {
-      if (known & aborted_bit) return Status::aborted;
-      u64 before = known;
-      known = refresh(position);
-      if (known == before) platform::relax();
-    }
-    return Status::ok;
   }
 
   /// After a close, refused pushes still move the tail, so the count is the closer's.

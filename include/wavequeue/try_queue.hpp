@@ -48,14 +48,14 @@ template <class T> struct TryQueue {
   template <u32 N, class Group> WAVEQUEUE_DEVICE Outcome push_each(const Group& group, const T* items) const {
     u32 width = N * group.size();
     if (ring.is_too_wide(width)) return {Status::too_wide, 0, 0};
-    u64 base = elect(group, [&] { return reserve_room(width); });
+    u64 base = reserve_room(group, width);
     return base & detail::refused_bit ? detail::refused(base) : ring.template push<N>(group, base, items);
   }
 
   template <u32 N, class Group> WAVEQUEUE_DEVICE Outcome pop_each(const Group& group, T* items) const {
     u32 width = N * group.size();
     if (ring.is_too_wide(width)) return {Status::too_wide, 0, 0};
-    u64 base = elect(group, [&] { return reserve_items(width); });
+    u64 base = reserve_items(group, width);
     return base & detail::refused_bit ? detail::refused(base) : ring.template pop<N>(group, base, items);
   }
 
@@ -63,48 +63,52 @@ template <class T> struct TryQueue {
     return platform::fetch_add<Order::relaxed, Scope::device>(counter, u64(amount));
   }
 
-  /// Takes `width` from a counter without leaving it under `floor`, unless `judge` finds a reason to
-  /// refuse. The judge may also narrow the width.
+  /// Takes `width` from a counter without leaving it under `floor`, and gives the group what `take`
+  /// then returns, unless `judge` finds a reason to refuse. The judge may also narrow the width.
   ///
   /// After a miss a caller only reads, until the other misses have been added back too. Otherwise a
   /// crowd that keeps retrying would hold the counter down, and nobody would ever be admitted.
-  template <class Judge> WAVEQUEUE_DEVICE static Status admit(u64* counter, i64& width, i64 floor, Judge judge) {
-    while (i64(add(counter, -width)) - width < floor) {
-      add(counter, width);
-      for (;;) {
-        i64 level = i64(platform::load<Order::relaxed, Scope::device>(counter));
-        if (level >= floor && level - width < floor) {
-          if (Status verdict = judge(); verdict != Status::ok) return verdict;
-        }
-        if (level - width >= floor) break;
-        platform::relax();
+  template <class Group, class Judge, class Take>
+  WAVEQUEUE_DEVICE static u64 admit(const Group& group, u64* counter, i64& width, i64 floor, Judge judge, Take take) {
+    bool may_fit = true;
+    return detail::elect_until(group, [&](u64) {
+      if (may_fit) {
+        if (i64(add(counter, -width)) - width >= floor) return take();
+        add(counter, width);
       }
-    }
-    return Status::ok;
+      i64 level = i64(platform::load<Order::relaxed, Scope::device>(counter));
+      if (level >= floor && level - width < floor) {
+        if (Status verdict = judge(); verdict != Status::ok) return detail::refuse(verdict);
+      }
+      may_fit = level - width >= floor;
+      if (!may_fit) platform::relax();
+      return detail::not_yet;
+    });
   }
 
-  WAVEQUEUE_DEVICE u64 reserve_room(i64 width) const {
-    Status status = admit(room, width, -i64(capacity()), [&] {
+  template <class Group> WAVEQUEUE_DEVICE u64 reserve_room(const Group& group, i64 width) const {
+    auto judge = [&] {
       if (ring.limit() != detail::no_limit) return ring.ending();
       // Acquire: keeps this load before the next, so the depth is not overstated.
-    // Unchecked: it pairs with no release, and chooses only between `full` and `busy`.
+      // Unchecked: it pairs with no release, and only decides between `full` and another look.
       u64 tail = platform::load<Order::acquire, Scope::device>(ring.tail);
       u64 head = platform::load<Order::relaxed, Scope::device>(ring.head);
       if (tail & detail::closed_bit) return ring.ending();
       return tail + width > head + capacity() ? Status::full : Status::ok;
+    };
+    return admit(group, room, width, -i64(capacity()), judge, [&] {
+      u64 base = add(ring.tail, width);
+      add(base & detail::closed_bit ? room : stock, width);
+      return base;
     });
-    if (status != Status::ok) return detail::refuse(status);
-    u64 base = add(ring.tail, width);
-    add(base & detail::closed_bit ? room : stock, width);
-    return base;
   }
 
-  WAVEQUEUE_DEVICE u64 reserve_items(const i64 wanted) const {
+  template <class Group> WAVEQUEUE_DEVICE u64 reserve_items(const Group& group, const i64 wanted) const {
     i64 width = wanted;
-    Status status = admit(stock, width, 0, [&] {
+    auto judge = [&] {
       u64 limit = ring.limit();
       // Acquire: keeps this load before the next, so the depth is not understated.
-    // Unchecked: it pairs with no release, and chooses only between `empty` and `busy`.
+      // Unchecked: it pairs with no release, and only decides between `empty` and another look.
       u64 head = platform::load<Order::acquire, Scope::device>(ring.head);
       if (limit == detail::no_limit) {
         u64 tail = platform::load<Order::relaxed, Scope::device>(ring.tail);
@@ -113,12 +117,13 @@ template <class T> struct TryQueue {
       if (head >= limit) return ring.ending();
       if (limit < head + width) width = i64(limit - head);
       return Status::ok;
+    };
+    return admit(group, stock, width, 0, judge, [&] {
+      u64 base = add(ring.head, width);
+      add(room, width);
+      // A closed queue's last items go to a group that is too wide for them. The bit trims it.
+      return width < wanted ? base | detail::closed_bit : base;
     });
-    if (status != Status::ok) return detail::refuse(status);
-    u64 base = add(ring.head, width);
-    add(room, width);
-    // A closed queue's last items go to a group that is too wide for them. The bit trims it.
-    return width < wanted ? base | detail::closed_bit : base;
   }
 };
 

@@ -62,7 +62,7 @@ impl Args {
         Self::default()
     }
 
-    /// Passes a copy of `value`.
+    /// Passes a copy of `value`. For a queue, stream, pool or heap on a GPU, pass its `handle()`.
     ///
     /// # Errors
     /// If it has no bytes or does not fit, or `index` has another kind or size.

@@ -6,12 +6,14 @@ use super::{Position, Slots};
 use crate::sync::AtomicU64;
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::Release;
+use std::thread::panicking;
 use std::{fmt, iter, slice};
 
 /// Items read in place. Dropping the batch drops them, frees their slots and makes them count as
 /// handled, so a proxy thread finishes its work on them first.
 ///
-/// If a process dies holding a batch, the next consumer gets the same items.
+/// If a thread panics or a process dies holding a batch, the items are not handled, and the next
+/// consumer gets them.
 ///
 /// ```
 /// let (tx, rx) = wavequeue::bounded(8);
@@ -40,6 +42,8 @@ pub struct Batch<'a, T> {
     slot: usize,
     /// Dropped after the items, even if one of them panics.
     loan: Loan<'a>,
+    /// Whether the thread was already unwinding when it took the batch.
+    was_panicking: bool,
     /// Makes the batch `Sync` only if `T` is.
     items: PhantomData<&'a mut [T]>,
 }
@@ -80,6 +84,7 @@ impl<'a, T> Batch<'a, T> {
             slots,
             slot,
             loan: Loan { lender: Some(Lender::Queue(reservation)), start, len },
+            was_panicking: panicking(),
             items: PhantomData,
         }
     }
@@ -101,6 +106,7 @@ impl<'a, T> Batch<'a, T> {
             slots,
             slot,
             loan: Loan { lender: Some(Lender::Stream(cursor)), start, len },
+            was_panicking: panicking(),
             items: PhantomData,
         }
     }
@@ -145,6 +151,9 @@ impl<'a, T> Batch<'a, T> {
 
 impl<T> Drop for Batch<'_, T> {
     fn drop(&mut self) {
+        if panicking() && !self.was_panicking {
+            self.truncate(0);
+        }
         // SAFETY: the slots hold items, and the loan frees them next.
         unsafe { drop_runs(self.slots.to_read(self.slot, self.len())) }
     }

@@ -110,7 +110,8 @@ impl<T> Producer<T> {
     ///
     /// Up to 64 items are drawn before they are pushed together, so the iterator never runs with
     /// the queue locked. If it panics, the items drawn since the last push are dropped. An error
-    /// holds all that did not go in, and allocates to do so.
+    /// holds all that did not go in, and allocates to do so. It borrows whatever the iterator does:
+    /// to pass just the cause up, use `.map_err(|error| error.refusal())`.
     pub fn push_iter<I>(
         &self,
         items: I,

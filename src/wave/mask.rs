@@ -43,6 +43,7 @@ impl Mask {
     /// # Panics
     /// If there are more than 64 values.
     #[inline]
+    #[track_caller]
     pub fn ballot<T>(values: &[T], vote: impl FnMut(&T) -> bool) -> Self {
         assert!(values.len() <= Self::LANES, "a wave has at most 64 lanes, not {}", values.len());
         Self(vector::ballot(values, vote))
@@ -105,6 +106,7 @@ impl Mask {
     ///
     /// # Panics
     /// If `values` does not reach every active lane, or `out` is too short.
+    #[track_caller]
     pub fn compact<'a, T: Copy>(self, values: &[T], out: &'a mut [T]) -> &'a mut [T] {
         if let Err(refusal) = self.check_within(values.len()) {
             panic!("{refusal}");

@@ -1,6 +1,7 @@
 //! The queues and streams on a real GPU:
 //! `cargo test --release --all-features --test gpu -- --include-ignored`.
 
+mod branches;
 mod host;
 #[cfg(feature = "shm")]
 mod processes;

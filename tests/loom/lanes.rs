@@ -99,7 +99,7 @@ fn a_wave_meets_a_close() {
 #[test]
 fn two_waves_push() {
     let expected = [(vec![1, 2, 3, 4], vec![0, 1, 2, 3]), (vec![3, 4, 1, 2], vec![2, 3, 0, 1])];
-    check("", Preemptions(3), expected, || {
+    check("", Unbounded, expected, || {
         let queue = Rc::new(wavequeue::ticketed(4));
         let pusher = Rc::clone(&queue);
         let positions = run(4, 2, move |lane| {

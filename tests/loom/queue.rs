@@ -186,7 +186,7 @@ fn two_consumers(kind: Kind) {
 }
 
 fn two_and_two(kind: Kind) {
-    kind.check(Preemptions(2), [[1, 2], [2, 1]], |kind| {
+    kind.check(Preemptions(3), [[1, 2], [2, 1]], |kind| {
         let queue = kind.empty();
         let producers =
             [1, 2].map(|item| spawn_on(&queue, move |queue| push(&queue, item).unwrap()));

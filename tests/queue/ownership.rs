@@ -49,6 +49,16 @@ fn a_panic_in_a_batchs_drop_leaves_the_queue_usable() {
 }
 
 #[test]
+fn a_proxy_that_panics_has_handled_nothing() {
+    for (tx, rx) in both(4) {
+        tx.push_slice(&[1, 2]).unwrap();
+        assert!(panics(|| panic!("while holding {:?}", rx.read(2))));
+        assert!(!tx.is_quiet());
+        assert!(rx.try_iter().eq([1, 2]));
+    }
+}
+
+#[test]
 fn a_panicking_iterator_leaves_the_queue_usable() {
     let log = Mutex::default();
     for (tx, rx) in both(8) {

@@ -1,0 +1,84 @@
+// Waves that split, and wait in two branches at once. Each branch holds what the other waits for.
+#include <wavequeue/wavequeue.hpp>
+using namespace wavequeue;
+
+struct Work {
+  u32 count;
+  /// Whether the lanes of each call ballot its outcome, and so stand waiting for the slowest.
+  u32 ballots;
+};
+
+// Calls `act` from a branch, or 0 to 3 times from a loop in the other, for each number below the count.
+template <class Act> __device__ __forceinline__ void in_branches(u32 first, u32 step, Work work, Act act) {
+  auto call = [&](u32 item) {
+    Wave wave = Wave::active();
+    bool done = act(wave, item);
+    return work.ballots ? wave.ballot(done) == wave.mask() : done;
+  };
+  for (u32 n = first; n < work.count; n += step) {
+    u32 mixed = n * 7 + 1;
+    if (mixed % 3 == 0) {
+      if (!call(4 * n)) return;
+    } else {
+      for (u32 again = 1; again <= mixed % 4; ++again) {
+        if (!call(4 * n + again)) return;
+      }
+    }
+  }
+}
+
+template <class Act> __device__ __forceinline__ void in_branches(Work work, Act act) {
+  in_branches(blockIdx.x * blockDim.x + threadIdx.x, gridDim.x * blockDim.x, work, act);
+}
+
+// The first half of the grid pushes, and the second pops as many and adds them up.
+template <class Push, class Pop> __device__ __forceinline__ void halves(Work work, u64* sum, Push push, Pop pop) {
+  u32 half = gridDim.x / 2, first = blockIdx.x % half * blockDim.x + threadIdx.x;
+  if (blockIdx.x < half) return in_branches(first, half * blockDim.x, work, push);
+  in_branches(first, half * blockDim.x, work, [&](Wave wave, u32) {
+    u32 item;
+    if (!pop(wave, item)) return false;
+    atomicAdd(sum, u64(item));
+    return true;
+  });
+}
+
+extern "C" __global__ void to_host(Work work, StreamProducer<u32> out) {
+  in_branches(work, [&](Wave wave, u32 item) { return bool(out.push(wave, item)); });
+}
+
+extern "C" __global__ void to_host_quietly(Work work, StreamProducer<u32> out) {
+  in_branches(work, [&](Wave wave, u32 item) { return out.push(wave, item) && out.quiet(wave) == Status::ok; });
+}
+
+extern "C" __global__ void from_host(Work work, u64* sum, StreamConsumer<u32> in) {
+  in_branches(work, [&](Wave wave, u32) { return bool(in.read(wave, [&](u32 item) { atomicAdd(sum, u64(item)); })); });
+}
+
+extern "C" __global__ void through_queue(Work work, u64* sum, Queue<u32> queue) {
+  halves(
+      work, sum, [&](Wave wave, u32 item) { return bool(queue.push(wave, item)); },
+      [&](Wave wave, u32& item) { return bool(queue.pop(wave, item)); });
+}
+
+extern "C" __global__ void through_try_queue(Work work, u64* sum, TryQueue<u32> queue) {
+  auto retry = [](auto call) {
+    Status status;
+    do status = call().status;
+    while (status == Status::full || status == Status::empty);
+    return status == Status::ok;
+  };
+  halves(
+      work, sum, [&](Wave wave, u32 item) { return retry([&] { return queue.try_push(wave, item); }); },
+      [&](Wave wave, u32& item) { return retry([&] { return queue.try_pop(wave, item); }); });
+}
+
+extern "C" __global__ void through_pool(Work work, u64* sum, Pool<u32> pool) {
+  in_branches(work, [&](Wave wave, u32 item) {
+    auto lease = pool.take(wave);
+    if (!lease) return false;
+    *lease = item;
+    atomicAdd(sum, u64(*static_cast<volatile u32*>(lease.get())));
+    return true;
+  });
+}
