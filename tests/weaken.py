@@ -94,8 +94,8 @@ def faults() -> Iterator[Mutant]:
     yield fault(
         "publishing before writing",
         "src/queue/producer.rs",
-        r"unsafe \{ self\.0\.slots\.put\(reservation\.slot, (.*?)\) \};\s*match reservation\.publish\(1\)",
-        r"let (slot, early) = (reservation.slot, reservation.publish(1)); unsafe { self.0.slots.put(slot, \1) }; match early",
+        r"unsafe \{ slots\.put\(reservation\.slot, (.*?)\) \};\s*match reservation\.publish\(1\)",
+        r"let (slot, early) = (reservation.slot, reservation.publish(1)); unsafe { slots.put(slot, \1) }; match early",
         "sleep_on_empty",
     )
     yield fault("a pool buffer read after its return", "src/pool.rs", r"store\(leases as u32", "store(1", "partial_wave")

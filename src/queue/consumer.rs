@@ -53,16 +53,18 @@ impl<T> Consumer<T> {
         demand: Demand,
         patience: Patience,
     ) -> Result<Reservation<'_>, Refusal> {
-        let reservation = self.0.ring.reserve(Side::Consumer, demand, patience)?;
-        self.0.slots.prefetch(&reservation, false);
+        let shared = &*self.0;
+        let reservation = shared.ring.reserve(Side::Consumer, demand, patience)?;
+        shared.slots.prefetch(&reservation, false);
         Ok(reservation)
     }
 
     #[inline(always)]
     pub(crate) fn pop_within(&self, patience: Patience) -> Result<T, Refusal> {
+        let slots = &self.0.slots;
         let reservation = self.reserve(Demand::ONE, patience)?;
         // SAFETY: the slot is reserved, and is released next.
-        let value = unsafe { self.0.slots.take(reservation.slot) };
+        let value = unsafe { slots.take(reservation.slot) };
         reservation.publish(1).map(|_| value)
     }
 

@@ -1,6 +1,7 @@
 //! Tuning that keeps the two ends out of each other's cache lines. None of it affects a result.
 
 use crate::sync::{Guarded, TUNED};
+use std::cell::Cell;
 
 /// The other end is close when it is fewer slots away than this, and than a quarter of the ring.
 const NEAR: usize = 1024;
@@ -64,6 +65,21 @@ pub(super) fn slip(
         }
     };
     state.set(bytemuck::cast([record.stretch, record.misses, record.to_pass, 0]));
+}
+
+thread_local! {
+    static HAS_WAITED: Cell<bool> = const { Cell::new(false) };
+}
+
+pub(super) fn note_wait() {
+    HAS_WAITED.set(true);
+}
+
+/// Whether this is the thread's first push since it waited on any queue. Such a push is likely a
+/// reply, to a consumer that is spinning and has both its lines.
+#[inline(always)]
+pub(super) fn is_reply() -> bool {
+    TUNED && HAS_WAITED.get() && HAS_WAITED.replace(false)
 }
 
 /// Prefetches the lines that later calls like this one will use, if they are already this end's.

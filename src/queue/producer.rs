@@ -61,17 +61,20 @@ impl<T> Producer<T> {
         demand: Demand,
         patience: Patience,
     ) -> Result<Reservation<'_>, Refusal> {
-        if crate::sync::TUNED {
+        if super::pace::is_reply() {
             // Fetch the slot's line while the lock's is on its way, not after it.
             self.0.slots.prefetch_slot(self.0.ring.next_slot(Side::Producer));
         }
-        let reservation = self.0.ring.reserve(Side::Producer, demand, patience)?;
-        self.0.slots.prefetch(&reservation, true);
+        let shared = &*self.0;
+        let reservation = shared.ring.reserve(Side::Producer, demand, patience)?;
+        shared.slots.prefetch(&reservation, true);
         Ok(reservation)
     }
 
     #[inline(always)]
     fn push_within(&self, value: T, patience: Patience) -> Result<Position, PushError<T>> {
+        // Found before the lock is taken, since no load gets ahead of that.
+        let slots = &self.0.slots;
         let reservation = match self.reserve(Demand::ONE, patience) {
             Ok(reservation) => reservation,
             Err(refusal) => return Err(PushError::new(refusal, value)),
@@ -80,7 +83,7 @@ impl<T> Producer<T> {
         let value = ManuallyDrop::new(value);
         // SAFETY: the slot is reserved. The copy counts only if it is published, the original only
         // if it is not.
-        unsafe { self.0.slots.put(reservation.slot, std::ptr::read(&*value)) };
+        unsafe { slots.put(reservation.slot, std::ptr::read(&*value)) };
         match reservation.publish(1) {
             Ok(position) => Ok(position),
             Err(refusal) => Err(PushError::new(refusal, ManuallyDrop::into_inner(value))),

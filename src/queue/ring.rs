@@ -91,13 +91,15 @@ impl Ring {
     ) -> Result<Reservation<'_>, Refusal> {
         let end = self.end(side);
         let barged = self.guard.barge(end);
-        let (hold, available) =
-            match barged.map(Hold::barged).map(|hold| (hold, self.known_available(side, hold))) {
-                Some((hold, available)) if (demand.most..=self.capacity).contains(&available) => {
-                    (hold, available)
-                }
-                _ => self.reserve_slowly(side, demand, patience, barged)?,
-            };
+        let (hold, available) = match barged
+            .map(Hold::barged)
+            .map(|hold| (hold, self.known_available(end, side, hold)))
+        {
+            Some((hold, available)) if (demand.most..=self.capacity).contains(&available) => {
+                (hold, available)
+            }
+            _ => self.reserve_slowly(side, demand, patience, barged)?,
+        };
         let (mut lap, mut slot) = (end.lap.get(), hold.state.cursor().since(Cursor(end.lap.get())));
         if slot >= self.capacity as u64 {
             std::hint::cold_path();
@@ -108,6 +110,7 @@ impl Ring {
         let (start, len) = (Position(lap.wrapping_add(slot)), available.min(demand.most));
         Ok(Reservation {
             ring: self,
+            end,
             side,
             hold,
             start,
@@ -126,8 +129,8 @@ impl Ring {
 
     /// What is available by the end's own note of the opposite cursor.
     #[inline]
-    fn known_available(&self, side: Side, hold: Hold) -> usize {
-        self.available(side, hold.state.cursor(), Cursor(self.end(side).opposite.get())) as usize
+    fn known_available(&self, end: &End, side: Side, hold: Hold) -> usize {
+        self.available(side, hold.state.cursor(), Cursor(end.opposite.get())) as usize
     }
 
     #[cold]
@@ -161,12 +164,13 @@ impl Ring {
             let waiter = (patience != Patience::None).then_some(&mut waiter);
             let found = self.find(side, hold, demand, waiter, &mut waited);
             if found.is_err() {
-                self.release(side, hold, 0);
+                self.release(end, side, hold, 0);
             }
             Ok((hold, found?))
         });
         if waited {
             end.count_wait();
+            pace::note_wait();
         }
         result
     }
@@ -181,7 +185,7 @@ impl Ring {
         waited: &mut bool,
     ) -> Result<usize, Refusal> {
         let (end, opposite, own) = (self.end(side), self.end(side.opposite()), hold.state);
-        let known = self.known_available(side, hold);
+        let known = self.known_available(end, side, hold);
         if (demand.most..=self.capacity).contains(&known) {
             return Ok(known);
         }
@@ -245,9 +249,8 @@ impl Ring {
 
     /// Publishes `count` slots and unlocks. False if a close came first, which stops only producers.
     #[inline(always)]
-    fn release(&self, side: Side, hold: Hold, count: usize) -> bool {
-        let accepted =
-            self.end(side).release(hold.state, count, side == Side::Producer, self.guard.scope());
+    fn release(&self, end: &End, side: Side, hold: Hold, count: usize) -> bool {
+        let accepted = end.release(hold.state, count, side == Side::Producer, self.guard.scope());
         self.guard.unlock(side, hold);
         accepted
     }
@@ -352,6 +355,7 @@ impl Ring {
 /// A locked end, and `len` slots from `slot` on, wrapping. Dropping it publishes nothing.
 pub(super) struct Reservation<'a> {
     ring: &'a Ring,
+    end: &'a End,
     side: Side,
     hold: Hold,
     /// The position of the item before the first.
@@ -368,7 +372,7 @@ impl Reservation<'_> {
     pub(super) fn publish(self, count: usize) -> Result<Position, Refusal> {
         debug_assert!(count <= self.len);
         let this = ManuallyDrop::new(self);
-        if this.ring.release(this.side, this.hold, count) {
+        if this.ring.release(this.end, this.side, this.hold, count) {
             Ok(this.start.after(count))
         } else {
             Err(Refusal::Closed)
@@ -377,12 +381,12 @@ impl Reservation<'_> {
 
     /// Tells `try_` calls that the end may be held for long.
     pub(super) fn claim(&self) {
-        self.ring.end(self.side).claim();
+        self.end.claim();
     }
 }
 
 impl Drop for Reservation<'_> {
     fn drop(&mut self) {
-        self.ring.release(self.side, self.hold, 0);
+        self.ring.release(self.end, self.side, self.hold, 0);
     }
 }
