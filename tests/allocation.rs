@@ -42,7 +42,7 @@ fn only_construction_allocates() {
             tx.push_iter(0..100).unwrap();
             tx.push_wave(Mask::from_bits(!2), &[3; 64]).unwrap();
             rx.pop().unwrap();
-            rx.pop_wave(Mask::ALL, &mut [0; 64]).unwrap();
+            assert_eq!(rx.pop_wave(Mask::ALL, &mut [0; 64]), Ok(Mask::ALL));
             rx.pop_slice(&mut [0; 100]).unwrap();
             drop(rx.read(1000).unwrap());
             tx.quiet().unwrap();

@@ -105,6 +105,7 @@ impl End {
 
     /// Whether `ends` can be those of a ring of `capacity`, which may be in use.
     #[cfg(feature = "shm")]
+    #[cfg_attr(loom, allow(dead_code, reason = "loom opens no segment"))]
     pub(crate) fn agree([producers, consumers]: &[Self; 2], capacity: usize) -> bool {
         let head = consumers.load().cursor();
         let len = producers.load().cursor().since(head);

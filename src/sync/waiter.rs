@@ -14,7 +14,7 @@ pub(crate) type Patrol<'a> = &'a dyn Fn() -> Result<(), Refusal>;
 
 /// Looks taken two pauses apart, before the first yield. Any closer, and they would take a line
 /// from its writer between that one's lock and its unlock.
-const SPINS: u32 = 48;
+const SPINS: u32 = 200;
 /// Looks taken one yield apart, before the first sleep.
 const YIELDS: u32 = 16;
 /// The longest sleep of a thread that has a patrol to make or a [`Cancel`] to obey.

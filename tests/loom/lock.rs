@@ -22,7 +22,7 @@ fn three_threads_reach_all_six_orders() {
         let lock = Lock::default();
         let others = ['b', 'c'].map(|name| spawn_on(&lock, sign(name)));
         lock.lock().push('a');
-        others.map(|other| other.join());
+        let _ = others.map(|other| other.join());
         signatures(lock)
     });
 }
@@ -65,7 +65,7 @@ fn two_waiters_give_up_together() {
             spawn_on(&lock, move |lock| lock.try_lock().map(|mut names| names.push(name)))
         });
         drop(held);
-        others.map(|other| other.join());
+        let _ = others.map(|other| other.join());
         lock.try_lock().expect("no ticket is left out").push('a');
         signatures(lock)
     });

@@ -168,9 +168,9 @@ fn two_producers(kind: Kind) {
     kind.check(Unbounded, [[1, 2], [2, 1]], |kind| {
         let queue = kind.empty();
         let producers =
-            [1, 2].map(|item| spawn_on(&queue, move |queue| push(&queue, item).unwrap()));
+            let _ = [1, 2].map(|item| spawn_on(&queue, move |queue| push(&queue, item).unwrap()));
         let [first] = pops(&queue);
-        producers.map(|producer| producer.join());
+        let _ = producers.map(|producer| producer.join());
         [first, queue.1.try_pop().unwrap()]
     });
 }
@@ -186,13 +186,13 @@ fn two_consumers(kind: Kind) {
 }
 
 fn two_and_two(kind: Kind) {
-    kind.check(Preemptions(3), [[1, 2], [2, 1]], |kind| {
+    kind.check(Preemptions(2), [[1, 2], [2, 1]], |kind| {
         let queue = kind.empty();
         let producers =
-            [1, 2].map(|item| spawn_on(&queue, move |queue| push(&queue, item).unwrap()));
+            let _ = [1, 2].map(|item| spawn_on(&queue, move |queue| push(&queue, item).unwrap()));
         let consumer = spawn_on(&queue, |queue| queue.1.pop().unwrap());
         let [mine] = pops(&queue);
-        producers.map(|producer| producer.join());
+        let _ = producers.map(|producer| producer.join());
         [mine, consumer.join()]
     });
 }

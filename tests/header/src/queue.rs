@@ -31,7 +31,7 @@ fn two_producers() {
         let queue = queue_new(2);
         let producers = [1, 2].map(|value| spawn(move || push(queue, value).unwrap()));
         let items = [pop(queue), pop(queue)];
-        producers.map(Thread::join);
+        let _ = producers.map(Thread::join);
         items
     });
 }
@@ -41,7 +41,7 @@ fn two_consumers() {
     check(Unbounded, [[Ok(1), Ok(2)], [Ok(2), Ok(1)]], || {
         let queue = queue_new(2);
         let consumers = [(); 2].map(|()| spawn(move || pop(queue)));
-        [1, 2].map(|value| push(queue, value).unwrap());
+        let _ = [1, 2].map(|value| push(queue, value).unwrap());
         consumers.map(Thread::join)
     });
 }
@@ -100,7 +100,7 @@ fn close_races_a_push_that_waits_for_a_pop() {
 fn a_close_cuts_a_waiting_pair_short() {
     check(Unbounded, [(0, vec![1, 2, 3]), (1, vec![1, 2, 3, 4])], || {
         let queue = queue_new(4);
-        [1, 2, 3].map(|value| push(queue, value).unwrap());
+        let _ = [1, 2, 3].map(|value| push(queue, value).unwrap());
         let producer = spawn(move || queue_push_two(queue, &[4, 5]).count);
         queue_close(queue);
         (producer.join(), drain(queue))
@@ -153,7 +153,7 @@ fn try_push_races_try_pop() {
 fn try_push_on_a_full_ring_races_try_pop() {
     check(Unbounded, [(Ok(3), vec![9, 7]), (Err(Full), vec![9])], || {
         let queue = try_queue_new(2);
-        [8, 9].map(|value| try_push(queue, value).unwrap());
+        let _ = [8, 9].map(|value| try_push(queue, value).unwrap());
         let producer = spawn(move || try_push(queue, 7));
         assert_eq!(try_pop(queue), Ok(8));
         (producer.join(), try_drain(queue))

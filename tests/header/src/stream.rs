@@ -33,7 +33,7 @@ fn two_producers_to_the_host() {
         let (tx, mut rx) = to_host();
         let producers = [1, 2].map(|value| spawn(move || push(tx, value).unwrap()));
         let items = [(); 2].map(|()| rx.pop().unwrap());
-        producers.map(Thread::join);
+        let _ = producers.map(Thread::join);
         items
     });
 }
@@ -54,7 +54,7 @@ fn two_producers_wait_for_room() {
         let (tx, mut rx) = full_to_host();
         let producers = [1, 2].map(|value| spawn(move || push(tx, value).unwrap()));
         assert_eq!(rx.pop_slice(&mut [0; 2]), Ok(2));
-        producers.map(Thread::join);
+        let _ = producers.map(Thread::join);
         rest(&mut rx)
     });
 }
