@@ -1,6 +1,6 @@
 # The model checkers, and the proof that they can fail.
-cargo loom
-cargo loom-header
+cargo loom -- --nocapture
+cargo loom-header -- --nocapture
 cargo test --release --manifest-path tests/downstream/Cargo.toml --target-dir target/loom \
     --config "build.rustflags=['--cfg=loom']"
 cargo shuttle

@@ -168,7 +168,7 @@ fn two_producers(kind: Kind) {
     kind.check(Unbounded, [[1, 2], [2, 1]], |kind| {
         let queue = kind.empty();
         let producers =
-            let _ = [1, 2].map(|item| spawn_on(&queue, move |queue| push(&queue, item).unwrap()));
+            [1, 2].map(|item| spawn_on(&queue, move |queue| push(&queue, item).unwrap()));
         let [first] = pops(&queue);
         let _ = producers.map(|producer| producer.join());
         [first, queue.1.try_pop().unwrap()]
@@ -189,7 +189,7 @@ fn two_and_two(kind: Kind) {
     kind.check(Preemptions(2), [[1, 2], [2, 1]], |kind| {
         let queue = kind.empty();
         let producers =
-            let _ = [1, 2].map(|item| spawn_on(&queue, move |queue| push(&queue, item).unwrap()));
+            [1, 2].map(|item| spawn_on(&queue, move |queue| push(&queue, item).unwrap()));
         let consumer = spawn_on(&queue, |queue| queue.1.pop().unwrap());
         let [mine] = pops(&queue);
         let _ = producers.map(|producer| producer.join());

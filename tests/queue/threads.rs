@@ -51,7 +51,7 @@ fn waves_stay_whole_between_threads() {
         let consume = |rx: &Consumer<_>| {
             let mut lanes = [(0, 0, 0); 64];
             let wave = || {
-                rx.pop_wave(mask, &mut lanes).ok()?;
+                assert_eq!(rx.pop_wave(mask, &mut lanes).ok()?, mask);
                 assert!(mask.lanes().all(|lane| lanes[lane] == (lanes[0].0, lanes[0].1, lane)));
                 Some(lanes[0])
             };

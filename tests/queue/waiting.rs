@@ -99,8 +99,8 @@ fn a_wave_is_not_starved_by_smaller_calls() {
     for (tx, rx) in both(64) {
         let done = AtomicBool::new(false);
         thread::scope(|s| {
-            s.spawn(|| while !done.load(Relaxed) && tx.push(0).is_ok() {});
-            s.spawn(|| while !done.load(Relaxed) && tx.push(0).is_ok() {});
+            s.spawn(|| while tx.push(0).is_ok() {});
+            s.spawn(|| while tx.push(0).is_ok() {});
             s.spawn(|| {
                 while !done.load(Relaxed) {
                     _ = tx.try_push(0)
