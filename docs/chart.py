@@ -39,7 +39,7 @@ def draw(section: str) -> str:
         parts.append(f'<text x="8" y="{y}" font-weight="bold">{escape(shape)}: {escape(ours.contender)}</text>')
         for peer in peers:
             y += ROW
-            length = DECADE * min(math.log10(peer.lead), 2.8)
+            length = DECADE * min(math.log10(peer.lead), 2.6)
             colour = "#1f5fa8" if length >= 0 else "#c8452d"
             parts.append(f'<text x="24" y="{y}">{escape(peer.contender)}</text>')
             parts.append(f'<rect x="{PARITY + min(length, 0):.0f}" y="{y - 11}" width="{abs(length):.0f}" height="13" fill="{colour}"/>')
