@@ -21,6 +21,7 @@ const FILES: &[(&str, &str)] = files![
     "stream_consumer.hpp",
     "stream_producer.hpp",
     "try_queue.hpp",
+    "wait.hpp",
     "wavequeue.hpp",
 ];
 

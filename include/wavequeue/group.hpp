@@ -67,38 +67,6 @@ template <class Group, class Work> WAVEQUEUE_DEVICE u64 elect(const Group& group
   return group.broadcast(value);
 }
 
-namespace detail {
-
-// The two ways to wait. In both, the lanes of a wave go round the loop together. If one spun while its
-// group stood at a shuffle or a ballot, an H100 could stop another branch of the same wave for good,
-// though that branch held the very slots that were waited for.
-
-/// What an attempt returns in order to be called again.
-constexpr u64 not_yet = ~u64(0);
-
-/// The leader calls `attempt(round)`, from round 1 on, until it returns something other than
-/// `not_yet`. Every member gets that.
-template <class Group, class Attempt> WAVEQUEUE_DEVICE u64 elect_until(const Group& group, Attempt attempt) {
-  for (u64 round = 1;; ++round) {
-    u64 value = elect(group, [&]() -> u64 { return attempt(round); });
-    if (value != not_yet) return value;
-  }
-}
-
-WAVEQUEUE_DEVICE bool may_go_on(const Wave& wave, bool done) { return wave.ballot(done) == wave.mask(); }
-/// A lane has nobody to stand for it, and a workgroup's waves have no other branch.
-template <class Group> WAVEQUEUE_DEVICE bool may_go_on(const Group&, bool done) { return done; }
-
-/// Each member calls `attempt(round)`, from round 1 on, until it returns true.
-template <class Group, class Attempt> WAVEQUEUE_DEVICE void each_until(const Group& group, Attempt attempt) {
-  bool done = false;
-  u32 round = 0;
-  do {
-    if (!done) done = attempt(++round);
-  } while (!may_go_on(group, done));
-}
-
-}  // namespace detail
 }  // namespace wavequeue
 
 #endif

@@ -124,8 +124,29 @@ template <Order O, Scope S> WAVEQUEUE_DEVICE void fence() {
 template <class T> WAVEQUEUE_DEVICE void put(T* cell, const Operand<T>& value) { *cell = value; }
 template <class T> WAVEQUEUE_DEVICE T get(const T* cell) { return *cell; }
 
-/// Called once in every round of every spin loop.
-WAVEQUEUE_DEVICE void relax() { __nanosleep(20); }
+/// Says that a waiter's next round will do the same as this one, until another thread writes. Only a
+/// model checker needs to know.
+WAVEQUEUE_DEVICE void found_nothing() {}
+
+/// The sleeps between the rounds of one wait.
+///
+/// Two waiting branches of a wave can hand the processor back and forth and starve a third, as they do
+/// under compute-sanitizer's racecheck. So now and then a waiter sits out as long as several rounds
+/// took. That has to be measured, because a round lasts from under a microsecond to a millisecond.
+class Pause {
+ public:
+  WAVEQUEUE_DEVICE void after(u32 round) {
+    if (round % period == period - rounds_sat_out) since_ = cycles();
+    __nanosleep(round % period ? brief_ns : (cycles() - since_) / cycles_per_ns);
+  }
+
+ private:
+  static constexpr u32 period = 128, rounds_sat_out = 8, brief_ns = 20, cycles_per_ns = 2;
+
+  WAVEQUEUE_DEVICE static u32 cycles() { return u32(clock()); }
+
+  u32 since_ = 0;
+};
 
 WAVEQUEUE_DEVICE u32 count_ones(u64 bits) { return __popcll(bits); }
 /// `bits` is not zero.

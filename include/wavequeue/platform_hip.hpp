@@ -48,7 +48,11 @@ template <Order O, Scope S> WAVEQUEUE_DEVICE void fence() {
 template <class T> WAVEQUEUE_DEVICE void put(T* cell, const Operand<T>& value) { *cell = value; }
 template <class T> WAVEQUEUE_DEVICE T get(const T* cell) { return *cell; }
 
-WAVEQUEUE_DEVICE void relax() { __builtin_amdgcn_s_sleep(1); }
+WAVEQUEUE_DEVICE void found_nothing() {}
+
+struct Pause {
+  WAVEQUEUE_DEVICE void after(u32) { __builtin_amdgcn_s_sleep(1); }
+};
 
 WAVEQUEUE_DEVICE u32 count_ones(u64 bits) { return __builtin_popcountll(bits); }
 WAVEQUEUE_DEVICE u32 lowest_one(u64 bits) { return __builtin_ctzll(bits); }

@@ -8,8 +8,8 @@
 #ifndef WAVEQUEUE_POOL_HPP
 #define WAVEQUEUE_POOL_HPP
 
-#include "group.hpp"
 #include "outcome.hpp"
+#include "wait.hpp"
 
 namespace wavequeue {
 
@@ -48,7 +48,7 @@ template <class T> struct Pool {
       if (round % platform::rounds_per_look == 0 && platform::load<Order::relaxed, Scope::device>(&state->aborted)) {
         return answer(Status::aborted);
       }
-      platform::relax();
+      platform::found_nothing();
       return detail::not_yet;
     });
   }
@@ -105,15 +105,15 @@ template <class T> struct Pool {
   WAVEQUEUE_DEVICE void give(u32 base) const {
     u64 ticket = platform::fetch_add<Order::relaxed, Scope::device>(&state->give.next, 1);
     // The holder's work is inside the loop, so that in lockstep it does not wait for its own wave.
-    for (bool done = false; !done;) {
-      done = is_served(state->give, ticket);
-      if (done) {
-        platform::put(ring + ticket % capacity, base);
-        unlock(state->give, ticket);
-      } else {
-        platform::relax();
+    detail::each_until(Lane(), [&](u32) {
+      if (!is_served(state->give, ticket)) {
+        platform::found_nothing();
+        return false;
       }
-    }
+      platform::put(ring + ticket % capacity, base);
+      unlock(state->give, ticket);
+      return true;
+    });
   }
 
   WAVEQUEUE_DEVICE void drop_holder(u32 base) const {

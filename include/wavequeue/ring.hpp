@@ -105,9 +105,12 @@ template <class T, bool Waits> struct Ring {
     bool is_open = !(base & closed_bit);
     u32 count = N;
     if (!is_open) {
-      u64 known;
-      while ((known = limit()) == no_limit) platform::relax();
-      count = tickets.below<N>(known);
+      each_until(group, [&](u32) {
+        u64 known = limit();
+        if (known == no_limit) platform::found_nothing();
+        count = tickets.below<N>(known);
+        return known != no_limit;
+      });
     }
     return move<Side::consumer, N>(group, tickets, count, is_open,
                                    [&](u32 k, Slot<T>* slot) { items[k] = platform::get(slot).item; });
@@ -129,7 +132,7 @@ template <class T, bool Waits> struct Ring {
       if (wanted < count) {
         count = wanted;
       } else {
-        platform::relax();
+        platform::found_nothing();
       }
       return false;
     });

@@ -4,8 +4,8 @@
 #ifndef WAVEQUEUE_SLOT_HPP
 #define WAVEQUEUE_SLOT_HPP
 
-#include "group.hpp"
 #include "outcome.hpp"
+#include "wait.hpp"
 
 namespace wavequeue::detail {
 

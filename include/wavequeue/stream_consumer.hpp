@@ -80,7 +80,7 @@ template <class T> struct StreamConsumer {
         if (ended & aborted_bit) status = Status::aborted;
         if (status != Status::ok) return true;
       }
-      platform::relax();
+      platform::found_nothing();
       return false;
     });
     if (status != Status::ok) return {status, 0, 0};

@@ -59,7 +59,7 @@ template <class T> struct StreamProducer {
       known = round > 1 ? refresh(position) : known_credit();
       if (covers(known, position)) return u64(Status::ok);
       if (known & aborted_bit) return u64(Status::aborted);
-      if (round > 1 && known == before) platform::relax();
+      if (round > 1 && known == before) platform::found_nothing();
       return detail::not_yet;
     });
     group.sync();
@@ -69,7 +69,7 @@ template <class T> struct StreamProducer {
   /// Waits until everything pushed so far, by this group or any other, is handled.
   template <class Group> WAVEQUEUE_DEVICE Status quiet(const Group& group) const {
     group.sync();
-    return wait_handled(group, group.is_leader() ? pushed() : 0);
+    return wait_handled(group, pushed(group));
   }
 
   /// Refuses later pushes. The host's end closes when it has had the earlier ones.
@@ -116,7 +116,7 @@ template <class T> struct StreamProducer {
       if (base & detail::closed_bit) return detail::refuse(Status::closed);
       if (known & aborted_bit) return detail::refuse(Status::aborted);
       if (base + width <= known + capacity()) return base;
-      if (round > 1 && known == before) platform::relax();
+      if (round > 1 && known == before) platform::found_nothing();
       return detail::not_yet;
     });
   }
@@ -140,11 +140,15 @@ template <class T> struct StreamProducer {
   }
 
   /// After a close, refused pushes still move the tail, so the count is the closer's.
-  WAVEQUEUE_DEVICE u64 pushed() const {
-    u64 count = platform::load<Order::relaxed, Scope::device>(tail);
-    if (!(count & detail::closed_bit)) return count;
-    while (!(count = platform::load<Order::relaxed, Scope::device>(last))) platform::relax();
-    return count & ~detail::closed_bit;
+  template <class Group> WAVEQUEUE_DEVICE u64 pushed(const Group& group) const {
+    return detail::elect_until(group, [&](u64) {
+      u64 count = platform::load<Order::relaxed, Scope::device>(tail);
+      if (!(count & detail::closed_bit)) return count;
+      count = platform::load<Order::relaxed, Scope::device>(last);
+      if (count) return count & ~detail::closed_bit;
+      platform::found_nothing();
+      return detail::not_yet;
+    });
   }
 };
 

@@ -81,7 +81,7 @@ template <class T> struct TryQueue {
         if (Status verdict = judge(); verdict != Status::ok) return detail::refuse(verdict);
       }
       may_fit = level - width >= floor;
-      if (!may_fit) platform::relax();
+      if (!may_fit) platform::found_nothing();
       return detail::not_yet;
     });
   }

@@ -1,4 +1,4 @@
-//! Waves that wait in two branches at once, on rings far smaller than the grid.
+//! Waves that wait in several branches at once, on rings far smaller than the grid.
 
 use crate::{Rig, launch};
 use std::time::{Duration, Instant};
@@ -14,14 +14,17 @@ fn items() -> Vec<u32> {
     (0..COUNT).flat_map(|n| calls(n).map(move |call| 4 * n + call)).collect()
 }
 
-/// Runs `test` on each grid, with and without a ballot after each call.
-fn on_each_shape(test: impl Fn(&Rig, &Module, [u32; 2], [u32; 2])) {
+/// Runs `test` on each grid, with each `Work` of the kernels.
+fn on_each_shape(test: impl Fn(&Rig, &Module, [u32; 2], [u32; 3])) {
     let mut rig = Rig::new();
     let module = rig.module(include_str!("kernels/branches.cu"), 1);
     for threads in [32, 100, 128] {
         for ballots in [0, 1] {
-            test(&rig, &module, [64, threads], [COUNT, ballots]);
+            test(&rig, &module, [64, threads], [COUNT, ballots, 0]);
         }
+    }
+    for (groups, ballots) in [(3, 0), (8, 1), (16, 0), (32, 0)] {
+        test(&rig, &module, [8, 256], [COUNT, ballots, groups]);
     }
 }
 

@@ -1,4 +1,4 @@
-// Waves that split, and wait in two branches at once. Each branch holds what the other waits for.
+// Waves that split, and wait in several branches at once. Each branch holds what another waits for.
 #include <wavequeue/wavequeue.hpp>
 using namespace wavequeue;
 
@@ -6,25 +6,50 @@ struct Work {
   u32 count;
   /// Whether the lanes of each call ballot its outcome, and so stand waiting for the slowest.
   u32 ballots;
+  /// The number of fixed groups in each wave, or 0 to let each lane's number choose its branch.
+  u32 groups;
 };
 
-// Calls `act` from a branch, or 0 to 3 times from a loop in the other, for each number below the count.
-template <class Act> __device__ __forceinline__ void in_branches(u32 first, u32 step, Work work, Act act) {
-  auto call = [&](u32 item) {
-    Wave wave = Wave::active();
-    bool done = act(wave, item);
-    return work.ballots ? wave.ballot(done) == wave.mask() : done;
-  };
+// A number makes one call from a branch, or 0 to 3 from a loop in the other.
+template <class Call> __device__ __forceinline__ void by_number(u32 first, u32 step, Work work, Call call) {
   for (u32 n = first; n < work.count; n += step) {
     u32 mixed = n * 7 + 1;
     if (mixed % 3 == 0) {
-      if (!call(4 * n)) return;
+      if (!call(Wave::active(), 4 * n)) return;
     } else {
       for (u32 again = 1; again <= mixed % 4; ++again) {
-        if (!call(4 * n + again)) return;
+        if (!call(Wave::active(), 4 * n + again)) return;
       }
     }
   }
+}
+
+// The same calls, by those members of a fixed group that vote for each. The rest stand at the next vote.
+// Each `copy` is code of its own.
+template <u32 copy, class Call>
+__device__ __forceinline__ void by_vote(Wave group, u32 first, u32 step, Work work, Call call) {
+  for (u32 n = first; group.ballot(n < work.count); n += step) {
+    for (u32 turn = copy; turn < copy + 4; ++turn) {
+      u32 mixed = n * 7 + 1, again = turn % 4;
+      bool calls = n < work.count && (mixed % 3 == 0 ? again == 0 : again && again <= mixed % 4);
+      Wave voters(group.ballot(calls));
+      if (calls) call(voters, 4 * n + again);
+    }
+  }
+}
+
+template <class Act> __device__ __forceinline__ void in_branches(u32 first, u32 step, Work work, Act act) {
+  auto call = [&](Wave wave, u32 item) {
+    bool done = act(wave, item);
+    return work.ballots ? wave.ballot(done) == wave.mask() : done;
+  };
+  if (!work.groups) return by_number(first, step, work, call);
+  u32 index = threadIdx.x % work.groups;
+  Wave group(__match_any_sync(__activemask(), index));
+  if (index % 4 == 0) return by_vote<0>(group, first, step, work, call);
+  if (index % 4 == 1) return by_vote<1>(group, first, step, work, call);
+  if (index % 4 == 2) return by_vote<2>(group, first, step, work, call);
+  by_vote<3>(group, first, step, work, call);
 }
 
 template <class Act> __device__ __forceinline__ void in_branches(Work work, Act act) {

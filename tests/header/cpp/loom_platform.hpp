@@ -12,7 +12,7 @@ void model_store(void* word, u64 value, Order);
 u64 model_update(void* word, Update, u64 operand, u64 expected, u64 all_ones, Order);
 void model_fence(Order);
 void model_touch(const void* cell, bool writes);
-void model_relax();
+void model_poll();
 u32 model_lane();
 Mask model_lanes();
 Mask model_ballot(Mask, bool vote);
@@ -47,7 +47,11 @@ template <class T> T get(const T* cell) {
   return *cell;
 }
 
-inline void relax() { model_relax(); }
+inline void found_nothing() { model_poll(); }
+
+struct Pause {
+  void after(u32) {}
+};
 
 inline u32 count_ones(u64 bits) { return __builtin_popcountll(bits); }
 inline u32 lowest_one(u64 bits) { return __builtin_ctzll(bits); }

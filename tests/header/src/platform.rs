@@ -125,6 +125,6 @@ extern "C-unwind" fn model_touch(cell: usize, writes: bool) {
 }
 
 #[unsafe(no_mangle)]
-extern "C-unwind" fn model_relax() {
+extern "C-unwind" fn model_poll() {
     model::poll();
 }
