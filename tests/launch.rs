@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use wavequeue::launch::{Access, ArgError, Args, Buffer, Cpu, Event, Grid, LaunchError, Wave};
 use wavequeue::wave::{ShapeError, Width};
-use wavequeue::{Heap, Mask, Pool, Refusal};
+use wavequeue::{Heap, Mask, Pool, Producer, Refusal};
 
 fn start(grid: Grid, args: &Args, kernel: impl AsyncFn(&Wave) + Send + Sync + 'static) -> Event {
     Cpu::with_workers(NonZero::new(3).unwrap()).launch(grid, args, kernel).unwrap()
@@ -234,6 +234,64 @@ fn a_panic_reaches_the_caller_and_ends_every_wait() {
     });
     assert_eq!(host.iter().collect::<Vec<_>>(), [Err(Refusal::Cancelled)]);
     assert_eq!(panic_message(event), "the first panic");
+}
+
+#[test]
+fn a_cancelled_waves_batch_stays_in_its_queue() {
+    let (tx, rx) = wavequeue::bounded(4);
+    let position = tx.push_slice(&[1, 2, 3]).unwrap();
+    let (held, (arrive, arrival)) = (rx.clone(), wavequeue::bounded(1));
+    let event = start(line(2, 1), &Args::new(), async move |wave| {
+        if wave.workgroup_id()[0] == 1 {
+            arrival.pop().unwrap();
+            panic!("fault");
+        }
+        let _batch = held.read(4).unwrap();
+        arrive.push(()).unwrap();
+        loop {
+            wave.yield_now().await;
+        }
+    });
+    assert_eq!((panic_message(event).as_str(), tx.is_handled(position)), ("fault", false));
+    assert_eq!(rx.try_iter().collect::<Vec<_>>(), [1, 2, 3]);
+}
+
+#[test]
+fn a_panic_ends_a_wait_in_a_sibling_waves_destructor() {
+    struct PushOnDrop<'a>(&'a Producer<()>, &'a Producer<Refusal>);
+    impl Drop for PushOnDrop<'_> {
+        fn drop(&mut self) {
+            _ = self.0.push(()).map_err(|error| self.1.push(error.refusal()));
+        }
+    }
+    let ((full, _unread), (reports, host)) = (wavequeue::bounded(1), wavequeue::bounded(1));
+    full.push(()).unwrap();
+    let event = start(line(1, 64), &Args::new(), async move |wave| {
+        assert!(wave.index() == 0, "fault");
+        let _guard = PushOnDrop(&full, &reports);
+        wave.barrier().await;
+    });
+    assert_eq!(host.pop_timeout(Duration::from_secs(60)), Ok(Refusal::Cancelled));
+    assert_eq!(panic_message(event), "fault");
+}
+
+#[test]
+fn no_wave_resumes_once_a_sibling_has_been_cancelled() {
+    let ((reports, host), (arrive, arrival)) = (wavequeue::bounded(8), wavequeue::bounded(1));
+    let (_silent, never) = wavequeue::bounded::<()>(1);
+    let event = start(line(2, 128), &Args::new(), async move |wave| {
+        if wave.workgroup_id()[0] == 1 {
+            arrival.pop().unwrap();
+            panic!("fault");
+        }
+        wave.barrier().await;
+        if wave.index() == 0 {
+            arrive.push(()).unwrap();
+            never.pop().unwrap_err();
+        }
+        reports.push(wave.index()).unwrap();
+    });
+    assert_eq!((host.iter().collect(), panic_message(event).as_str()), (vec![0], "fault"));
 }
 
 #[test]

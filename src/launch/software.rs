@@ -56,7 +56,8 @@ impl Cpu {
     ///
     /// The kernel is dropped when the launch ends, which closes a queue whose last handle it holds.
     /// If it panics, waits on queues and pools in the other waves end with
-    /// [`Cancelled`](Refusal::Cancelled), no wave goes on past an `await`, and no workgroup starts.
+    /// [`Cancelled`](Refusal::Cancelled), and no workgroup starts. A wave at an `await` is unwound
+    /// as if it had panicked too, so a [`Batch`](crate::Batch) that it holds goes back to its queue.
     ///
     /// # Errors
     /// If an index was left out, a buffer is on a GPU, or local memory passes
@@ -118,7 +119,7 @@ impl Launch {
         (index < self.workgroups && !self.cancel.is_raised()).then_some(index)
     }
 
-    fn catch(&self, work: impl FnOnce()) {
+    pub(super) fn catch(&self, work: impl FnOnce()) {
         if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(work)) {
             self.panic.lock().get_or_insert(payload);
             self.cancel.raise();

@@ -5,7 +5,7 @@
 use super::software::Launch;
 use super::{Wave, grid};
 use crate::memory::LINE;
-use crate::sync;
+use crate::{Refusal, sync};
 use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -44,13 +44,23 @@ fn run(launch: &Launch, waves: &[Wave], kernel: &impl AsyncFn(&Wave)) {
     let mut context = Context::from_waker(Waker::noop());
     waves.iter().for_each(|wave| wave.at_barrier.set(false));
     let mut live: Vec<_> = waves.iter().map(|wave| (wave, Box::pin(kernel(wave)))).collect();
-    while !live.is_empty() && !launch.cancel.is_raised() {
-        live.retain_mut(|(_, task)| task.as_mut().poll(&mut context).is_pending());
-        if live.iter().all(|(wave, _)| wave.at_barrier.get()) {
-            live.iter().for_each(|(wave, _)| wave.at_barrier.set(false));
-        } else {
-            // A wave has yielded, and may be waiting for another thread.
-            sync::poll();
+    let is_cancelled = || launch.cancel.is_raised();
+    // Caught here, so that the launch is cancelled before the other waves' destructors can wait.
+    launch.catch(|| {
+        while !live.is_empty() && !is_cancelled() {
+            live.retain_mut(|(_, task)| {
+                is_cancelled() || task.as_mut().poll(&mut context).is_pending()
+            });
+            if live.iter().all(|(wave, _)| wave.at_barrier.get()) {
+                live.iter().for_each(|(wave, _)| wave.at_barrier.set(false));
+            } else {
+                // A wave has yielded, and may be waiting for another thread.
+                sync::poll();
+            }
         }
+    });
+    if !live.is_empty() && cfg!(panic = "unwind") {
+        // A plain drop would count the items of an unfinished wave's `Batch` as handled.
+        std::panic::resume_unwind(Box::new(Refusal::Cancelled));
     }
 }
