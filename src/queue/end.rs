@@ -4,6 +4,7 @@
 //! a wave, unlocks, learns who must be woken, and is ordered against `close`; and a holder that dies
 //! before that update has published nothing.
 
+use super::Position;
 use crate::lock::barging;
 use crate::sync::{self, AtomicU64, Bed, Channel, Guarded, Scope, Waiter, Wake};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -42,8 +43,8 @@ impl Side {
 pub(super) struct Cursor(pub(super) u64);
 
 impl Cursor {
-    /// Half the cursors' range, so that "ahead" and "behind" cannot be confused.
-    pub(super) const MAX_DISTANCE: u64 = (1 << (63 - CURSOR_SHIFT)) - 1;
+    /// Two laps of it fit in half the cursors' range, so "ahead" and "behind" cannot be confused.
+    pub(super) const MAX_DISTANCE: u64 = 1 << (62 - CURSOR_SHIFT);
 
     /// How far this is ahead of `earlier`.
     #[inline]
@@ -83,7 +84,7 @@ pub(crate) struct End {
     pub(super) word: AtomicU64,
     /// Keeps the notes off the word's line, where loading them would stall behind the lock.
     _gap: [u64; 7],
-    /// The full 64-bit position at which some lap began. It may lag the cursor by whole laps.
+    /// The full 64-bit position at which some lap began. It lags the cursor by under two laps.
     pub(super) lap: Guarded,
     /// The opposite cursor, as it was at some earlier time.
     pub(super) opposite: Guarded,
@@ -119,6 +120,14 @@ impl End {
     pub(super) fn load(&self) -> State {
         // Acquire: pairs with the updates in `release` and `mark`.
         State(self.word.load(Acquire))
+    }
+
+    /// The full position of a recent `state`. The note of the lap may be older or newer than it.
+    #[inline]
+    pub(super) fn position(&self, state: State) -> Position {
+        let lap = self.lap.peek();
+        let ahead = (state.cursor().since(Cursor(lap)) << CURSOR_SHIFT).cast_signed();
+        Position(lap.wrapping_add_signed(ahead >> CURSOR_SHIFT))
     }
 
     /// Moves the cursor on by `count` and unlocks the word, which was `held` when it was locked. If

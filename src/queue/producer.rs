@@ -15,7 +15,7 @@ use std::time::Duration;
 ///
 /// Each call comes in three forms. The plain one waits, `try_` does not, and `_timeout` waits that
 /// long at most. All fail with [`Refusal::Closed`] once the queue is closed, and give back whatever
-/// did not go in. Dropping the last producer closes the queue.
+/// did not go in; a push of nothing always succeeds. Dropping the last producer closes the queue.
 ///
 /// ```
 /// let (tx, rx) = wavequeue::bounded(2);
@@ -136,7 +136,8 @@ impl<T> Producer<T> {
         self.push_iter_within(items.into_iter(), Patience::None)
     }
 
-    /// Like [`push_iter`](Self::push_iter), for as many as go in within `timeout`.
+    /// Like [`push_iter`](Self::push_iter), for as many as go in within `timeout`. That covers the
+    /// whole call, the iterator's own time too.
     pub fn push_iter_timeout<I>(
         &self,
         items: I,
@@ -205,7 +206,8 @@ impl<T> Producer<T> {
     }
 
     /// Waits until [`is_handled`](Self::is_handled). A close does not end the wait, since consumers
-    /// drain a closed queue; losing the last consumer does, with [`Refusal::Deserted`].
+    /// drain a closed queue; losing the last consumer does, with [`Refusal::Deserted`]. Between
+    /// processes that takes `Segment::fail_when_deserted`.
     pub fn wait_handled(&self, position: Position) -> Result<(), Refusal> {
         self.0.ring.wait_handled(position, Patience::Forever)
     }

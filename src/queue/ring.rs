@@ -297,9 +297,10 @@ impl Ring {
         }
     }
 
-    /// The position of the last item pushed, good for [`Self::wait_handled`] only.
+    /// The position of the last item pushed.
     pub(super) fn last_position(&self) -> Position {
-        Position(self.end(Side::Producer).load().cursor().0)
+        let end = self.end(Side::Producer);
+        end.position(end.load())
     }
 
     /// Waits until the consumers have released the item at `position`.
@@ -312,7 +313,7 @@ impl Ring {
         let mut waiter = self.waiter(patience, &patrol);
         let end = self.end(Side::Consumer);
         let mut state = end.load();
-        while (1..=self.capacity as u64).contains(&Cursor(position.0).since(state.cursor())) {
+        while end.position(state).precedes(position) {
             if state.is_deserted() {
                 return Err(Refusal::Deserted);
             } else if patience == Patience::None {

@@ -16,6 +16,12 @@ impl Guarded {
         self.0.load(Relaxed)
     }
 
+    /// A recent value, for a caller without the lock.
+    #[inline]
+    pub(crate) fn peek(&self) -> u64 {
+        self.get()
+    }
+
     #[inline]
     pub(crate) fn set(&self, value: u64) {
         self.0.store(value, Relaxed);

@@ -135,6 +135,34 @@ fn a_batch_is_handled_when_it_is_dropped() {
 }
 
 #[test]
+fn a_position_that_no_push_has_reached_is_not_handled() {
+    for (tx, rx) in both(2) {
+        for popped in 0..7 {
+            for number in [0, 1, 2, 3, 5, 100, 1 << 48, (1 << 48) + 1] {
+                assert_eq!(tx.is_handled(Position::new(number)), number <= popped, "{number}");
+            }
+            tx.push(()).unwrap();
+            rx.pop().unwrap();
+        }
+    }
+}
+
+#[test]
+fn old_positions_stay_handled_when_the_cursors_wrap() {
+    let items = [(); (1 << 46) - 1];
+    for (tx, rx) in both(1 << 46) {
+        let first = tx.push(()).unwrap();
+        rx.pop().unwrap();
+        for _ in 0..9 {
+            let last = tx.push_slice(&items).unwrap();
+            assert!(!tx.is_handled(last) && !tx.is_quiet());
+            assert_eq!(rx.read(items.len()).unwrap().position(), last);
+            assert!([Position::default(), first, last].iter().all(|&old| tx.is_handled(old)));
+        }
+    }
+}
+
+#[test]
 fn the_longest_timeout_does_not_overflow() {
     for (tx, rx) in both(1) {
         tx.push_slice_timeout(&[1], Duration::MAX).unwrap();

@@ -43,7 +43,7 @@ impl Plain<()> {
 
 /// A word that only the holder of a lock may touch, which loom checks.
 #[derive(Default)]
-pub(crate) struct Guarded(Plain<u64>);
+pub(crate) struct Guarded(Plain<u64>, std::sync::atomic::AtomicU64);
 
 impl Guarded {
     pub(crate) fn get(&self) -> u64 {
@@ -51,7 +51,13 @@ impl Guarded {
         if std::thread::panicking() { 0 } else { self.0.0.with(|value| unsafe { *value }) }
     }
 
+    /// The newest value. It is no step, and orders nothing.
+    pub(crate) fn peek(&self) -> u64 {
+        self.1.load(std::sync::atomic::Ordering::Relaxed)
+    }
+
     pub(crate) fn set(&self, new: u64) {
+        self.1.store(new, std::sync::atomic::Ordering::Relaxed);
         // SAFETY: see `Plain`.
         self.0.0.with_mut(|value| unsafe { *value = new });
     }
