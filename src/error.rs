@@ -128,5 +128,5 @@ pub enum CapacityError {
     NoMemory(usize),
     /// Rings that have a GPU at one end take only these capacities.
     #[error("the capacity must be a power of two from 128 to 2^30, not {0}")]
-    NotPowerOfTwo(usize),
+    Unsupported(usize),
 }

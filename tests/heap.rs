@@ -259,13 +259,15 @@ mod regions {
         };
         assert_eq!(with(0, b'w'), RegionError::Foreign);
         assert_eq!(with(8, 2), RegionError::Version(2));
-        assert_eq!([with(12, 32), with(16, 0), with(23, 1)], [RegionError::Damaged; 3]);
-        assert_eq!(with(16, 41), RegionError::Short { needed: 2880, len: 2816 });
+        for (at, byte, cause) in [(12, 32, "page size"), (16, 0, "pages"), (23, 1, "pages")] {
+            assert!(matches!(with(at, byte), RegionError::Damaged(why) if why.contains(cause)));
+        }
+        assert_eq!(with(16, 41), RegionError::TooShort { found: 2816, needed: 2880 });
 
         let mut image = version_1();
-        let short = |needed, len| RegionError::Short { needed, len };
+        let short = |needed, found| RegionError::TooShort { found, needed };
         assert_eq!(attach(&mut image[..10]).unwrap_err(), short(128, 10));
-        assert_eq!(attach(&mut image[64..]).unwrap_err(), RegionError::Misaligned);
+        assert_eq!(attach(&mut image[64..]).unwrap_err(), RegionError::Misaligned(128));
         assert_eq!(init(&mut image, 41 * 64).unwrap_err(), short(2880, 2816));
         assert_eq!(*image, *version_1());
     }

@@ -30,16 +30,16 @@ pub enum RegionError {
     /// No heap has the size that was asked for.
     #[error(transparent)]
     Capacity(#[from] CapacityError),
-    /// The region's address is not a multiple of 128.
-    #[error("a heap's region must be aligned to 128 bytes")]
-    Misaligned,
+    /// The region's address is not a multiple of this many bytes.
+    #[error("a heap's region must be aligned to {0} bytes")]
+    Misaligned(usize),
     /// The region ends before the heap does.
-    #[error("the heap needs {needed} bytes, and the region has {len}")]
-    Short {
+    #[error("the heap needs {needed} bytes, and the region has {found}")]
+    TooShort {
+        /// The region's size.
+        found: usize,
         /// The least that would do.
         needed: usize,
-        /// The region's size.
-        len: usize,
     },
     /// The magic number is not a heap's.
     #[error("the region does not start with a heap's magic number")]
@@ -47,9 +47,9 @@ pub enum RegionError {
     /// The heap has a format that this release cannot read.
     #[error("the heap has format version {0}, not 1")]
     Version(u32),
-    /// The header has a page size or a number of pages that no heap has.
-    #[error("the heap's header has an impossible page size or number of pages")]
-    Damaged,
+    /// The header holds values that cannot be right.
+    #[error("the heap is damaged: {0}")]
+    Damaged(&'static str),
 }
 
 /// Where the parts of a heap lie, in bytes from the start of its region.
@@ -120,21 +120,22 @@ impl Geometry {
             return Err(RegionError::Foreign);
         } else if header.version != VERSION {
             return Err(RegionError::Version(header.version));
+        } else if header.page != PAGE as u32 {
+            return Err(RegionError::Damaged("its page size is not 64"));
         }
         let geometry = usize::try_from(header.pages)
             .ok()
-            .filter(|_| header.page == PAGE as u32)
             .and_then(|pages| Self::new(pages.checked_mul(PAGE)?).ok())
-            .ok_or(RegionError::Damaged)?;
+            .ok_or(RegionError::Damaged("its number of pages is out of range"))?;
         check(region, geometry.layout.size()).map(|()| geometry)
     }
 }
 
 fn check(region: NonNull<[u8]>, needed: usize) -> Result<(), RegionError> {
     if !region.addr().get().is_multiple_of(LINE) {
-        Err(RegionError::Misaligned)
+        Err(RegionError::Misaligned(LINE))
     } else if region.len() < needed {
-        Err(RegionError::Short { needed, len: region.len() })
+        Err(RegionError::TooShort { found: region.len(), needed })
     } else {
         Ok(())
     }

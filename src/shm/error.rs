@@ -8,7 +8,7 @@ use std::io;
 #[non_exhaustive]
 pub enum Error {
     /// The name cannot be a file's in `/dev/shm`.
-    #[error("{0:?} is not a segment name: use one file name of up to 255 bytes")]
+    #[error("{0:?} is not a segment name: use one file name of up to 254 bytes")]
     BadName(String),
     /// The name is taken.
     #[error("a segment named {0:?} exists already")]

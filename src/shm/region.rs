@@ -145,7 +145,7 @@ fn allocate(file: &OwnedFd, len: usize) -> Result<(), Error> {
 /// The name with one leading slash.
 fn checked(name: &str) -> Result<String, Error> {
     let bare = name.strip_prefix('/').unwrap_or(name);
-    if matches!(bare, "" | "." | "..") || bare.len() > 255 || bare.contains(['/', '\0']) {
+    if matches!(bare, "" | "." | "..") || bare.len() > 254 || bare.contains(['/', '\0']) {
         return Err(Error::BadName(name.into()));
     }
     Ok(format!("/{bare}"))

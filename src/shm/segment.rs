@@ -72,7 +72,9 @@ impl<T: Pod> Segment<T> {
     /// to a child or over a Unix socket, for [`from_fd`](Self::from_fd).
     ///
     /// # Errors
-    /// If there is too little memory, or [`layout`](Self::layout) fails.
+    /// If it is larger than the machine's memory, or [`layout`](Self::layout) fails. Its pages are
+    /// taken at once and have no quota, so one that is larger than the free memory can bring on
+    /// the kernel's out-of-memory killer.
     ///
     /// ```
     /// use std::os::fd::AsFd;

@@ -15,7 +15,7 @@ fn a_missing_driver_or_gpu_is_an_error() {
 fn bad_sizes_and_names_are_refused() {
     let mut rig = Rig::new();
     for capacity in [1, 64, 1000, 1 << 31, usize::MAX] {
-        let refusal = Error::Capacity(CapacityError::NotPowerOfTwo(capacity));
+        let refusal = Error::Capacity(CapacityError::Unsupported(capacity));
         assert_eq!(Queue::<u64>::new(&rig.gpu, capacity).unwrap_err(), refusal);
         assert_eq!(cuda::stream_to_host::<u64>(&rig.gpu, capacity).unwrap_err(), refusal);
         assert_eq!(cuda::stream_to_device::<u64>(&rig.gpu, capacity).unwrap_err(), refusal);

@@ -86,11 +86,20 @@ fn a_name_is_created_once_and_can_be_used_again_after_removal() {
 
 #[test]
 fn bad_names_are_refused() {
-    for name in ["", "/", "//a", ".", "..", "a/b", "a\0b", &"a".repeat(256)] {
+    for name in ["", "/", "//a", ".", "..", "a/b", "a\0b", &"a".repeat(255)] {
         assert!(matches!(Segment::<u8>::create(name, 1), Err(Error::BadName(_))), "{name}");
         assert!(matches!(Segment::<u8>::open(name), Err(Error::BadName(_))), "{name}");
         assert!(matches!(shm::remove(name), Err(Error::BadName(_))), "{name}");
     }
+}
+
+#[test]
+fn the_longest_name_works() {
+    let name = format!("{:-<254}", format!("wavequeue-longest-{}", std::process::id()));
+    Segment::<u8>::create(&name, 1).unwrap();
+    let opened = Segment::<u8>::open(&name);
+    shm::remove(&name).unwrap();
+    assert_eq!(opened.unwrap().capacity(), 1);
 }
 
 #[test]
