@@ -10,6 +10,7 @@ const FILES: &[(&str, &str)] = files![
     "group.hpp",
     "heap.hpp",
     "host_consumer.hpp",
+    "host_reader.hpp",
     "outcome.hpp",
     "platform.hpp",
     "platform_cuda.hpp",

@@ -140,6 +140,15 @@ mod pool {
 
     #[test]
     #[ignore = "needs a GPU"]
+    fn a_kernel_makes_a_pool_in_zeroed_memory() {
+        let (memory, faults) = (buffer(&[[0u32; 2]; 192]), buffer(&[0u32]));
+        run("pool_in_memory", line(1, 1000), &args![[memory], (192u64 * 8), [faults]]);
+        let uses: u32 = memory.to_vec().unwrap()[96..].iter().map(|[_, uses]| uses).sum();
+        assert_eq!((faults.to_vec().unwrap()[0], uses), (0, 1000));
+    }
+
+    #[test]
+    #[ignore = "needs a GPU"]
     fn refusals_say_why_and_abort_ends_a_wait() {
         let (mut pool, out) = (filled(1), buffer(&[0u32; 3]));
         assert_eq!(pool.fill(&[[0; 2]; 32]), Err(Refusal::Full.into()));

@@ -43,9 +43,10 @@ COVERAGE = {
     "src/heap/": Models("loom", ("heap::",)),
     "src/stream/": Models("loom-header", ("stream",)),
     "include/wavequeue/heap": Models("loom-header", ("heap::",)),
+    "include/wavequeue/host": Models("loom-header", ("host_reader::",)),
     "include/wavequeue/pool": Models("loom-header", ("pool::",)),
     "include/wavequeue/stream": Models("loom-header", ("stream",)),
-    "include/wavequeue/": Models("loom-header", ("queue::",)),
+    "include/wavequeue/": Models("loom-header", ("second_lap", "abort_ends", "queue::")),
 }
 # These are the checker, and the mapping of the header's orderings to the hardware's.
 NOT_PROTOCOL = ("src/sync/loom/", "src/model.rs", "include/wavequeue/platform")

@@ -20,6 +20,8 @@ enum class Status : u32 {
   aborted,
   /// The group asked for more slots than one reservation may hold.
   too_wide,
+  /// The host made the handle for items of another size than the kernel's.
+  wrong_item,
 };
 
 /// True if all of this lane's items moved.

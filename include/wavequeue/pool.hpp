@@ -12,6 +12,7 @@
 #include "wait.hpp"
 
 namespace wavequeue {
+namespace detail {
 
 /// The words of a pool, each on a line of its own. Zeroes are an empty pool.
 struct PoolState {
@@ -24,16 +25,31 @@ struct PoolState {
   alignas(128) u64 aborted;
 };
 
+}  // namespace detail
+
 template <class T> class Lease;
 
 /// A handle to a pool, to pass to kernels by value.
 template <class T> struct Pool {
-  PoolState* state;
+  detail::PoolState* state;
   /// `capacity` words each.
   u32 *ring, *holders;
   /// `capacity * width` cells.
   T* cells;
   u32 capacity, width;
+  /// The size that the cells were made with.
+  u64 cell_bytes;
+
+  /// The device memory for `capacity` buffers of `width` cells, which are under 2^32 in all.
+  WAVEQUEUE_ANYWHERE static u64 bytes(u32 capacity, u32 width) { return cells_offset(capacity) + sizeof(T) * capacity * width; }
+  /// The pool in `memory`, which is aligned to 128 bytes and was zeroed before its first use.
+  WAVEQUEUE_ANYWHERE static Pool at(void* memory, u32 capacity, u32 width) {
+    static_assert(alignof(T) <= 128, "a cell may be aligned to 128 bytes at most");
+    auto* state = static_cast<detail::PoolState*>(memory);
+    auto* ring = reinterpret_cast<u32*>(state + 1);
+    auto* cells = reinterpret_cast<T*>(static_cast<char*>(memory) + cells_offset(capacity));
+    return {state, ring, ring + capacity, cells, capacity, width, sizeof(T)};
+  }
 
   /// Adds the buffer at `base`, a multiple of the width that has not been added before. One lane calls
   /// it. A pool that Rust owns is filled from there.
@@ -65,12 +81,16 @@ template <class T> struct Pool {
 
  private:
   friend class Lease<T>;
+  using End = detail::PoolState::End;
+
+  WAVEQUEUE_ANYWHERE static u64 cells_offset(u64 capacity) { return sizeof(detail::PoolState) + (8 * capacity + 127) / 128 * 128; }
 
   /// What a leader broadcasts.
   WAVEQUEUE_DEVICE static u64 answer(Status status, u32 base = 0) { return u64(status) << 32 | base; }
 
   template <class Group, class Take> WAVEQUEUE_DEVICE Lease<T> lend(const Group& group, Take take) const {
     u64 result = detail::elect_until(group, [&](u64 round) {
+      if (cell_bytes != sizeof(T)) return answer(Status::wrong_item);
       u64 taken = group.size() > width ? answer(Status::too_wide) : take(round);
       if (Status(taken >> 32) == Status::ok) {
         platform::store<Order::relaxed, Scope::device>(holders + u32(taken) / width, group.size());
@@ -82,17 +102,17 @@ template <class T> struct Pool {
     return Lease<T>(*this, Status(result >> 32), u32(result), group.rank());
   }
 
-  WAVEQUEUE_DEVICE static u64 serving(const PoolState::End& end) {
+  WAVEQUEUE_DEVICE static u64 serving(const End& end) {
     // Acquire: pairs with the store in `unlock`.
     return platform::load<Order::acquire, Scope::device>(&end.serving);
   }
 
-  WAVEQUEUE_DEVICE static void unlock(PoolState::End& end, u64 ticket) {
+  WAVEQUEUE_DEVICE static void unlock(End& end, u64 ticket) {
     // Release: pairs with the load in `serving`, by this end's next holder and by takers.
     platform::store<Order::release, Scope::device>(&end.serving, ticket + 1);
   }
 
-  WAVEQUEUE_DEVICE static bool is_served(const PoolState::End& end, u64 ticket) { return serving(end) == ticket; }
+  WAVEQUEUE_DEVICE static bool is_served(const End& end, u64 ticket) { return serving(end) == ticket; }
   WAVEQUEUE_DEVICE bool has_base(u64 ticket) const { return serving(state->give) > ticket; }
 
   WAVEQUEUE_DEVICE u64 pop(u64 ticket) const {

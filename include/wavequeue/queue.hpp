@@ -50,12 +50,12 @@ template <class T> struct Queue {
   }
 
   template <u32 N, class Group> WAVEQUEUE_DEVICE Outcome push_each(const Group& group, const T* items) const {
-    if (ring.is_too_wide(N * group.size())) return {Status::too_wide, 0, 0};
+    if (Status why = ring.check(N * group.size()); why != Status::ok) return {why, 0, 0};
     return ring.template push<N>(group, reserve(group, ring.tail, N * group.size()), items);
   }
 
   template <u32 N, class Group> WAVEQUEUE_DEVICE Outcome pop_each(const Group& group, T* items) const {
-    if (ring.is_too_wide(N * group.size())) return {Status::too_wide, 0, 0};
+    if (Status why = ring.check(N * group.size()); why != Status::ok) return {why, 0, 0};
     return ring.template pop<N>(group, reserve(group, ring.head, N * group.size()), items);
   }
 };

@@ -49,10 +49,10 @@ template <class T, bool Waits> struct Ring {
             counter(memory, 2) + 1,
             reinterpret_cast<u32*>(counter(memory, 5)),
             reinterpret_cast<Slot<T>*>(static_cast<char*>(memory) + slots_offset(capacity)),
-            Laps::of(capacity)};
+            Laps::of<T>(capacity)};
   }
 
-  WAVEQUEUE_DEVICE bool is_too_wide(u32 width) const { return width > laps.capacity() / 2; }
+  WAVEQUEUE_DEVICE Status check(u32 width) const { return laps.check<T>(width, laps.capacity() / 2); }
 
   /// The first closer fixes the end. A consumer that comes later frees no slot, so a producer more
   /// than a lap ahead of the earlier ones never gets its turn, and learns that from `end`.

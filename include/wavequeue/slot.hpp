@@ -24,18 +24,22 @@ constexpr u64 refused_bit = u64(1) << 62;
 WAVEQUEUE_DEVICE u64 refuse(Status status) { return refused_bit | u32(status); }
 WAVEQUEUE_DEVICE Outcome refused(u64 word) { return {Status(u32(word)), 0, 0}; }
 
-/// A capacity, which is a power of two.
+/// A capacity, which is a power of two, and the size of the items that the slots were made for.
 struct Laps {
-  u64 shift;
+  u32 shift, item_bytes;
 
-  WAVEQUEUE_ANYWHERE static Laps of(u64 capacity) {
-    u64 shift = 0;
+  template <class T> WAVEQUEUE_ANYWHERE static Laps of(u64 capacity) {
+    u32 shift = 0;
     while (u64(1) << shift < capacity) ++shift;
-    return {shift};
+    return {shift, sizeof(T)};
   }
-  WAVEQUEUE_ANYWHERE u32 capacity() const { return 1u << u32(shift); }
+  /// Whether a call may move `width` items of T, if it may move `most`.
+  template <class T> WAVEQUEUE_DEVICE Status check(u32 width, u32 most) const {
+    return item_bytes != sizeof(T) ? Status::wrong_item : width > most ? Status::too_wide : Status::ok;
+  }
+  WAVEQUEUE_ANYWHERE u32 capacity() const { return 1u << shift; }
   WAVEQUEUE_ANYWHERE u32 slot(u64 ticket) const { return u32(ticket) & (capacity() - 1); }
-  WAVEQUEUE_ANYWHERE u32 lap(u64 ticket) const { return u32(ticket >> u32(shift)); }
+  WAVEQUEUE_ANYWHERE u32 lap(u64 ticket) const { return u32(ticket >> shift); }
 };
 
 /// One lane's tickets. A group's items are striped, so that neighbours touch neighbouring slots.

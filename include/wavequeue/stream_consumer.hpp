@@ -55,7 +55,7 @@ template <class T> struct StreamConsumer {
   }
 
   template <class Group> WAVEQUEUE_DEVICE Outcome receive(const Group& group, T& item) const {
-    if (group.size() > capacity() / 2) return {Status::too_wide, 0, 0};
+    if (Status why = laps.check<T>(group.size(), capacity() / 2); why != Status::ok) return {why, 0, 0};
     u64 base = elect(group, [&] { return platform::fetch_add<Order::relaxed, Scope::device>(head, group.size()); });
     u64 ticket = base + group.rank();
     const u64* slot = &words[u64(laps.slot(ticket)) * parts];

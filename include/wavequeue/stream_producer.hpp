@@ -122,7 +122,7 @@ template <class T> struct StreamProducer {
   }
 
   template <u32 N, class Group> WAVEQUEUE_DEVICE Outcome push_each(const Group& group, const T* items) const {
-    if (N * group.size() > capacity()) return {Status::too_wide, 0, 0};
+    if (Status why = laps.check<T>(N * group.size(), capacity()); why != Status::ok) return {why, 0, 0};
     u64 base = reserve(group, N * group.size());
     if (base & detail::refused_bit) return detail::refused(base);
     // The leader has acquired the slots for everyone.

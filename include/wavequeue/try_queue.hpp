@@ -47,14 +47,14 @@ template <class T> struct TryQueue {
  private:
   template <u32 N, class Group> WAVEQUEUE_DEVICE Outcome push_each(const Group& group, const T* items) const {
     u32 width = N * group.size();
-    if (ring.is_too_wide(width)) return {Status::too_wide, 0, 0};
+    if (Status why = ring.check(width); why != Status::ok) return {why, 0, 0};
     u64 base = reserve_room(group, width);
     return base & detail::refused_bit ? detail::refused(base) : ring.template push<N>(group, base, items);
   }
 
   template <u32 N, class Group> WAVEQUEUE_DEVICE Outcome pop_each(const Group& group, T* items) const {
     u32 width = N * group.size();
-    if (ring.is_too_wide(width)) return {Status::too_wide, 0, 0};
+    if (Status why = ring.check(width); why != Status::ok) return {why, 0, 0};
     u64 base = reserve_items(group, width);
     return base & detail::refused_bit ? detail::refused(base) : ring.template pop<N>(group, base, items);
   }

@@ -11,7 +11,7 @@ use bytemuck::Pod;
 use std::fmt;
 use std::marker::PhantomData;
 
-/// The words of `wavequeue::PoolState`, each on its own line. The ring and the holders follow.
+/// The words of the header's `PoolState`, each on its own line. The ring and the holders follow.
 #[derive(Clone, Copy)]
 enum Word {
     TakeServing = 1,
@@ -100,7 +100,7 @@ impl<T: Pod> Pool<T> {
         let ring = state + RING as u64;
         let holders = ring + (self.capacity * size_of::<u32>()) as u64;
         let shape = bytemuck::cast([self.capacity as u32, self.width.get() as u32]);
-        [state, ring, holders, self.cells.address(), shape]
+        [state, ring, holders, self.cells.address(), shape, size_of::<T>() as u64]
     }
 
     /// Ends every wait for a buffer, now and later, with `Status::aborted`. Leases stay valid.

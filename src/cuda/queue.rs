@@ -28,6 +28,8 @@ const CLOSED: u64 = 1 << 63;
 struct Ring {
     memory: DeviceMemory,
     laps: Laps,
+    /// The last word of a handle.
+    shape: u64,
     slots: usize,
     closer: Kernel,
 }
@@ -38,7 +40,8 @@ impl Ring {
         let [slots, bytes] = laps.stamps_and_slots::<T>(STAMPS)?;
         // Loaded now, because loading could wait for the very kernel that a close is to end.
         let closer = gpu.compile_once(include_str!("close.cu"))?.kernel(closer)?;
-        Ok(Self { memory: DeviceMemory::zeroed(gpu, bytes)?, laps, slots, closer })
+        let memory = DeviceMemory::zeroed(gpu, bytes)?;
+        Ok(Self { memory, laps, shape: laps.word::<T>(), slots, closer })
     }
 
     fn address(&self, offset: usize) -> u64 {
@@ -48,7 +51,7 @@ impl Ring {
     fn handle(&self) -> [u64; 7] {
         let [tail, head, end, request, stamps, slots] =
             [TAIL, HEAD, END, CLOSE_REQUEST, STAMPS, self.slots].map(|at| self.address(at));
-        [tail, head, end, request, stamps, slots, self.laps.shift.into()]
+        [tail, head, end, request, stamps, slots, self.shape]
     }
 
     fn word(&self, offset: usize) -> Result<u64, Error> {
@@ -84,7 +87,8 @@ impl Drop for Ring {
 
 /// A blocking queue between the threads of one GPU. Dropping it aborts it.
 ///
-/// `T` must have the size of the kernel's item type. Items stay in it between launches.
+/// Items stay in it between launches. A kernel whose item type has another size than `T` is refused
+/// with `Status::wrong_item`.
 pub struct Queue<T>(Ring, PhantomData<fn(T) -> T>);
 
 /// Like [`Queue`], but a kernel's calls are refused where they would wait.
@@ -102,18 +106,10 @@ impl<T> TryQueue<T> {
     /// The argument for a parameter of type `wavequeue::TryQueue<T>`.
     #[must_use]
     pub fn handle(&self) -> impl Pod + use<T> {
-        let [tail, head, end, request, stamps, slots, shift] = self.0.handle();
-        [
-            tail,
-            head,
-            end,
-            request,
-            stamps,
-            slots,
-            shift,
-            self.0.address(ROOM),
-            self.0.address(STOCK),
-        ]
+        let mut words = [0; 9];
+        words[..7].copy_from_slice(&self.0.handle());
+        words[7..].copy_from_slice(&[ROOM, STOCK].map(|at| self.0.address(at)));
+        words
     }
 }
 

@@ -14,7 +14,8 @@ use std::sync::Arc;
 
 /// A stream of `capacity` slots, which kernels push into and the host drains while they run.
 ///
-/// `T` must have the size and layout of the kernel's item type.
+/// `T` must have the layout of the kernel's item type. If their sizes differ, the kernel's calls are
+/// refused with `Status::wrong_item`.
 ///
 /// # Errors
 /// Unless `capacity` is a power of two from 128 to 2^30, and there is memory for it.
@@ -96,7 +97,7 @@ impl<T> StreamProducer<T> {
         let [cursor, aborted, end, stamps, slots] =
             [ToHost::CURSOR, ToHost::ABORTED, ToHost::END, ToHost::STAMPS, self.shape.slots]
                 .map(|at| self.host.address() + (self.offset + at) as u64);
-        [tail, credit, last, cursor, aborted, end, stamps, slots, self.shape.laps.shift.into()]
+        [tail, credit, last, cursor, aborted, end, stamps, slots, self.shape.laps.word::<T>()]
     }
 }
 
@@ -114,7 +115,7 @@ impl<T> StreamConsumer<T> {
     pub fn handle(&self) -> impl Pod + use<T> {
         let [end, words, receipts] = [ToDevice::END, self.shape.words, ToDevice::RECEIPTS]
             .map(|at| self.host.address() + at as u64);
-        [self.head.address(), end, words, receipts, self.shape.laps.shift.into()]
+        [self.head.address(), end, words, receipts, self.shape.laps.word::<T>()]
     }
 }
 

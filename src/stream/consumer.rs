@@ -19,7 +19,7 @@ const BLOCK: usize = 16;
 /// The processor's line, as far as prefetching goes.
 const PREFETCH_STEP: usize = 64;
 
-/// The host's end of a stream from a GPU. Its methods are those of [`crate::Consumer`].
+/// The host's end of a stream from a GPU. Its methods work like [`crate::Consumer`]'s namesakes.
 ///
 /// The stream closes when a kernel closes it, or when the launch given to `close_after` has
 /// finished. Every item comes out first. Dropping the consumer [aborts](Self::abort) the stream.

@@ -16,7 +16,7 @@ use std::time::Duration;
 /// Set in the `end` word by an abort.
 const ABORTED: u64 = 1 << 62;
 
-/// The host's end of a stream to a GPU. Its methods are those of [`crate::Producer`].
+/// The host's end of a stream to a GPU. Its methods work like [`crate::Producer`]'s namesakes.
 ///
 /// Dropping it closes the stream: kernels pop what is left, and then get `Status::closed`.
 pub struct Producer<T> {

@@ -18,7 +18,7 @@ impl Laps {
         match capacity {
             0 => Err(CapacityError::Zero),
             128..=0x4000_0000 if capacity.is_power_of_two() => Ok(Self { shift: capacity.ilog2() }),
-            _ => Err(CapacityError::NotPowerOfTwo(capacity)),
+            _ => Err(CapacityError::Unsupported(capacity)),
         }
     }
 
@@ -36,6 +36,11 @@ impl Laps {
     #[inline]
     pub(super) fn stamp(self, ticket: u64) -> u32 {
         ((ticket >> self.shift) as u32).wrapping_add(1)
+    }
+
+    /// The header's `Laps`, for items of `T`, as the last word of a handle.
+    pub(crate) fn word<T>(self) -> u64 {
+        bytemuck::cast([self.shift, size_of::<T>() as u32])
     }
 
     /// The offset after `bytes` for each slot from `start` on, rounded up to a line.

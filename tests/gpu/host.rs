@@ -1,8 +1,10 @@
 //! Errors, arguments and memory on the host's side.
 
+use crate::status::{OK, WRONG_ITEM};
 use crate::{Rig, assert_waiting, in_child, launch, role};
 use wavequeue::cuda::{self, Buffer, Error, Gpu, Queue};
 use wavequeue::launch::{Access, ArgError, Args, Grid};
+use wavequeue::wave::Width;
 use wavequeue::{CapacityError, Refusal};
 
 #[test]
@@ -49,6 +51,38 @@ fn arguments_are_checked_against_the_kernel() {
     args.set(2, &[0u32; 3]).unwrap();
     args.set(3, &0u32).unwrap();
     assert_eq!(run(&args), Err(Error::ExtraArg(3)));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_kernel_with_items_of_another_size_is_refused() {
+    let mut rig = Rig::new();
+    for (words, expected) in [(1, WRONG_ITEM), (3, OK), (4, WRONG_ITEM)] {
+        type Item = [u32; 3];
+        let (module, gpu, statuses) = (rig.streams(words), &rig.gpu, rig.buffer::<u32>(7));
+        let (queue, try_queue) =
+            (Queue::<Item>::new(gpu, 128), cuda::TryQueue::<Item>::new(gpu, 128));
+        let (out, mut rx) = cuda::stream_to_host::<Item>(gpu, 128).unwrap();
+        let (mut tx, input) = cuda::stream_to_device::<Item>(gpu, 128).unwrap();
+        let mut pool = cuda::Pool::<Item>::new(gpu, 1, Width::WAVE32).unwrap();
+        pool.fill(&[[0; 3]; 32]).unwrap();
+        tx.push([1, 2, 3]).unwrap();
+        let (queue, try_queue) = (queue.unwrap(), try_queue.unwrap());
+        let kernel = launch!(
+            module,
+            "call_each",
+            [1, 1],
+            queue.handle(),
+            try_queue.handle(),
+            input.handle(),
+            out.handle(),
+            pool.handle(),
+            statuses.address()
+        );
+        kernel.wait().unwrap();
+        assert_eq!(statuses.to_vec().unwrap(), [expected; 7]);
+        assert_eq!(rx.try_pop().ok(), (expected == OK).then_some([1, 2, 3]));
+    }
 }
 
 #[test]

@@ -25,6 +25,7 @@ mod status {
     pub const CLOSED: u32 = 4;
     pub const ABORTED: u32 = 5;
     pub const TOO_WIDE: u32 = 6;
+    pub const WRONG_ITEM: u32 = 7;
 }
 
 /// A round that never comes.

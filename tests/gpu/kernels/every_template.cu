@@ -29,7 +29,7 @@ template <class T, class Group> WAVEQUEUE_DEVICE u64 call_all(const Group& group
   sum += with.from_host.read(group, [&](const T& item) { *with.out = item; }).count;
   sum += with.to_host.push(group, one).position + with.to_host.push(group, two).position;
   sum += with.to_host.is_handled(sum) + u32(with.to_host.wait_handled(group, sum)) + u32(with.to_host.quiet(group));
-  with.pool.fill(0);
+  Pool<T>::at(with.memory, Pool<T>::bytes(1, 32), 32).fill(0);
   if (auto lease = with.pool.take(group)) *lease = one;
   sum += with.pool.try_take(group).base();
   sum += u32(with.heap.free(with.heap.alloc(sum))) + with.heap.offset_of(with.heap.alloc(Wave::active(), sum));

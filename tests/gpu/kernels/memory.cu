@@ -90,6 +90,14 @@ extern "C" __global__ void pool_refusals(Pool<Cell> pool, Status* out) {
   out[2] = pool.take(Lane{}).status();
 }
 
+// As plain CUDA C++ would: a pool of three buffers in zeroed memory, filled by the first thread.
+extern "C" __global__ void pool_in_memory(void* memory, u64 bytes, u32* faults) {
+  if (bytes != Pool<Cell>::bytes(3, 32)) return;
+  auto pool = Pool<Cell>::at(memory, 3, 32);
+  for (u32 nth = 0; nth < 3 && global_thread() == 0; ++nth) pool.fill(32 * nth);
+  use(pool, pool.take(whole_wave()), platform::lane_id(), faults);
+}
+
 // Heap
 
 // One thread allocates `step` bytes for each step >= 0, and for each other frees block `-step - 1`.

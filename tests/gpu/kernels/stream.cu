@@ -60,3 +60,16 @@ extern "C" __global__ void push_then_trap(StreamProducer<u32> out) {
   out.wait_handled(Lane(), out.push(Lane(), 7).position);
   __trap();
 }
+
+// Passes one item through every kind of handle.
+extern "C" __global__ void call_each(Queue<Item> queue, TryQueue<Item> try_queue, StreamConsumer<Item> in,
+                                     StreamProducer<Item> out, Pool<Item> pool, Status* statuses) {
+  Item item{};
+  statuses[0] = in.pop(Lane(), item).status;
+  statuses[1] = queue.push(Lane(), item).status;
+  statuses[2] = queue.pop(Lane(), item).status;
+  statuses[3] = try_queue.try_push(Lane(), item).status;
+  statuses[4] = try_queue.try_pop(Lane(), item).status;
+  statuses[5] = out.push(Lane(), item).status;
+  statuses[6] = pool.take(Lane()).status();
+}

@@ -1,6 +1,7 @@
 // The header's calls, for items of u32, with C linkage. Each is made by the calling thread's wave.
 // The `*_new` functions tell the model which addresses are atomics and which are plain cells.
 #include <initializer_list>
+#include <new>
 #include <wavequeue/wavequeue.hpp>
 
 using namespace wavequeue;
@@ -19,12 +20,10 @@ template <class T> T* declare(T* words, u32 count = 1) {
   return words;
 }
 
-template <class T> T* keep(T handle) { return &(*static_cast<T*>(model_memory(sizeof(T))) = handle); }
+template <class T> T* keep(T handle) { return new (model_memory(sizeof(T))) T(handle); }
 
-template <class T> T* new_cells(u32 count) {
-  T* cells = static_cast<T*>(model_memory(sizeof(T) * count));
+template <class T> void declare_cells(T* cells, u32 count) {
   for (u32 i = 0; i < count; ++i) model_declare_cell(&cells[i]);
-  return cells;
 }
 
 u64* new_word() { return declare(static_cast<u64*>(model_memory(8))); }
@@ -33,7 +32,7 @@ template <class Q> Q* new_queue(u32 capacity) {
   Q* queue = keep(Q::at(model_memory(Q::bytes(capacity)), capacity));
   auto& ring = queue->ring;
   declare(ring.tail), declare(ring.head), declare(ring.end), declare(ring.request), declare(ring.stamps, capacity);
-  for (u32 i = 0; i < capacity; ++i) model_declare_cell(&ring.slots[i]);
+  declare_cells(ring.slots, capacity);
   return queue;
 }
 
@@ -67,18 +66,40 @@ StreamProducer<u32>* producer_new(u32 capacity, void* const (*host)[5]) {
   auto [cursor, aborted, end, stamps, slots] = *host;
   return keep(StreamProducer<u32>{new_word(), new_word(), new_word(), static_cast<u64*>(cursor),
                                   static_cast<u64*>(aborted), static_cast<u64*>(end), static_cast<u32*>(stamps),
-                                  static_cast<detail::Slot<u32>*>(slots), detail::Laps::of(capacity)});
+                                  static_cast<detail::Slot<u32>*>(slots), detail::Laps::of<u32>(capacity)});
 }
 Outcome producer_push(StreamProducer<u32>* stream, u32 item) { return stream->push(Wave::active(), item); }
 Status producer_quiet(StreamProducer<u32>* stream) { return stream->quiet(Wave::active()); }
 bool producer_is_handled(StreamProducer<u32>* stream, u64 position) { return stream->is_handled(position); }
 void producer_close(StreamProducer<u32>* stream) { stream->close(); }
 
+using Reader = detail::HostReader<u32>;
+
+Reader* reader_new(u32 capacity) {
+  auto words = [](u64 bytes) { return static_cast<u64*>(model_memory(bytes)); };
+  Reader* reader = keep(Reader(words(Reader::device_bytes), words(Reader::host_bytes(capacity)), capacity));
+  auto ring = reader->producer();
+  declare(ring.tail), declare(ring.credit), declare(ring.last);
+  declare(ring.cursor), declare(ring.aborted), declare(ring.end), declare(ring.stamps, capacity);
+  declare_cells(ring.slots, capacity);
+  return reader;
+}
+StreamProducer<u32>* reader_producer(Reader* reader) { return keep(reader->producer()); }
+/// Waits for an item, and writes it to a plain cell while it handles it. False once the stream is drained.
+bool reader_read(Reader* reader, u64* cell) {
+  while (!reader->try_read(1, [&](const u32& item) { platform::put(cell, platform::get(&item)); })) {
+    if (reader->is_drained()) return false;
+    platform::found_nothing();
+  }
+  return true;
+}
+void reader_abort(Reader* reader) { reader->abort(); }
+
 // Items of 8 bytes, so that each has two words.
 StreamConsumer<u64>* consumer_new(u32 capacity, void* const (*host)[3]) {
   auto [end, words, receipts] = *host;
   return keep(StreamConsumer<u64>{new_word(), static_cast<u64*>(end), static_cast<u64*>(words),
-                                  static_cast<u32*>(receipts), detail::Laps::of(capacity)});
+                                  static_cast<u32*>(receipts), detail::Laps::of<u64>(capacity)});
 }
 Outcome consumer_pop(StreamConsumer<u64>* stream, u64* item) { return stream->pop(Wave::active(), *item); }
 /// Adds the item to a plain cell.
@@ -87,10 +108,10 @@ Outcome consumer_read(StreamConsumer<u64>* stream, u64* sum) {
 }
 
 Pool<u64>* pool_new(u32 capacity, u32 width) {
-  auto* state = static_cast<PoolState*>(model_memory(sizeof(PoolState)));
+  auto* pool = keep(Pool<u64>::at(model_memory(Pool<u64>::bytes(capacity, width)), capacity, width));
+  auto* state = pool->state;
   for (u64* word : {&state->take.next, &state->take.serving, &state->give.next, &state->give.serving, &state->aborted}) declare(word);
-  auto* pool = keep(Pool<u64>{state, new_cells<u32>(capacity), declare(static_cast<u32*>(model_memory(4 * capacity)), capacity),
-                              new_cells<u64>(capacity * width), capacity, width});
+  declare(pool->holders, capacity), declare_cells(pool->ring, capacity), declare_cells(pool->cells, capacity * width);
   for (u32 buffer = 0; buffer < capacity; ++buffer) pool->fill(buffer * width);
   return pool;
 }

@@ -26,6 +26,10 @@ constexpr u32 rounds_per_look = 1;
 template <Order O, Scope, class T> T load(const T* word) { return T(model_load(word, O)); }
 template <Order O, Scope, class T> void store(T* word, Operand<T> value) { model_store(word, value, O); }
 
+#define WAVEQUEUE_HAS_HOST
+template <Order O, class T> T host_load(const T* word) { return load<O, Scope::system>(word); }
+template <Order O, class T> void host_store(T* word, Operand<T> value) { store<O, Scope::system>(word, value); }
+
 template <Order O, class T> T update(T* word, Update how, T operand, T expected = 0) {
   return T(model_update(word, how, operand, expected, T(~T(0)), O));
 }

@@ -12,6 +12,7 @@ pub enum Status {
     Closed,
     Aborted,
     TooWide,
+    WrongItem,
 }
 
 #[derive(Clone, Copy)]
@@ -22,7 +23,7 @@ impl Code {
     pub fn result(self) -> Result<(), Status> {
         use Status::*;
         self.0.checked_sub(1).map_or(Ok(()), |code| {
-            Err([Full, Empty, Busy, Closed, Aborted, TooWide][code as usize])
+            Err([Full, Empty, Busy, Closed, Aborted, TooWide, WrongItem][code as usize])
         })
     }
 }
@@ -53,7 +54,7 @@ macro_rules! handles {
         pub struct $name(*mut c_void);
     )*};
 }
-handles!(Queue TryQueue Producer Consumer Pool Heap);
+handles!(Queue TryQueue Producer Reader Consumer Pool Heap);
 
 unsafe extern "C-unwind" {
     pub safe fn workgroup_broadcast(value: u64) -> u64;
@@ -77,6 +78,11 @@ unsafe extern "C-unwind" {
     pub safe fn producer_quiet(stream: Producer) -> Code;
     pub safe fn producer_is_handled(stream: Producer, position: u64) -> bool;
     pub safe fn producer_close(stream: Producer);
+
+    pub safe fn reader_new(capacity: u32) -> Reader;
+    pub safe fn reader_producer(reader: Reader) -> Producer;
+    pub safe fn reader_read(reader: Reader, item: Cell) -> bool;
+    pub safe fn reader_abort(reader: Reader);
 
     pub safe fn consumer_new(capacity: u32, host: &[*mut u8; 3]) -> Consumer;
     pub safe fn consumer_pop(stream: Consumer, item: &mut u64) -> Outcome;

@@ -6,8 +6,10 @@ mod calls;
 #[path = "../../loom/harness.rs"]
 mod harness;
 mod heap;
+mod host_reader;
 mod lanes;
 mod platform;
 mod pool;
 mod queue;
 mod stream;
+mod try_queue;

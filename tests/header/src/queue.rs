@@ -1,6 +1,6 @@
-//! `Queue` and `TryQueue`, between threads of one GPU.
+//! `Queue`, between threads of one GPU.
 
-use crate::calls::Status::{self, Aborted, Closed, Empty, Full};
+use crate::calls::Status::{self, Aborted, Closed};
 use crate::calls::*;
 use crate::harness::Depth::Unbounded;
 use crate::harness::{Thread, spawn};
@@ -84,6 +84,17 @@ fn close_races_push_and_pop() {
     });
 }
 
+#[test]
+fn a_close_races_a_wave_for_the_last_item() {
+    check(Unbounded, [[Ok(7), Err(Closed)]], || {
+        let queue = queue_new(4);
+        push(queue, 7).unwrap();
+        let lanes = wave(move |_| pop(queue));
+        queue_close(queue);
+        lanes.map(Thread::join)
+    });
+}
+
 /// The waiting push is delivered if and only if it is told so.
 #[test]
 fn close_races_a_push_that_waits_for_a_pop() {
@@ -124,58 +135,5 @@ fn abort_ends_a_wait() {
         let producer = spawn(move || push(queue, 7));
         queue_abort(queue);
         producer.join()
-    });
-}
-
-fn try_push(queue: TryQueue, value: u32) -> Result<u64, Status> {
-    try_queue_push(queue, value).position()
-}
-
-fn try_pop(queue: TryQueue) -> Result<u32, Status> {
-    item(|out| try_queue_pop(queue, out))
-}
-
-fn try_drain(queue: TryQueue) -> Vec<u32> {
-    std::iter::from_fn(|| try_pop(queue).ok()).collect()
-}
-
-#[test]
-fn try_push_races_try_pop() {
-    check(Unbounded, [(Ok(7), vec![]), (Err(Empty), vec![7])], || {
-        let queue = try_queue_new(2);
-        let consumer = spawn(move || try_pop(queue));
-        try_push(queue, 7).unwrap();
-        (consumer.join(), try_drain(queue))
-    });
-}
-
-#[test]
-fn try_push_on_a_full_ring_races_try_pop() {
-    check(Unbounded, [(Ok(3), vec![9, 7]), (Err(Full), vec![9])], || {
-        let queue = try_queue_new(2);
-        let _ = [8, 9].map(|value| try_push(queue, value).unwrap());
-        let producer = spawn(move || try_push(queue, 7));
-        assert_eq!(try_pop(queue), Ok(8));
-        (producer.join(), try_drain(queue))
-    });
-}
-
-#[test]
-fn two_try_pops_share_one_item() {
-    check(Unbounded, [[Ok(7), Err(Empty)], [Err(Empty), Ok(7)]], || {
-        let queue = try_queue_new(2);
-        try_push(queue, 7).unwrap();
-        let other = spawn(move || try_pop(queue));
-        [try_pop(queue), other.join()]
-    });
-}
-
-#[test]
-fn close_races_try_push() {
-    check(Unbounded, [(Ok(1), vec![7], Err(Closed)), (Err(Closed), vec![], Err(Closed))], || {
-        let queue = try_queue_new(2);
-        let producer = spawn(move || try_push(queue, 7));
-        try_queue_close(queue);
-        (producer.join(), try_drain(queue), try_pop(queue))
     });
 }

@@ -116,6 +116,20 @@ fn a_close_on_the_device_races_a_push() {
     });
 }
 
+/// The refused push moves the tail, and `quiet` must not wait for it.
+#[test]
+fn quiet_on_the_device_races_a_close() {
+    check(Unbounded, [(Ok(2), Ok(()), vec![7, 8]), (Err(Closed), Ok(()), vec![7])], || {
+        let (tx, mut rx) = to_host();
+        push(tx, 7).unwrap();
+        let kernel = spawn(move || (push(tx, 8), producer_quiet(tx).result()));
+        producer_close(tx);
+        let items = rx.iter().collect();
+        let (pushed, quiet) = kernel.join();
+        (pushed, quiet, items)
+    });
+}
+
 fn to_device() -> (stream::Producer<u64>, Consumer) {
     let (tx, host) = model::stream_to_device(2);
     (tx, consumer_new(2, &host))
