@@ -2,7 +2,7 @@
 // its own, so a model checker that replaces this layer checks the code that ships.
 //
 // To replace it, define WAVEQUEUE_PLATFORM as a file name in quotes. That file supplies, in
-// wavequeue::platform, whatever platform_cuda.hpp does, except load_pair.
+// wavequeue::platform, whatever platform_cuda.hpp does, except load_pair and members.
 #ifndef WAVEQUEUE_PLATFORM_HPP
 #define WAVEQUEUE_PLATFORM_HPP
 

@@ -11,6 +11,8 @@ namespace wavequeue::platform {
 /// A waiter looks for close and abort once in this many rounds, which keeps it off a line that every
 /// other waiter reads too. A model checker makes it 1.
 constexpr u32 rounds_per_look = 16;
+/// The members of a waiting wave stand for each other once in this many rounds. A model checker makes it 1.
+constexpr u32 rounds_per_ballot = 64;
 
 // PTX spells an access's order, scope and width in its name. These expand `access` with each.
 #define WAVEQUEUE_BY_WIDTH(access, how)                       \
@@ -173,10 +175,18 @@ WAVEQUEUE_DEVICE u32 lane_id() {
 }
 /// The lanes that are running this call together.
 WAVEQUEUE_DEVICE Mask active_mask() { return __activemask(); }
-WAVEQUEUE_DEVICE Mask ballot(Mask mask, bool vote) { return __ballot_sync(u32(mask), vote) & u32(mask); }
+/// Those of them that vote yes. It waits for nobody, so a model checker may leave any lane out.
+WAVEQUEUE_DEVICE Mask active_ballot(bool vote) { return __ballot_sync(__activemask(), vote); }
+
+/// `mask` again, since it holds the caller, but as a value that may differ between lanes. CUDA 13.0
+/// takes a mask that came from `__activemask` to be the same in all the lanes that later run together.
+/// Two groups can merge after a sleep, and a ballot would then not wait for the members of the second.
+WAVEQUEUE_DEVICE u32 members(Mask mask) { return u32(mask) | 1u << lane_id(); }
+
+WAVEQUEUE_DEVICE Mask ballot(Mask mask, bool vote) { return __ballot_sync(members(mask), vote) & u32(mask); }
 /// Returns `lane`'s value to every lane of `mask`. It orders no memory.
-WAVEQUEUE_DEVICE u64 shuffle(Mask mask, u64 value, u32 lane) { return __shfl_sync(u32(mask), value, lane); }
-WAVEQUEUE_DEVICE void sync_wave(Mask mask) { __syncwarp(u32(mask)); }
+WAVEQUEUE_DEVICE u64 shuffle(Mask mask, u64 value, u32 lane) { return __shfl_sync(members(mask), value, lane); }
+WAVEQUEUE_DEVICE void sync_wave(Mask mask) { __syncwarp(members(mask)); }
 
 WAVEQUEUE_DEVICE u32 workgroup_size() { return blockDim.x * blockDim.y * blockDim.z; }
 /// A number that few other workgroups of the grid have.

@@ -5,7 +5,7 @@
 
 namespace wavequeue::platform {
 
-constexpr u32 rounds_per_look = 16;
+constexpr u32 rounds_per_look = 16, rounds_per_ballot = 64;
 
 template <Order O>
 constexpr int order_of = O == Order::relaxed   ? __ATOMIC_RELAXED
@@ -61,6 +61,7 @@ WAVEQUEUE_DEVICE u32 wave_width() { return __AMDGCN_WAVEFRONT_SIZE__; }
 WAVEQUEUE_DEVICE u32 lane_id() { return __builtin_amdgcn_mbcnt_hi(~0u, __builtin_amdgcn_mbcnt_lo(~0u, 0)); }
 WAVEQUEUE_DEVICE Mask ballot(Mask mask, bool vote) { return __builtin_amdgcn_ballot_w64(vote) & mask; }
 WAVEQUEUE_DEVICE Mask active_mask() { return ballot(~Mask(0), true); }
+WAVEQUEUE_DEVICE Mask active_ballot(bool vote) { return ballot(~Mask(0), vote); }
 WAVEQUEUE_DEVICE u64 shuffle(Mask, u64 value, u32 lane) {
   u32 low = __builtin_amdgcn_ds_bpermute(lane * 4, u32(value));
   u32 high = __builtin_amdgcn_ds_bpermute(lane * 4, u32(value >> 32));

@@ -1,5 +1,5 @@
 // wavequeue's device side, for CUDA C++ (nvcc or NVRTC, sm_70 or later) and HIP. It needs C++17 and
-// no other header. docs/gpu.md is the manual.
+// no other header. docs/gpu.md is the manual, and says which names are public.
 //
 // SPDX-License-Identifier: MIT OR Apache-2.0
 #ifndef WAVEQUEUE_HPP

@@ -15,16 +15,16 @@ fn items() -> Vec<u32> {
 }
 
 /// Runs `test` on each grid, with each `Work` of the kernels.
-fn on_each_shape(test: impl Fn(&Rig, &Module, [u32; 2], [u32; 3])) {
+fn on_each_shape(test: impl Fn(&Rig, &Module, [u32; 2], [u32; 4])) {
     let mut rig = Rig::new();
     let module = rig.module(include_str!("kernels/branches.cu"), 1);
     for threads in [32, 100, 128] {
-        for ballots in [0, 1] {
-            test(&rig, &module, [64, threads], [COUNT, ballots, 0]);
+        for (ballots, alone) in [(0, 0), (1, 0), (1, 1)] {
+            test(&rig, &module, [64, threads], [COUNT, ballots, 0, alone]);
         }
     }
     for (groups, ballots) in [(3, 0), (8, 1), (16, 0), (32, 0)] {
-        test(&rig, &module, [8, 256], [COUNT, ballots, groups]);
+        test(&rig, &module, [8, 256], [COUNT, ballots, groups, 0]);
     }
 }
 

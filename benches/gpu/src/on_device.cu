@@ -3,6 +3,9 @@
 
 using namespace wavequeue;
 
+// Holds a kernel to the 32 registers with which its grid takes every thread of the chip.
+#define FULL_CHIP __launch_bounds__(256, 8)
+
 template <u32 N, class Exchange> __device__ void run(u32 rounds, u64* totals, Exchange exchange) {
   u64 next = u64(blockIdx.x * blockDim.x + threadIdx.x) * rounds * N, sum = 0;
   u32 count = 0;
@@ -30,11 +33,11 @@ template <u32 N, class Group> __device__ void blocking(Queue<u64> queue, u32 rou
   });
 }
 
-extern "C" __global__ void by_wave(Queue<u64> queue, u32 rounds, u64* totals) {
+extern "C" __global__ void FULL_CHIP by_wave(Queue<u64> queue, u32 rounds, u64* totals) {
   blocking<1>(queue, rounds, totals, Wave::active());
 }
 
-extern "C" __global__ void by_workgroup(Queue<u64> queue, u32 rounds, u64* totals) {
+extern "C" __global__ void FULL_CHIP by_workgroup(Queue<u64> queue, u32 rounds, u64* totals) {
   blocking<1>(queue, rounds, totals, Workgroup());
 }
 
@@ -42,7 +45,7 @@ extern "C" __global__ void several_each(Queue<u64> queue, u32 rounds, u64* total
   blocking<SEVERAL>(queue, rounds, totals, Workgroup());
 }
 
-extern "C" __global__ void try_by_wave(TryQueue<u64> queue, u32 rounds, u64* totals) {
+extern "C" __global__ void FULL_CHIP try_by_wave(TryQueue<u64> queue, u32 rounds, u64* totals) {
   Wave wave = Wave::active();
   run<1>(rounds, totals, [&](u64(&items)[1]) {
     while (!queue.try_push(wave, items)) {}
@@ -80,7 +83,7 @@ struct Broker {
   }
 };
 
-extern "C" __global__ void broker(u64* memory, u32 rounds, u64* totals) {
+extern "C" __global__ void FULL_CHIP broker(u64* memory, u32 rounds, u64* totals) {
   Broker queue{(int*)memory, (u32*)(memory + spacing), (u32*)(memory + 2 * spacing),
                (u32*)(memory + 8 * spacing + CAPACITY), memory + 8 * spacing};
   run<1>(rounds, totals, [&](u64(&items)[1]) {

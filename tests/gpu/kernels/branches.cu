@@ -8,6 +8,8 @@ struct Work {
   u32 ballots;
   /// The number of fixed groups in each wave, or 0 to let each lane's number choose its branch.
   u32 groups;
+  /// Whether each lane calls on its own, and so parts from its group until the ballot.
+  u32 alone;
 };
 
 // A number makes one call from a branch, or 0 to 3 from a loop in the other.
@@ -40,7 +42,7 @@ __device__ __forceinline__ void by_vote(Wave group, u32 first, u32 step, Work wo
 
 template <class Act> __device__ __forceinline__ void in_branches(u32 first, u32 step, Work work, Act act) {
   auto call = [&](Wave wave, u32 item) {
-    bool done = act(wave, item);
+    bool done = act(work.alone ? Wave(Mask(1) << platform::lane_id()) : wave, item);
     return work.ballots ? wave.ballot(done) == wave.mask() : done;
   };
   if (!work.groups) return by_number(first, step, work, call);

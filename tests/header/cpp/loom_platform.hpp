@@ -21,7 +21,7 @@ void model_sync(Mask);
 u64* model_workgroup_cell();
 }
 
-constexpr u32 rounds_per_look = 1;
+constexpr u32 rounds_per_look = 1, rounds_per_ballot = 1;
 
 template <Order O, Scope, class T> T load(const T* word) { return T(model_load(word, O)); }
 template <Order O, Scope, class T> void store(T* word, Operand<T> value) { model_store(word, value, O); }
@@ -64,6 +64,8 @@ inline u32 lowest_one(u64 bits) { return __builtin_ctzll(bits); }
 inline u32 wave_width() { return 64; }
 inline u32 lane_id() { return model_lane(); }
 inline Mask active_mask() { return model_lanes(); }
+// With no lockstep, a lane finds no other beside it.
+inline Mask active_ballot(bool vote) { return Mask(vote) << model_lane(); }
 inline Mask ballot(Mask mask, bool vote) { return model_ballot(mask, vote); }
 inline u64 shuffle(Mask mask, u64 value, u32 lane) { return model_shuffle(mask, value, lane); }
 inline void sync_wave(Mask mask) { model_sync(mask); }
