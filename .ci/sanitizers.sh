@@ -2,6 +2,8 @@
 # built from source too, or it takes std's own locks for races.
 export RUSTC_BOOTSTRAP=1
 options=(--target "$(rustc --print host-tuple)" --lib --test queue --test lock --test waves --test heap --test launch --test pool)
+# Sixteen threads on one core take minutes here, and make no call that the other tests do not.
+options+=(-- --skip on_one_core)
 
 ASAN_OPTIONS=allocator_may_return_null=1 RUSTFLAGS=-Zsanitizer=address \
     cargo test --target-dir target/asan "${options[@]}"
