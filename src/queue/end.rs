@@ -112,7 +112,7 @@ impl End {
         let len = producers.load().cursor().since(head);
         // The two cursors are of one moment only if the first has stood still.
         let has_moved = consumers.load().cursor().since(head) != 0;
-        let laps_apart = producers.lap.get().wrapping_sub(consumers.lap.get()).cast_signed();
+        let laps_apart = producers.lap.peek().wrapping_sub(consumers.lap.peek()).cast_signed();
         (has_moved || len <= capacity as u64) && laps_apart % capacity as i64 == 0
     }
 

@@ -124,7 +124,7 @@ impl Ring {
     #[inline]
     pub(super) fn next_slot(&self, side: Side) -> usize {
         let end = self.end(side);
-        State(end.word.load(Relaxed)).cursor().since(Cursor(end.lap.get())) as usize
+        State(end.word.load(Relaxed)).cursor().since(Cursor(end.lap.peek())) as usize
     }
 
     /// What is available by the end's own note of the opposite cursor.
