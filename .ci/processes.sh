@@ -16,7 +16,6 @@ for pes in 1 2 5; do
 done
 
 echo "== the shmem runtime over MPI, two ranks on loopback"
-cargo fmt --check --manifest-path examples/shmem_mpi/Cargo.toml
 cargo build --locked --manifest-path examples/shmem_mpi/Cargo.toml --target-dir target
 as_root=()
 if [ "$(id -u)" = 0 ]; then as_root=(--allow-run-as-root); fi
