@@ -49,7 +49,7 @@ COVERAGE = {
     "include/wavequeue/": Models("loom-header", ("second_lap", "abort_ends", "queue::")),
 }
 # These are the checker, and the mapping of the header's orderings to the hardware's.
-NOT_PROTOCOL = ("src/sync/loom/", "src/model.rs", "include/wavequeue/platform")
+NOT_PROTOCOL = ("src/sync/loom/", "src/model/", "include/wavequeue/platform")
 
 
 @dataclass(frozen=True)

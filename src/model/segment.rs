@@ -1,23 +1,13 @@
-//! What this crate's own loom models need beyond its API. It exists only under `--cfg loom`, and
-//! is not promised to anyone.
-#![allow(missing_docs)]
+//! A segment whose processes are threads of the model.
 
 use crate::lock::barging::Holder;
-use crate::memory::{Allocation, LINE};
+use crate::memory::Allocation;
 use crate::queue::{End, Guard, Ring, Roster, Shared, Side, Slots};
-use crate::stream::{self, Laps, ToDevice, ToHost};
-use crate::sync::Scope;
+use crate::sync::{AtomicU64, Scope};
 use crate::{Consumer, Producer};
-use bytemuck::Pod;
-use std::alloc::Layout;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-
-pub use crate::sync::loom::mode::{Sleep, set_alone, set_sleep};
-pub use crate::sync::loom::views::{Tracker, Words, touch_cell_at, word_at};
-pub use crate::sync::loom::wait::poll;
-pub use crate::sync::loom::{AtomicU32, AtomicU64};
 
 /// A queue of `u64` that modelled processes share, with their deaths in the model's hands.
 #[derive(Clone)]
@@ -86,34 +76,4 @@ impl std::fmt::Debug for Segment {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Segment").finish_non_exhaustive()
     }
-}
-
-/// A stream to the host, and the addresses of its cursor, abort flag, end, stamps and slots.
-pub fn stream_to_host<T: Pod>(capacity: usize) -> (stream::Consumer<T>, [*mut u8; 5]) {
-    let shape = ToHost::new::<T>(Laps { shift: capacity.ilog2() }).expect("a small stream");
-    let (base, memory) = zeroes(shape.bytes);
-    let parts = [ToHost::CURSOR, ToHost::ABORTED, ToHost::END, ToHost::STAMPS, shape.slots];
-    // SAFETY: the memory is new, and of this shape.
-    (
-        unsafe { stream::Consumer::at(base, shape, memory) },
-        parts.map(|at| base.as_ptr().wrapping_add(at)),
-    )
-}
-
-/// A stream to the device, and the addresses of its end, words and receipts.
-pub fn stream_to_device<T: Pod>(capacity: usize) -> (stream::Producer<T>, [*mut u8; 3]) {
-    let shape = ToDevice::new::<T>(Laps { shift: capacity.ilog2() }).expect("a small stream");
-    let (base, memory) = zeroes(shape.bytes);
-    let parts = [ToDevice::END, shape.words, ToDevice::RECEIPTS];
-    // SAFETY: the memory is new, and of this shape.
-    (
-        unsafe { stream::Producer::at(base, shape, memory) },
-        parts.map(|at| base.as_ptr().wrapping_add(at)),
-    )
-}
-
-fn zeroes(bytes: usize) -> (NonNull<u8>, stream::Keep) {
-    let layout = Layout::from_size_align(bytes, LINE).expect("a small stream");
-    let memory = Allocation::zeroed(layout).expect("a small stream");
-    (memory.base(), Arc::new(memory))
 }

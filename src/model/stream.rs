@@ -1,0 +1,38 @@
+//! The host's ends of streams, over memory that a modelled kernel can reach.
+
+use crate::memory::{Allocation, LINE};
+use crate::stream::{self, Laps, ToDevice, ToHost};
+use bytemuck::Pod;
+use std::alloc::Layout;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+/// A stream to the host, and the addresses of its cursor, abort flag, end, stamps and slots.
+pub fn stream_to_host<T: Pod>(capacity: usize) -> (stream::Consumer<T>, [*mut u8; 5]) {
+    let shape = ToHost::new::<T>(Laps { shift: capacity.ilog2() }).expect("a small stream");
+    let (base, memory) = zeroes(shape.bytes);
+    let parts = [ToHost::CURSOR, ToHost::ABORTED, ToHost::END, ToHost::STAMPS, shape.slots];
+    // SAFETY: the memory is new, and of this shape.
+    (
+        unsafe { stream::Consumer::at(base, shape, memory) },
+        parts.map(|at| base.as_ptr().wrapping_add(at)),
+    )
+}
+
+/// A stream to the device, and the addresses of its end, words and receipts.
+pub fn stream_to_device<T: Pod>(capacity: usize) -> (stream::Producer<T>, [*mut u8; 3]) {
+    let shape = ToDevice::new::<T>(Laps { shift: capacity.ilog2() }).expect("a small stream");
+    let (base, memory) = zeroes(shape.bytes);
+    let parts = [ToDevice::END, shape.words, ToDevice::RECEIPTS];
+    // SAFETY: the memory is new, and of this shape.
+    (
+        unsafe { stream::Producer::at(base, shape, memory) },
+        parts.map(|at| base.as_ptr().wrapping_add(at)),
+    )
+}
+
+fn zeroes(bytes: usize) -> (NonNull<u8>, stream::Keep) {
+    let layout = Layout::from_size_align(bytes, LINE).expect("a small stream");
+    let memory = Allocation::zeroed(layout).expect("a small stream");
+    (memory.base(), Arc::new(memory))
+}
