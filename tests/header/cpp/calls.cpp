@@ -20,6 +20,11 @@ template <class T> T* declare(T* words, u32 count = 1) {
   return words;
 }
 
+template <class T> T* pin(T* words, u32 count = 1) {
+  for (u32 i = 0; i < count; ++i) platform::model_pin(&words[i]);
+  return words;
+}
+
 template <class T> T* keep(T handle) { return new (model_memory(sizeof(T))) T(handle); }
 
 template <class T> void declare_cells(T* cells, u32 count) {
@@ -50,7 +55,7 @@ Outcome queue_pop_two(Queue<u32>* queue, u32 (*items)[2]) { return queue->pop(Wa
 void queue_close(Queue<u32>* queue) { queue->close(); }
 void queue_abort(Queue<u32>* queue) { queue->abort(); }
 void queue_request_close(Queue<u32>* queue) {
-  platform::store<Order::relaxed, Scope::system>(queue->ring.request, detail::close_request);
+  platform::host_store<Order::relaxed>(pin(queue->ring.request), detail::close_request);
 }
 
 TryQueue<u32>* try_queue_new(u32 capacity) {
@@ -80,7 +85,7 @@ Reader* reader_new(u32 capacity) {
   Reader* reader = keep(Reader(words(Reader::device_bytes), words(Reader::host_bytes(capacity)), capacity));
   auto ring = reader->producer();
   declare(ring.tail), declare(ring.credit), declare(ring.last);
-  declare(ring.cursor), declare(ring.aborted), declare(ring.end), declare(ring.stamps, capacity);
+  pin(declare(ring.cursor)), pin(declare(ring.aborted)), pin(declare(ring.end)), pin(declare(ring.stamps, capacity), capacity);
   declare_cells(ring.slots, capacity);
   return reader;
 }

@@ -1,4 +1,4 @@
-// The header's platform layer on loom's atomics, through src/platform.rs. Scopes are not modelled.
+// The header's platform layer on loom's atomics, through src/platform.rs. src/scopes.rs models the scopes.
 // A failed model unwinds through here, so nothing is noexcept.
 #pragma once
 
@@ -7,10 +7,14 @@ namespace wavequeue::platform {
 enum class Update : u32 { add, max, bit_or, bit_and, exchange_if };
 
 extern "C" {
-u64 model_load(const void* word, Order);
-void model_store(void* word, u64 value, Order);
-u64 model_update(void* word, Update, u64 operand, u64 expected, u64 all_ones, Order);
-void model_fence(Order);
+/// Lets the host reach a declared word, which then needs system scope. A Rust host's words are pinned already.
+void model_pin(const void* word);
+u64 model_host_load(const void* word, Order);
+void model_host_store(void* word, u64 value, Order);
+u64 model_load(const void* word, Order, Scope);
+void model_store(void* word, u64 value, Order, Scope);
+u64 model_update(void* word, Update, u64 operand, u64 expected, u64 all_ones, Order, Scope);
+void model_fence(Order, Scope);
 void model_touch(const void* cell, bool writes);
 void model_poll();
 u32 model_lane();
@@ -23,24 +27,24 @@ u64* model_workgroup_cell();
 
 constexpr u32 rounds_per_look = 1, rounds_per_ballot = 1;
 
-template <Order O, Scope, class T> T load(const T* word) { return T(model_load(word, O)); }
-template <Order O, Scope, class T> void store(T* word, Operand<T> value) { model_store(word, value, O); }
+template <Order O, Scope S, class T> T load(const T* word) { return T(model_load(word, O, S)); }
+template <Order O, Scope S, class T> void store(T* word, Operand<T> value) { model_store(word, value, O, S); }
 
 #define WAVEQUEUE_HAS_HOST
-template <Order O, class T> T host_load(const T* word) { return load<O, Scope::system>(word); }
-template <Order O, class T> void host_store(T* word, Operand<T> value) { store<O, Scope::system>(word, value); }
+template <Order O, class T> T host_load(const T* word) { return T(model_host_load(word, O)); }
+template <Order O, class T> void host_store(T* word, Operand<T> value) { model_host_store(word, value, O); }
 
-template <Order O, class T> T update(T* word, Update how, T operand, T expected = 0) {
-  return T(model_update(word, how, operand, expected, T(~T(0)), O));
+template <Order O, Scope S, class T> T update(T* word, Update how, T operand, T expected = 0) {
+  return T(model_update(word, how, operand, expected, T(~T(0)), O, S));
 }
-template <Order O, Scope, class T> T fetch_add(T* word, Operand<T> value) { return update<O>(word, Update::add, value); }
-template <Order O, Scope, class T> T fetch_max(T* word, Operand<T> value) { return update<O>(word, Update::max, value); }
-template <Order O, Scope, class T> T fetch_or(T* word, Operand<T> value) { return update<O>(word, Update::bit_or, value); }
-template <Order O, Scope, class T> T fetch_and(T* word, Operand<T> value) { return update<O>(word, Update::bit_and, value); }
-template <Order O, Scope, class T> T compare_exchange(T* word, Operand<T> expected, Operand<T> value) {
-  return update<O>(word, Update::exchange_if, value, expected);
+template <Order O, Scope S, class T> T fetch_add(T* word, Operand<T> value) { return update<O, S>(word, Update::add, value); }
+template <Order O, Scope S, class T> T fetch_max(T* word, Operand<T> value) { return update<O, S>(word, Update::max, value); }
+template <Order O, Scope S, class T> T fetch_or(T* word, Operand<T> value) { return update<O, S>(word, Update::bit_or, value); }
+template <Order O, Scope S, class T> T fetch_and(T* word, Operand<T> value) { return update<O, S>(word, Update::bit_and, value); }
+template <Order O, Scope S, class T> T compare_exchange(T* word, Operand<T> expected, Operand<T> value) {
+  return update<O, S>(word, Update::exchange_if, value, expected);
 }
-template <Order O, Scope> void fence() { model_fence(O); }
+template <Order O, Scope S> void fence() { model_fence(O, S); }
 
 template <class T> void put(T* cell, const Operand<T>& value) {
   model_touch(cell, true);

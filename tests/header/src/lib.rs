@@ -11,5 +11,8 @@ mod lanes;
 mod platform;
 mod pool;
 mod queue;
+mod scopes;
+mod scopes_checks;
 mod stream;
+mod stream_block;
 mod try_queue;

@@ -1,11 +1,12 @@
 //! Memory, as cpp/loom_platform.hpp and cpp/calls.cpp reach it.
 
 use crate::harness::{self, Depth};
+use crate::scopes::{self, Address, Scope};
 use std::cell::RefCell;
 use std::fmt::Debug;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{self, AcqRel, Acquire, Relaxed, Release};
-use wavequeue::model::{self, AtomicU32, AtomicU64, Tracker, Words, word_at};
+use wavequeue::model::{self, AtomicU32, AtomicU64, Tracker, Words};
 
 #[derive(Clone, Copy)]
 #[repr(align(128))]
@@ -22,9 +23,23 @@ pub fn check<O: Ord + Debug + Send + 'static>(
     model: fn() -> O,
 ) {
     harness::check("", depth, expected, move || {
-        MEMORY.take();
+        start_execution();
         model()
     });
+}
+
+/// Frees the last execution's memory.
+pub fn start_execution() {
+    MEMORY.take();
+    scopes::reset();
+}
+
+/// An atomic word of zero, in device memory.
+pub fn device_word() -> Address {
+    let word = model_memory(8);
+    // SAFETY: the memory is new, and zeroed.
+    unsafe { model_declare_word(word, 8) };
+    word.addr().get()
 }
 
 /// A plain word that C++ can reach too.
@@ -65,7 +80,7 @@ extern "C-unwind" fn model_memory(bytes: usize) -> NonNull<u8> {
 }
 
 /// # Safety
-/// `word` points to an initialised word of `bytes`.
+/// `word` points to a zeroed word of `bytes`.
 #[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn model_declare_word(word: NonNull<u8>, bytes: u32) {
     // SAFETY: promised by the caller. A view stays listed after it is dropped.
@@ -76,6 +91,12 @@ unsafe extern "C-unwind" fn model_declare_word(word: NonNull<u8>, bytes: u32) {
             drop(Words::<AtomicU64>::at(word, 1))
         }
     }
+    scopes::declare_on_device(word.addr().get());
+}
+
+#[unsafe(no_mangle)]
+extern "C-unwind" fn model_pin(word: Address) {
+    scopes::pin(word);
 }
 
 #[unsafe(no_mangle)]
@@ -84,23 +105,34 @@ extern "C-unwind" fn model_declare_cell(cell: NonNull<u8>) {
 }
 
 #[unsafe(no_mangle)]
-extern "C-unwind" fn model_load(word: usize, order: u32) -> u64 {
-    word_at(word).load(ordering(order))
+extern "C-unwind" fn model_host_load(word: Address, order: u32) -> u64 {
+    scopes::host_load(word, ordering(order))
 }
 
 #[unsafe(no_mangle)]
-extern "C-unwind" fn model_store(word: usize, value: u64, order: u32) {
-    word_at(word).store(value, ordering(order));
+extern "C-unwind" fn model_host_store(word: Address, value: u64, order: u32) {
+    scopes::host_store(word, value, ordering(order));
+}
+
+#[unsafe(no_mangle)]
+extern "C-unwind" fn model_load(word: Address, order: u32, scope: Scope) -> u64 {
+    scopes::load(word, ordering(order), scope)
+}
+
+#[unsafe(no_mangle)]
+extern "C-unwind" fn model_store(word: Address, value: u64, order: u32, scope: Scope) {
+    scopes::store(word, value, ordering(order), scope);
 }
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn model_update(
-    word: usize,
+    word: Address,
     how: u32,
     operand: u64,
     expected: u64,
     all_ones: u64,
     order: u32,
+    scope: Scope,
 ) -> u64 {
     let apply = |old: u64| match how {
         0 => Some(old.wrapping_add(operand) & all_ones),
@@ -109,18 +141,16 @@ extern "C-unwind" fn model_update(
         3 => Some(old & operand),
         _ => (old == expected).then_some(operand),
     };
-    word_at(word).try_update(ordering(order), Relaxed, apply).unwrap_or_else(|old| old)
+    scopes::update(word, ordering(order), scope, apply)
 }
 
 #[unsafe(no_mangle)]
-extern "C-unwind" fn model_fence(order: u32) {
-    if order != 0 {
-        loom::sync::atomic::fence(ordering(order));
-    }
+extern "C-unwind" fn model_fence(order: u32, scope: Scope) {
+    scopes::fence(ordering(order), scope);
 }
 
 #[unsafe(no_mangle)]
-extern "C-unwind" fn model_touch(cell: usize, writes: bool) {
+extern "C-unwind" fn model_touch(cell: Address, writes: bool) {
     model::touch_cell_at(cell, writes);
 }
 
