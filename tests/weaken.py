@@ -2,9 +2,11 @@
 """Shows that the loom models can fail, by breaking a copy of the source in one place at a time.
 
     tests/weaken.py orderings [PATH_PART ...]   weaken each Acquire, Release and fence
+    tests/weaken.py scopes [PATH_PART ...]      narrow each system scope in the header to the device
     tests/weaken.py faults                      put in a few faults of protocol
 
-An ordering that no model needs must say why in the comment above it, after "Unchecked:".
+An ordering that no model needs must say why in the comment above it, after "Unchecked:". So must a
+scope, after "Unchecked scope:".
 """
 
 import os
@@ -44,12 +46,13 @@ COVERAGE = {
     "src/stream/": Models("loom-header", ("stream",)),
     "include/wavequeue/heap": Models("loom-header", ("heap::",)),
     "include/wavequeue/host": Models("loom-header", ("host_reader::",)),
+    "include/wavequeue/platform.hpp": Models("loom-header", ("stream",)),
     "include/wavequeue/pool": Models("loom-header", ("pool::",)),
     "include/wavequeue/stream": Models("loom-header", ("stream",)),
-    "include/wavequeue/": Models("loom-header", ("second_lap", "abort_ends", "queue::")),
+    "include/wavequeue/": Models("loom-header", ("second_lap", "abort_ends", "hosts_close", "queue::")),
 }
 # These are the checker, and the mapping of the header's orderings to the hardware's.
-NOT_PROTOCOL = ("src/sync/loom/", "src/model/", "include/wavequeue/platform")
+NOT_PROTOCOL = ("src/sync/loom/", "src/model/", "include/wavequeue/platform_")
 
 
 @dataclass(frozen=True)
@@ -61,12 +64,12 @@ class Mutant:
     has_reason: bool = False
 
 
-def orderings() -> Iterator[Mutant]:
-    for file in sorted([*ROOT.glob("src/**/*.rs"), *ROOT.glob("include/**/*.hpp")]):
+def weakenings(files: str, prefix: str, weaker: dict[str, list[str]], excuse: str) -> Iterator[Mutant]:
+    """Replaces each word of `weaker` that follows `prefix`, wherever it stands in the code of `files`."""
+    for file in sorted(ROOT.glob(files)):
         path = file.relative_to(ROOT).as_posix()
         if path.startswith(NOT_PROTOCOL):
             continue
-        weaker, prefix = (RUST_ORDERINGS, "") if file.suffix == ".rs" else (HEADER_ORDERINGS, "Order::")
         models = next((models for start, models in COVERAGE.items() if path.startswith(start)), None)
         lines, comment, in_comment = file.read_text().splitlines(keepends=True), "", False
         for number, line in enumerate(lines):
@@ -81,7 +84,16 @@ def orderings() -> Iterator[Mutant]:
                     word = f"std::sync::atomic::Ordering::{weak}" if file.suffix == ".rs" else prefix + weak
                     changed = line[: match.start()].removesuffix("Ordering::") + word + line[match.end() :]
                     text = "".join([*lines[:number], changed, *lines[number + 1 :]])
-                    yield Mutant(f"{path}:{number + 1} {match[1]} to {weak}", path, text, models, "Unchecked:" in comment)
+                    yield Mutant(f"{path}:{number + 1} {match[1]} to {weak}", path, text, models, excuse in comment)
+
+
+def orderings() -> Iterator[Mutant]:
+    yield from weakenings("include/**/*.hpp", "Order::", HEADER_ORDERINGS, "Unchecked:")
+    yield from weakenings("src/**/*.rs", "", RUST_ORDERINGS, "Unchecked:")
+
+
+def scopes() -> Iterator[Mutant]:
+    return weakenings("include/**/*.hpp", "Scope::", {"system": ["device"]}, "Unchecked scope:")
 
 
 def faults() -> Iterator[Mutant]:
@@ -130,8 +142,9 @@ def main() -> int:
     match sys.argv[1:]:
         case ["faults"]:
             mutants = list(faults())
-        case ["orderings", *parts]:
-            mutants = [mutant for mutant in orderings() if not parts or any(part in mutant.path for part in parts)]
+        case ["orderings" | "scopes" as kind, *parts]:
+            every = orderings() if kind == "orderings" else scopes()
+            mutants = [mutant for mutant in every if not parts or any(part in mutant.path for part in parts)]
         case _:
             sys.exit(__doc__)
     # Cargo merges the configuration of parent folders, so the copy needs none of its own.
