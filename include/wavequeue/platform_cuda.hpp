@@ -166,7 +166,6 @@ WAVEQUEUE_DEVICE u32 count_ones(u64 bits) { return __popcll(bits); }
 /// `bits` is not zero.
 WAVEQUEUE_DEVICE u32 lowest_one(u64 bits) { return __ffsll(bits) - 1; }
 
-WAVEQUEUE_DEVICE u32 wave_width() { return 32; }
 WAVEQUEUE_DEVICE u32 lane_id() {
   u32 lane;
   asm("mov.u32 %0, %%laneid;" : "=r"(lane));
@@ -177,6 +176,8 @@ WAVEQUEUE_DEVICE u32 lane_id() {
 WAVEQUEUE_DEVICE Mask active_mask() { return __activemask(); }
 /// Those of them that vote yes. It waits for nobody, so a model checker may leave any lane out.
 WAVEQUEUE_DEVICE Mask active_ballot(bool vote) { return __ballot_sync(__activemask(), vote); }
+/// Whether every lane that is in lockstep with the caller votes yes. Here each lane can go on alone.
+WAVEQUEUE_DEVICE bool all_in_lockstep(bool vote) { return vote; }
 
 /// `mask` again, since it holds the caller, but as a value that may differ between lanes. CUDA 13.0
 /// takes a mask that came from `__activemask` to be the same in all the lanes that later run together.

@@ -57,11 +57,11 @@ struct Pause {
 WAVEQUEUE_DEVICE u32 count_ones(u64 bits) { return __builtin_popcountll(bits); }
 WAVEQUEUE_DEVICE u32 lowest_one(u64 bits) { return __builtin_ctzll(bits); }
 
-WAVEQUEUE_DEVICE u32 wave_width() { return __AMDGCN_WAVEFRONT_SIZE__; }
 WAVEQUEUE_DEVICE u32 lane_id() { return __builtin_amdgcn_mbcnt_hi(~0u, __builtin_amdgcn_mbcnt_lo(~0u, 0)); }
 WAVEQUEUE_DEVICE Mask ballot(Mask mask, bool vote) { return __builtin_amdgcn_ballot_w64(vote) & mask; }
 WAVEQUEUE_DEVICE Mask active_mask() { return ballot(~Mask(0), true); }
 WAVEQUEUE_DEVICE Mask active_ballot(bool vote) { return ballot(~Mask(0), vote); }
+WAVEQUEUE_DEVICE bool all_in_lockstep(bool vote) { return !active_ballot(!vote); }
 WAVEQUEUE_DEVICE u64 shuffle(Mask, u64 value, u32 lane) {
   u32 low = __builtin_amdgcn_ds_bpermute(lane * 4, u32(value));
   u32 high = __builtin_amdgcn_ds_bpermute(lane * 4, u32(value >> 32));

@@ -67,7 +67,7 @@ template <class T, bool Waits> struct Ring {
   }
 
   WAVEQUEUE_DEVICE void abort() const {
-    platform::fetch_or<Order::relaxed, Scope::device>(request, abort_request);
+    platform::fetch_or<Order::relaxed, Scope::system>(request, abort_request);
     // Release: pairs with the fence in `ending`, so that whoever sees this close sees its cause.
     platform::fence<Order::release, Scope::device>();
     close();
@@ -118,43 +118,43 @@ template <class T, bool Waits> struct Ring {
 
   template <Side side> WAVEQUEUE_DEVICE u32 turn(u64 ticket) const { return 2 * laps.lap(ticket) + u32(side); }
 
-  /// Waits for the slots of the first `count` tickets, and returns how many of them it got.
-  template <Side side, u32 N, class Group> WAVEQUEUE_DEVICE u32 await(const Group& group, Stripe tickets, u32 count) const {
-    each_until(group, [&](u32 round) {
-      u32 differences = 0;
-      WAVEQUEUE_UNROLL
-      for (u32 k = 0; k < N; ++k) {
-        const u32* stamp = &stamps[laps.slot(tickets[k])];
-        if (k < count) differences |= platform::load<Order::relaxed, Scope::device>(stamp) ^ turn<side>(tickets[k]);
-      }
-      if (!differences) return true;
-      u32 wanted = round % platform::rounds_per_look ? count : tickets.below<N>(limit());
-      if (wanted < count) {
-        count = wanted;
-      } else {
-        platform::found_nothing();
-      }
-      return false;
-    });
-    return count;
+  /// Whether the slots of the first `count` tickets are the caller's. It cuts `count` at the ring's end.
+  template <Side side, u32 N> WAVEQUEUE_DEVICE bool has_turn(Stripe tickets, u32& count, u32 round) const {
+    u32 differences = 0;
+    WAVEQUEUE_UNROLL
+    for (u32 k = 0; k < N; ++k) {
+      const u32* stamp = &stamps[laps.slot(tickets[k])];
+      if (k < count) differences |= platform::load<Order::relaxed, Scope::device>(stamp) ^ turn<side>(tickets[k]);
+    }
+    if (!differences) return true;
+    u32 wanted = round % platform::rounds_per_look ? count : tickets.below<N>(limit());
+    if (wanted < count) {
+      count = wanted;
+    } else {
+      platform::found_nothing();
+    }
+    return false;
   }
 
+  /// Waits for the slots of the first `count` tickets, and calls `copy` on those that it gets.
   template <Side side, u32 N, class Group, class Copy>
   WAVEQUEUE_DEVICE Outcome move(const Group& group, Stripe tickets, u32 count, bool passes_on, Copy copy) const {
-    count = await<side, N>(group, tickets, count);
-    // Acquire: pairs with the release below, in each slot's previous owner.
-    platform::fence<Order::acquire, Scope::device>();
-    WAVEQUEUE_UNROLL
-    for (u32 k = 0; k < N; ++k) {
-      if (k < count) copy(k, &slots[laps.slot(tickets[k])]);
-    }
-    // Release: pairs with the acquire above, in each slot's next owner.
-    platform::fence<Order::release, Scope::device>();
-    WAVEQUEUE_UNROLL
-    for (u32 k = 0; k < N; ++k) {
-      u32* stamp = &stamps[laps.slot(tickets[k])];
-      if (k < count && passes_on) platform::store<Order::relaxed, Scope::device>(stamp, turn<side>(tickets[k]) + 1);
-    }
+    auto attempt = [&](u32 round) { return has_turn<side, N>(tickets, count, round); };
+    each_until(group, attempt, [&] {
+      // Acquire: pairs with the release below, in each slot's previous owner.
+      platform::fence<Order::acquire, Scope::device>();
+      WAVEQUEUE_UNROLL
+      for (u32 k = 0; k < N; ++k) {
+        if (k < count) copy(k, &slots[laps.slot(tickets[k])]);
+      }
+      // Release: pairs with the acquire above, in each slot's next owner.
+      platform::fence<Order::release, Scope::device>();
+      WAVEQUEUE_UNROLL
+      for (u32 k = 0; k < N; ++k) {
+        u32* stamp = &stamps[laps.slot(tickets[k])];
+        if (k < count && passes_on) platform::store<Order::relaxed, Scope::device>(stamp, turn<side>(tickets[k]) + 1);
+      }
+    });
     return tickets.moved(count, count == N ? Status::ok : ending());
   }
 };

@@ -3,6 +3,10 @@
 // Invariant: the members of a wave go round the loop together, sleep together and leave together. A
 // wave's branches take turns on one processor, and the slots that one waits for may be held by another.
 // Under racecheck, that other gets no turn if a lane sleeps while its group stands at a shuffle.
+//
+// In lockstep, a lane that leaves a loop does nothing more until its whole wave has left. So whatever
+// another caller may be waiting for happens inside the loop, in `attempt` or in `then`. The exit is the
+// same for the whole wave, or the compiler would move that work out again.
 #ifndef WAVEQUEUE_WAIT_HPP
 #define WAVEQUEUE_WAIT_HPP
 
@@ -13,15 +17,37 @@ namespace wavequeue::detail {
 /// What an attempt returns in order to be called again.
 constexpr u64 not_yet = ~u64(0);
 
-/// The leader calls `attempt(round)`, from round 1 on, until it returns something other than
-/// `not_yet`. Every member gets that.
-template <class Group, class Attempt> WAVEQUEUE_DEVICE u64 elect_until(const Group& group, Attempt attempt) {
+/// Calls `is_over(round)`, from round 1 on, until it returns true, and then calls `then()`.
+template <class IsOver, class Then> WAVEQUEUE_DEVICE void repeat(IsOver is_over, Then then) {
   platform::Pause pause;
+  bool done = false;
   for (u64 round = 1;; ++round) {
-    u64 value = elect(group, [&]() -> u64 { return attempt(round); });
-    if (value != not_yet) return value;
+    if (!done && is_over(round)) {
+      then();
+      done = true;
+    }
+    if (platform::all_in_lockstep(done)) return;
     pause.after(u32(round));
   }
+}
+
+/// The leader calls `attempt(round)` until it returns something other than `not_yet`. Every member then
+/// calls `then` with that.
+template <class Group, class Attempt, class Then>
+WAVEQUEUE_DEVICE void elect_until(const Group& group, Attempt attempt, Then then) {
+  u64 value = not_yet;
+  auto is_over = [&](u64 round) {
+    value = elect(group, [&]() -> u64 { return attempt(round); });
+    return value != not_yet;
+  };
+  repeat(is_over, [&] { then(value); });
+}
+
+/// The same, for a result that holds nobody up.
+template <class Group, class Attempt> WAVEQUEUE_DEVICE u64 elect_until(const Group& group, Attempt attempt) {
+  u64 result = not_yet;
+  elect_until(group, attempt, [&](u64 value) { result = value; });
+  return result;
 }
 
 /// Members that run together need not stand for each other, so the real ballot is rare: it is for those
@@ -33,15 +59,20 @@ WAVEQUEUE_DEVICE bool may_go_on(const Wave& wave, bool done, u32 round) {
 /// A lane has nobody to stand for it, and a workgroup's waves have no other branch.
 template <class Group> WAVEQUEUE_DEVICE bool may_go_on(const Group&, bool done, u32) { return done; }
 
-/// Each member calls `attempt(round)`, from round 1 on, until it returns true.
-template <class Group, class Attempt> WAVEQUEUE_DEVICE void each_until(const Group& group, Attempt attempt) {
-  platform::Pause pause;
+/// Each member calls `attempt(round)` until it returns true, and then calls `then()`.
+template <class Group, class Attempt, class Then>
+WAVEQUEUE_DEVICE void each_until(const Group& group, Attempt attempt, Then then) {
   bool done = false;
-  for (u32 round = 1;; ++round) {
-    if (!done) done = attempt(round);
-    if (may_go_on(group, done, round)) return;
-    pause.after(round);
-  }
+  auto is_over = [&](u64 round) {
+    if (!done) done = attempt(u32(round));
+    return may_go_on(group, done, u32(round));
+  };
+  repeat(is_over, then);
+}
+
+/// The same, for an attempt that does all the work.
+template <class Group, class Attempt> WAVEQUEUE_DEVICE void each_until(const Group& group, Attempt attempt) {
+  each_until(group, attempt, [] {});
 }
 
 }  // namespace wavequeue::detail

@@ -65,11 +65,11 @@ inline u32 count_ones(u64 bits) { return __builtin_popcountll(bits); }
 inline u32 lowest_one(u64 bits) { return __builtin_ctzll(bits); }
 
 // A workgroup is one wave here.
-inline u32 wave_width() { return 64; }
 inline u32 lane_id() { return model_lane(); }
 inline Mask active_mask() { return model_lanes(); }
 // With no lockstep, a lane finds no other beside it.
 inline Mask active_ballot(bool vote) { return Mask(vote) << model_lane(); }
+inline bool all_in_lockstep(bool vote) { return vote; }
 inline Mask ballot(Mask mask, bool vote) { return model_ballot(mask, vote); }
 inline u64 shuffle(Mask mask, u64 value, u32 lane) { return model_shuffle(mask, value, lane); }
 inline void sync_wave(Mask mask) { model_sync(mask); }
