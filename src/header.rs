@@ -7,6 +7,7 @@ macro_rules! files {
 }
 
 const FILES: &[(&str, &str)] = files![
+    "deadline.hpp",
     "group.hpp",
     "heap.hpp",
     "host_consumer.hpp",

@@ -22,6 +22,8 @@ enum class Status : u32 {
   too_wide,
   /// The host made the handle for items of another size than the kernel's.
   wrong_item,
+  /// The deadline passed. The call has changed nothing.
+  timed_out,
 };
 
 /// True if all of this lane's items moved.

@@ -162,6 +162,13 @@ class Pause {
   u32 since_ = 0;
 };
 
+/// A clock that runs at a constant rate, and is the same for the whole GPU.
+WAVEQUEUE_DEVICE u64 nanoseconds() {
+  u64 now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  return now;
+}
+
 WAVEQUEUE_DEVICE u32 count_ones(u64 bits) { return __popcll(bits); }
 /// `bits` is not zero.
 WAVEQUEUE_DEVICE u32 lowest_one(u64 bits) { return __ffsll(bits) - 1; }

@@ -54,6 +54,20 @@ struct Pause {
   WAVEQUEUE_DEVICE void after(u32) { __builtin_amdgcn_s_sleep(1); }
 };
 
+/// A kernel cannot ask for the clock's rate. It is 25 MHz up to the MI200, and 100 MHz on later chips.
+WAVEQUEUE_DEVICE u64 nanoseconds() {
+#if defined(__gfx900__) || defined(__gfx906__) || defined(__gfx908__) || defined(__gfx90a__)
+  constexpr u64 per_tick = 40;
+#else
+  constexpr u64 per_tick = 10;
+#endif
+#if __has_builtin(__builtin_readsteadycounter)
+  return per_tick * __builtin_readsteadycounter();
+#else
+  return per_tick * __builtin_amdgcn_s_memrealtime();
+#endif
+}
+
 WAVEQUEUE_DEVICE u32 count_ones(u64 bits) { return __builtin_popcountll(bits); }
 WAVEQUEUE_DEVICE u32 lowest_one(u64 bits) { return __builtin_ctzll(bits); }
 

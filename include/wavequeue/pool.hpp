@@ -1,24 +1,26 @@
 // A pool of wave-sized buffers in device memory, lent first come, first served, as in src/pool.rs.
 //
-// The bases that are not lent lie in a ring with a ticket lock on each end. Each holder of a lock moves
-// exactly one base, so the ticket being served is also that end's cursor.
+// The bases that are not lent lie in a stamped ring. A taker and a giver each draw a ticket, and meet
+// in its slot: ticket t gets the t-th base that was given, and waits for no other taker. A slot is one
+// word, with the base under a stamp that is 2 * lap while it is empty and 2 * lap + 1 while it is full.
 //
-// Invariant: the base of each buffer is either in the ring, or held by leases whose number is in
-// `holders`. The last of them to be released puts it back.
+// Invariant: until an abort, the base of each buffer is either in the ring, or held by leases whose
+// number is in `holders`. The last of them to be released puts it back.
 #ifndef WAVEQUEUE_POOL_HPP
 #define WAVEQUEUE_POOL_HPP
 
-#include "outcome.hpp"
-#include "wait.hpp"
+#include "deadline.hpp"
+#include "slot.hpp"
 
 namespace wavequeue {
 namespace detail {
 
-/// The words of a pool, each on a line of its own. Zeroes are an empty pool.
+/// The words of a pool. Zeroes are an empty pool.
 struct PoolState {
+  /// An end's next ticket, with a line and its atomic unit to itself.
   struct End {
-    alignas(128) u64 next;
-    alignas(128) u64 serving;
+    u64 next;
+    char padding[counter_spacing - 8];
   };
   End take, give;
   /// Once it is not zero, every `take` that would wait gives `aborted`.
@@ -32,23 +34,25 @@ template <class T> class Lease;
 /// A handle to a pool, to pass to kernels by value.
 template <class T> struct Pool {
   detail::PoolState* state;
-  /// `capacity` words each.
-  u32 *ring, *holders;
+  /// A word for each of the slots in `laps`, which are at least `capacity`.
+  u64* ring;
+  /// A word for each buffer.
+  u32* holders;
   /// `capacity * width` cells.
   T* cells;
   u32 capacity, width;
-  /// The size that the cells were made with.
-  u64 cell_bytes;
+  detail::Laps laps;
 
-  /// The device memory for `capacity` buffers of `width` cells, which are under 2^32 in all.
+  /// The device memory for `capacity` buffers of `width` cells: at most 2^31 buffers, and under 2^32 cells.
   WAVEQUEUE_ANYWHERE static u64 bytes(u32 capacity, u32 width) { return cells_offset(capacity) + sizeof(T) * capacity * width; }
   /// The pool in `memory`, which is aligned to 128 bytes and was zeroed before its first use.
   WAVEQUEUE_ANYWHERE static Pool at(void* memory, u32 capacity, u32 width) {
     static_assert(alignof(T) <= 128, "a cell may be aligned to 128 bytes at most");
+    auto laps = detail::Laps::of<T>(capacity);
     auto* state = static_cast<detail::PoolState*>(memory);
-    auto* ring = reinterpret_cast<u32*>(state + 1);
+    auto* ring = reinterpret_cast<u64*>(state + 1);
     auto* cells = reinterpret_cast<T*>(static_cast<char*>(memory) + cells_offset(capacity));
-    return {state, ring, ring + capacity, cells, capacity, width, sizeof(T)};
+    return {state, ring, reinterpret_cast<u32*>(ring + laps.capacity()), cells, capacity, width, laps};
   }
 
   /// Adds the buffer at `base`, a multiple of the width that has not been added before. One lane calls
@@ -59,80 +63,102 @@ template <class T> struct Pool {
   template <class Group> WAVEQUEUE_DEVICE Lease<T> take(const Group& group) const {
     u64 ticket = 0;
     return lend(group, [&](u64 round) {
-      if (round == 1) ticket = platform::fetch_add<Order::relaxed, Scope::device>(&state->take.next, 1);
-      if (is_served(state->take, ticket) && has_base(ticket)) return pop(ticket);
-      if (round % platform::rounds_per_look == 0 && platform::load<Order::relaxed, Scope::device>(&state->aborted)) {
-        return answer(Status::aborted);
-      }
+      if (round == 1) ticket = draw(state->take);
+      if (u64 word = read(ticket); stamp_of(word) == empty(ticket) + 1) return pop(ticket, word);
+      if (is_aborted(round)) return answer(Status::aborted);
       platform::found_nothing();
       return detail::not_yet;
     });
   }
 
-  /// Like `take`, but gives `empty`, or `busy` if another caller is in line, instead of waiting.
-  template <class Group> WAVEQUEUE_DEVICE Lease<T> try_take(const Group& group) const {
-    return lend(group, [&](u64) {
-      u64 ticket = serving(state->take);
-      if (!has_base(ticket)) return answer(Status::empty);
-      u64 next = platform::compare_exchange<Order::relaxed, Scope::device>(&state->take.next, ticket, ticket + 1);
-      return next == ticket ? pop(ticket) : answer(Status::busy);
+  /// Like `take`, but gives `timed_out` if there is no buffer at the deadline. It holds no place in
+  /// line, so callers without a deadline go first.
+  template <class Group> WAVEQUEUE_DEVICE Lease<T> take(const Group& group, Deadline deadline) const {
+    return lend(group, [&](u64 round) {
+      bool is_late = deadline.has_passed();
+      u64 taken = try_pop();
+      if (status_of(taken) == Status::ok) return taken;
+      if (is_late && status_of(taken) == Status::empty) return answer(Status::timed_out);
+      if (is_aborted(round)) return answer(Status::aborted);
+      if (is_late) platform::found_nothing();
+      return detail::not_yet;
     });
+  }
+
+  /// Like `take`, but gives `empty`, or `busy` if another call is in its way, instead of waiting.
+  template <class Group> WAVEQUEUE_DEVICE Lease<T> try_take(const Group& group) const {
+    return lend(group, [&](u64) { return try_pop(); });
   }
 
  private:
   friend class Lease<T>;
   using End = detail::PoolState::End;
 
-  WAVEQUEUE_ANYWHERE static u64 cells_offset(u64 capacity) { return sizeof(detail::PoolState) + (8 * capacity + 127) / 128 * 128; }
+  WAVEQUEUE_ANYWHERE static u64 cells_offset(u64 capacity) {
+    u64 slots = detail::Laps::of<T>(capacity).capacity();
+    return sizeof(detail::PoolState) + (8 * slots + 4 * capacity + 127) / 128 * 128;
+  }
 
   /// What a leader broadcasts.
   WAVEQUEUE_DEVICE static u64 answer(Status status, u32 base = 0) { return u64(status) << 32 | base; }
+  WAVEQUEUE_DEVICE static Status status_of(u64 answer) { return Status(answer >> 32); }
 
   template <class Group, class Take> WAVEQUEUE_DEVICE Lease<T> lend(const Group& group, Take take) const {
     u64 result = detail::elect_until(group, [&](u64 round) {
-      if (cell_bytes != sizeof(T)) return answer(Status::wrong_item);
-      u64 taken = group.size() > width ? answer(Status::too_wide) : take(round);
-      if (Status(taken >> 32) == Status::ok) {
+      if (Status why = laps.check<T>(group.size(), width); why != Status::ok) return answer(why);
+      u64 taken = take(round);
+      if (status_of(taken) == Status::ok) {
         platform::store<Order::relaxed, Scope::device>(holders + u32(taken) / width, group.size());
       }
       return taken;
     });
     // Passes the leader's acquire and its count of holders on to the other members.
     group.sync();
-    return Lease<T>(*this, Status(result >> 32), u32(result), group.rank());
+    return Lease<T>(*this, status_of(result), u32(result), group.rank());
   }
 
-  WAVEQUEUE_DEVICE static u64 serving(const End& end) {
-    // Acquire: pairs with the store in `unlock`.
-    return platform::load<Order::acquire, Scope::device>(&end.serving);
+  WAVEQUEUE_DEVICE static u64 draw(End& end) { return platform::fetch_add<Order::relaxed, Scope::device>(&end.next, 1); }
+  WAVEQUEUE_DEVICE static u64 peek(const End& end) { return platform::load<Order::relaxed, Scope::device>(&end.next); }
+
+  WAVEQUEUE_DEVICE u64* slot(u64 ticket) const { return ring + laps.slot(ticket); }
+  WAVEQUEUE_DEVICE u64 read(u64 ticket) const { return platform::load<Order::relaxed, Scope::device>(slot(ticket)); }
+  WAVEQUEUE_DEVICE static u32 stamp_of(u64 word) { return u32(word >> 32); }
+  /// The stamp of a slot that waits for this ticket's giver.
+  WAVEQUEUE_DEVICE u32 empty(u64 ticket) const { return 2 * laps.lap(ticket); }
+
+  WAVEQUEUE_DEVICE bool is_aborted(u64 round) const {
+    return round % platform::rounds_per_look == 0 && platform::load<Order::relaxed, Scope::device>(&state->aborted);
   }
 
-  WAVEQUEUE_DEVICE static void unlock(End& end, u64 ticket) {
-    // Release: pairs with the load in `serving`, by this end's next holder and by takers.
-    platform::store<Order::release, Scope::device>(&end.serving, ticket + 1);
+  /// Takes the base in `word`, which was read from the slot of the caller's ticket.
+  WAVEQUEUE_DEVICE u64 pop(u64 ticket, u64 word) const {
+    // Acquire: pairs with the store in `give`.
+    platform::fence<Order::acquire, Scope::device>();
+    platform::store<Order::relaxed, Scope::device>(slot(ticket), u64(empty(ticket) + 2) << 32);
+    return answer(Status::ok, u32(word));
   }
 
-  WAVEQUEUE_DEVICE static bool is_served(const End& end, u64 ticket) { return serving(end) == ticket; }
-  WAVEQUEUE_DEVICE bool has_base(u64 ticket) const { return serving(state->give) > ticket; }
-
-  WAVEQUEUE_DEVICE u64 pop(u64 ticket) const {
-    u32 base = platform::get(ring + ticket % capacity);
-    unlock(state->take, ticket);
-    return answer(Status::ok, base);
+  /// Draws the next ticket only if its base is there.
+  WAVEQUEUE_DEVICE u64 try_pop() const {
+    u64 ticket = peek(state->take), word = read(ticket);
+    if (stamp_of(word) != empty(ticket) + 1) return answer(peek(state->give) > ticket ? Status::busy : Status::empty);
+    u64 next = platform::compare_exchange<Order::relaxed, Scope::device>(&state->take.next, ticket, ticket + 1);
+    return next == ticket ? pop(ticket, word) : answer(Status::busy);
   }
 
-  /// There is always room, so this waits only for the lock.
+  /// The ring has room for every base, so this waits only for a taker that holds the slot's last ticket
+  /// and is about to empty it. After an abort that taker may have left, and the base then stays out.
   WAVEQUEUE_DEVICE void give(u32 base) const {
-    u64 ticket = platform::fetch_add<Order::relaxed, Scope::device>(&state->give.next, 1);
-    // The holder's work is inside the loop, so that in lockstep it does not wait for its own wave.
-    detail::each_until(Lane(), [&](u32) {
-      if (!is_served(state->give, ticket)) {
-        platform::found_nothing();
-        return false;
+    u64 ticket = draw(state->give);
+    detail::each_until(Lane(), [&](u32 round) {
+      if (stamp_of(read(ticket)) == empty(ticket)) {
+        // Release: pairs with the fence in `pop`.
+        platform::store<Order::release, Scope::device>(slot(ticket), u64(empty(ticket) + 1) << 32 | base);
+        return true;
       }
-      platform::put(ring + ticket % capacity, base);
-      unlock(state->give, ticket);
-      return true;
+      if (is_aborted(round)) return true;
+      platform::found_nothing();
+      return false;
     });
   }
 

@@ -35,13 +35,14 @@ template <class T, bool Waits> struct Ring {
   Slot<T>* slots;
   Laps laps;
 
-  /// The distance between counters, each of which has a line and its atomic unit to itself.
-  static constexpr u64 spacing = 4096;
-
-  WAVEQUEUE_ANYWHERE static u64 slots_offset(u64 capacity) { return 5 * spacing + (4 * capacity + 127) / 128 * 128; }
+  WAVEQUEUE_ANYWHERE static u64 slots_offset(u64 capacity) {
+    return 5 * counter_spacing + (4 * capacity + 127) / 128 * 128;
+  }
   WAVEQUEUE_ANYWHERE static u64 bytes(u64 capacity) { return slots_offset(capacity) + sizeof(T) * capacity; }
   /// The first five lines are counters. The last two of them are TryQueue's.
-  WAVEQUEUE_ANYWHERE static u64* counter(void* memory, u32 line) { return static_cast<u64*>(memory) + line * spacing / 8; }
+  WAVEQUEUE_ANYWHERE static u64* counter(void* memory, u32 line) {
+    return static_cast<u64*>(memory) + line * counter_spacing / 8;
+  }
   WAVEQUEUE_ANYWHERE static Ring at(void* memory, u64 capacity) {
     return {counter(memory, 0),
             counter(memory, 1),

@@ -16,6 +16,9 @@ template <class T> struct alignas(T) alignas(sizeof(T) % 16 ? sizeof(T) & (0 - s
   T item;
 };
 
+/// The distance between counters, each of which then has a line and its atomic unit to itself.
+constexpr u64 counter_spacing = 4096;
+
 /// Set in a ticket counter by a close, and so in every later ticket. Also set in a ring's `end`.
 constexpr u64 closed_bit = u64(1) << 63;
 /// Marks what a leader broadcasts as a Status, in place of a ticket.

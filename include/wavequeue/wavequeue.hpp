@@ -6,6 +6,7 @@
 #define WAVEQUEUE_HPP
 
 #include "platform.hpp"
+#include "deadline.hpp"
 #include "group.hpp"
 #include "outcome.hpp"
 #include "queue.hpp"

@@ -1,26 +1,36 @@
 //! The owner of a pool in device memory.
 //!
-//! Invariant: the host writes the ends only while no kernel uses the pool.
+//! Invariant: the host writes the ring only while no kernel uses the pool.
 
 use super::memory::DeviceMemory;
 use super::{Buffer, Error, Gpu};
 use crate::memory::LINE;
+use crate::stream::Laps;
 use crate::wave::Width;
 use crate::{CapacityError, Refusal};
 use bytemuck::Pod;
+use std::collections::HashMap;
 use std::fmt;
 use std::marker::PhantomData;
 
-/// The words of the header's `PoolState`, each on its own line. The ring and the holders follow.
+/// The words of the header's `PoolState`. The ring and the holders follow.
 #[derive(Clone, Copy)]
 enum Word {
-    TakeServing = 1,
-    GiveNext,
-    GiveServing,
+    Take,
+    Give,
     Aborted,
 }
 
-const RING: usize = (Word::Aborted as usize + 1) * LINE;
+/// The header's `counter_spacing`.
+const SPACING: usize = 4096;
+const RING: usize = Word::Aborted as usize * SPACING + LINE;
+
+/// A base and its stamp.
+type Slot = [u32; 2];
+
+fn holders_offset(laps: Laps) -> usize {
+    RING + laps.capacity() * size_of::<Slot>()
+}
 
 /// Buffers of one cell for each lane on a GPU, lent to one wave at a time. It is the device's
 /// [`wavequeue::Pool`](crate::Pool): the host fills it, and kernels take leases.
@@ -50,6 +60,8 @@ pub struct Pool<T> {
     state: DeviceMemory,
     cells: DeviceMemory,
     capacity: usize,
+    /// The ring's slots, which are at least `capacity`.
+    laps: Laps,
     filled: usize,
     width: Width,
     _cells: PhantomData<Buffer<T>>,
@@ -59,18 +71,20 @@ impl<T: Pod> Pool<T> {
     /// An empty pool, with room for `capacity` buffers of `width` cells.
     ///
     /// # Errors
-    /// If the pool would have no bytes or 2^32 cells, or the GPU has no room.
+    /// If the pool would have no bytes, over 2^31 buffers or 2^32 cells, or the GPU has no room.
     pub fn new(gpu: &Gpu, capacity: usize, width: Width) -> Result<Self, Error> {
         let bytes = u32::try_from(capacity.saturating_mul(width.get()))
             .ok()
+            .filter(|_| capacity <= 1 << 31)
             .and_then(|cells| size_of::<T>().checked_mul(cells as usize))
             .ok_or(CapacityError::TooLarge(capacity))?;
         if bytes == 0 {
             return Err(CapacityError::Zero.into());
         }
-        let state = DeviceMemory::zeroed(gpu, RING + 2 * capacity * size_of::<u32>())?;
+        let laps = Laps { shift: capacity.next_power_of_two().ilog2() };
+        let state = DeviceMemory::zeroed(gpu, holders_offset(laps) + capacity * size_of::<u32>())?;
         let cells = DeviceMemory::zeroed(gpu, bytes)?;
-        Ok(Self { state, cells, capacity, filled: 0, width, _cells: PhantomData })
+        Ok(Self { state, cells, capacity, laps, filled: 0, width, _cells: PhantomData })
     }
 
     /// Adds a copy of `buffer`, and returns its base: 0 for the first, the width for the second,
@@ -84,11 +98,11 @@ impl<T: Pod> Pool<T> {
         } else if self.filled == self.capacity {
             return Err(Refusal::Full.into());
         }
-        let (base, ticket) = (self.filled * self.width.get(), self.load(Word::GiveServing)?);
+        let (base, ticket) = (self.filled * self.width.get(), self.load(Word::Give)?);
         self.cells.write(base * size_of::<T>(), buffer)?;
-        self.state.write(RING + self.slot(ticket) * size_of::<u32>(), &[base as u32])?;
-        self.store(Word::GiveNext, ticket + 1)?;
-        self.store(Word::GiveServing, ticket + 1)?;
+        let slot: Slot = [base as u32, self.full_stamp(ticket)];
+        self.state.write(RING + self.laps.slot(ticket) * size_of::<Slot>(), &[slot])?;
+        self.store(Word::Give, ticket + 1)?;
         self.filled += 1;
         Ok(base)
     }
@@ -97,10 +111,9 @@ impl<T: Pod> Pool<T> {
     #[must_use]
     pub fn handle(&self) -> impl Pod + use<T> {
         let state = self.state.address();
-        let ring = state + RING as u64;
-        let holders = ring + (self.capacity * size_of::<u32>()) as u64;
+        let [ring, holders] = [RING, holders_offset(self.laps)].map(|at| state + at as u64);
         let shape = bytemuck::cast([self.capacity as u32, self.width.get() as u32]);
-        [state, ring, holders, self.cells.address(), shape, size_of::<T>() as u64]
+        [state, ring, holders, self.cells.address(), shape, self.laps.word::<T>()]
     }
 
     /// Ends every wait for a buffer, now and later, with `Status::aborted`. Leases stay valid.
@@ -110,10 +123,20 @@ impl<T: Pod> Pool<T> {
 
     /// The bases that are not lent, next first. It is exact while no kernel uses the pool.
     pub fn bases(&self) -> Result<Vec<usize>, Error> {
-        let tickets = self.load(Word::TakeServing)?..self.load(Word::GiveServing)?;
-        let mut ring = vec![0u32; self.capacity];
+        let mut ring = vec![Slot::default(); self.laps.capacity()];
+        let mut holders = vec![0u32; self.filled];
         self.state.read(RING, &mut ring)?;
-        Ok(tickets.take(self.capacity).map(|ticket| ring[self.slot(ticket)] as usize).collect())
+        self.state.read(holders_offset(self.laps), &mut holders)?;
+        let mut tickets = HashMap::new();
+        for ticket in (self.load(Word::Take)?..self.load(Word::Give)?).take(ring.len()) {
+            let [base, stamp] = ring[self.laps.slot(ticket)];
+            tickets.extend((stamp == self.full_stamp(ticket)).then_some((base as usize, ticket)));
+        }
+        let free = (0..self.filled).filter(|&buffer| holders[buffer] == 0);
+        let mut bases: Vec<_> = free.map(|buffer| buffer * self.width.get()).collect();
+        // After an abort, a base may have no ticket to come.
+        bases.sort_by_key(|base| tickets.get(base).unwrap_or(&u64::MAX));
+        Ok(bases)
     }
 
     /// A copy of the cells that have been filled.
@@ -135,18 +158,19 @@ impl<T: Pod> Pool<T> {
         self.width
     }
 
-    fn slot(&self, ticket: u64) -> usize {
-        (ticket % self.capacity as u64) as usize
+    /// The stamp of a slot that holds this ticket's base.
+    fn full_stamp(&self, ticket: u64) -> u32 {
+        ((ticket >> self.laps.shift) as u32) << 1 | 1
     }
 
     fn load(&self, word: Word) -> Result<u64, Error> {
         let mut value = [0];
-        self.state.read(word as usize * LINE, &mut value)?;
+        self.state.read(word as usize * SPACING, &mut value)?;
         Ok(value[0])
     }
 
     fn store(&self, word: Word, value: u64) -> Result<(), Error> {
-        self.state.write(word as usize * LINE, &[value])
+        self.state.write(word as usize * SPACING, &[value])
     }
 }
 

@@ -28,7 +28,7 @@ impl Laps {
     }
 
     #[inline]
-    pub(super) fn slot(self, ticket: u64) -> usize {
+    pub(crate) fn slot(self, ticket: u64) -> usize {
         ticket as usize & (self.capacity() - 1)
     }
 

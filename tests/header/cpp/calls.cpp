@@ -1,6 +1,5 @@
 // The header's calls, for items of u32, with C linkage. Each is made by the calling thread's wave.
 // The `*_new` functions tell the model which addresses are atomics and which are plain cells.
-#include <initializer_list>
 #include <new>
 #include <wavequeue/wavequeue.hpp>
 
@@ -36,9 +35,17 @@ u64* new_word() { return declare(static_cast<u64*>(model_memory(8))); }
 template <class Q> Q* new_queue(u32 capacity) {
   Q* queue = keep(Q::at(model_memory(Q::bytes(capacity)), capacity));
   auto& ring = queue->ring;
-  declare(ring.tail), declare(ring.head), declare(ring.end), declare(ring.request), declare(ring.stamps, capacity);
+  declare(ring.tail), declare(ring.head), declare(ring.end), pin(declare(ring.request)), declare(ring.stamps, capacity);
   declare_cells(ring.slots, capacity);
   return queue;
+}
+
+/// How long a call waits. A brief one goes round once before its deadline.
+enum class Patience : u32 { none, brief, forever };
+
+/// Calls `call` with a deadline, or with nothing.
+template <class Call> auto waiting(Patience patience, Call call) {
+  return patience == Patience::forever ? call() : call(Deadline::after(patience == Patience::brief ? 2 : 0));
 }
 
 }  // namespace
@@ -55,7 +62,7 @@ Outcome queue_pop_two(Queue<u32>* queue, u32 (*items)[2]) { return queue->pop(Wa
 void queue_close(Queue<u32>* queue) { queue->close(); }
 void queue_abort(Queue<u32>* queue) { queue->abort(); }
 void queue_request_close(Queue<u32>* queue) {
-  platform::host_store<Order::relaxed>(pin(queue->ring.request), detail::close_request);
+  platform::host_store<Order::relaxed>(queue->ring.request, detail::close_request);
 }
 
 TryQueue<u32>* try_queue_new(u32 capacity) {
@@ -112,23 +119,32 @@ Outcome consumer_read(StreamConsumer<u64>* stream, u64* sum) {
   return stream->read(Wave::active(), [&](u64 item) { platform::put(sum, platform::get(sum) + item); });
 }
 
-Pool<u64>* pool_new(u32 capacity, u32 width) {
+Pool<u64>* pool_new(u32 capacity, u32 width, u32 filled) {
   auto* pool = keep(Pool<u64>::at(model_memory(Pool<u64>::bytes(capacity, width)), capacity, width));
-  auto* state = pool->state;
-  for (u64* word : {&state->take.next, &state->take.serving, &state->give.next, &state->give.serving, &state->aborted}) declare(word);
-  declare(pool->holders, capacity), declare_cells(pool->ring, capacity), declare_cells(pool->cells, capacity * width);
-  for (u32 buffer = 0; buffer < capacity; ++buffer) pool->fill(buffer * width);
+  declare(&pool->state->take.next), declare(&pool->state->give.next), declare(&pool->state->aborted);
+  declare(pool->holders, capacity), declare(pool->ring, pool->laps.capacity()), declare_cells(pool->cells, capacity * width);
+  for (u32 buffer = 0; buffer < filled; ++buffer) pool->fill(buffer * width);
   return pool;
 }
 /// Takes a cell, exchanges its value with `value`, and gives it back.
-Status pool_exchange(Pool<u64>* pool, bool waits, u64* value) {
-  Lease<u64> lease = waits ? pool->take(Wave::active()) : pool->try_take(Wave::active());
+Status pool_exchange(Pool<u64>* pool, Patience patience, u64* value) {
+  Wave wave = Wave::active();
+  Lease<u64> lease = patience == Patience::none ? pool->try_take(wave)
+                                                : waiting(patience, [&](auto... until) { return pool->take(wave, until...); });
   if (lease) {
     u64 found = platform::get(lease.get());
     platform::put(lease.get(), *value);
     *value = found;
   }
   return lease.status();
+}
+void pool_fill(Pool<u64>* pool, u32 base) { pool->fill(base); }
+void pool_abort(Pool<u64>* pool) { platform::store<Order::relaxed, Scope::device>(&pool->state->aborted, 1); }
+/// Takes a buffer for good.
+Status pool_keep(Pool<u64>* pool, u32* base) {
+  auto* lease = new (model_memory(sizeof(Lease<u64>))) Lease<u64>(pool->take(Wave::active()));
+  *base = lease->base();
+  return lease->status();
 }
 
 Heap* heap_new(u32 pages) {

@@ -61,6 +61,12 @@ struct Pause {
   void after(u32) {}
 };
 
+/// Each look at the clock takes a nanosecond.
+inline u64 nanoseconds() {
+  static thread_local u64 now;
+  return ++now;
+}
+
 inline u32 count_ones(u64 bits) { return __builtin_popcountll(bits); }
 inline u32 lowest_one(u64 bits) { return __builtin_ctzll(bits); }
 

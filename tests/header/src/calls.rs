@@ -13,6 +13,18 @@ pub enum Status {
     Aborted,
     TooWide,
     WrongItem,
+    TimedOut,
+}
+
+/// How long a call waits.
+#[derive(Clone, Copy)]
+#[repr(u32)]
+pub enum Patience {
+    /// A `try_` call, or else a deadline that has passed.
+    None,
+    /// A deadline that passes during the call.
+    Brief,
+    Forever,
 }
 
 #[derive(Clone, Copy)]
@@ -23,7 +35,7 @@ impl Code {
     pub fn result(self) -> Result<(), Status> {
         use Status::*;
         self.0.checked_sub(1).map_or(Ok(()), |code| {
-            Err([Full, Empty, Busy, Closed, Aborted, TooWide, WrongItem][code as usize])
+            Err([Full, Empty, Busy, Closed, Aborted, TooWide, WrongItem, TimedOut][code as usize])
         })
     }
 }
@@ -88,8 +100,11 @@ unsafe extern "C-unwind" {
     pub safe fn consumer_pop(stream: Consumer, item: &mut u64) -> Outcome;
     pub safe fn consumer_read(stream: Consumer, sum: Cell) -> Outcome;
 
-    pub safe fn pool_new(capacity: u32, width: u32) -> Pool;
-    pub safe fn pool_exchange(pool: Pool, waits: bool, value: &mut u64) -> Code;
+    pub safe fn pool_new(capacity: u32, width: u32, filled: u32) -> Pool;
+    pub safe fn pool_exchange(pool: Pool, patience: Patience, value: &mut u64) -> Code;
+    pub safe fn pool_fill(pool: Pool, base: u32);
+    pub safe fn pool_abort(pool: Pool);
+    pub safe fn pool_keep(pool: Pool, base: &mut u32) -> Code;
 
     pub safe fn heap_new(pages: u32) -> Heap;
     pub safe fn heap_alloc(heap: Heap, pages: u32) -> i64;
