@@ -12,8 +12,8 @@
 
 namespace wavequeue {
 
-/// Owns a stream to the host, and reads it from one thread. CUDA's errors are thrown.
-template <class T> class HostConsumer {
+/// Owns a stream to the host, and reads it from one thread. `Kind` is Ordered or Relaxed. CUDA's errors are thrown.
+template <class T, class Kind = Ordered> class HostConsumer {
  public:
   /// A stream on the current GPU. `capacity` is a power of two from 128 to 2^30.
   explicit HostConsumer(u64 capacity) : reader_(allocate(memory_, capacity)) {}
@@ -26,7 +26,7 @@ template <class T> class HostConsumer {
   }
 
   /// The handle to pass to kernels.
-  StreamProducer<T> producer() const { return reader_.producer(); }
+  StreamProducer<T, Kind> producer() const { return reader_.producer(); }
 
   /// Passes up to `most` items to `handle`, and returns how many there were. It does not wait.
   template <class Handle> u64 try_read(u64 most, Handle handle) {
@@ -50,7 +50,7 @@ template <class T> class HostConsumer {
   void abort() { reader_.abort(); }
 
  private:
-  using Reader = detail::HostReader<T>;
+  using Reader = detail::HostReader<T, Kind>;
 
   struct Memory {
     u64* device = nullptr;

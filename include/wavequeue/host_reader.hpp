@@ -10,7 +10,7 @@
 #ifdef WAVEQUEUE_HAS_HOST
 namespace wavequeue::detail {
 
-template <class T> class HostReader {
+template <class T, class Kind> class HostReader {
  public:
   static constexpr u64 device_bytes = 256;
   static u64 host_bytes(u64 capacity) { return slots_offset(capacity) + sizeof(T) * capacity; }
@@ -19,17 +19,17 @@ template <class T> class HostReader {
   HostReader(u64* device, u64* host, u64 capacity)
       : host_(host),
         ring_{device, device + line, device + line + 1, cursor(), aborted(), host + line,
-              reinterpret_cast<u32*>(host + 2 * line), reinterpret_cast<Slot<T>*>(host + slots_offset(capacity) / 8),
-              Laps::of<T>(capacity)} {}
+              reinterpret_cast<Stamp*>(host + 2 * line), reinterpret_cast<Slot<T>*>(host + slots_offset(capacity) / 8),
+              Laps::of<T>(capacity, Slots::item_tag)} {}
 
-  StreamProducer<T> producer() const { return ring_; }
+  StreamProducer<T, Kind> producer() const { return ring_; }
 
   template <class Handle> u64 try_read(u64 most, Handle handle) {
     u64 count = 0;
     for (; count < most && has_come(handled_ + count); ++count) {
       handle(static_cast<const T&>(ring_.slots[ring_.laps.slot(handled_ + count)].item));
     }
-    // Release: pairs with the load in `StreamProducer::host_cursor`.
+    // Release: pairs with the load in `HostCursor::handled`.
     if (count) platform::host_store<Order::release>(cursor(), handled_ += count);
     return count;
   }
@@ -38,25 +38,25 @@ template <class T> class HostReader {
   bool is_drained() const { return platform::host_load<Order::relaxed>(ring_.end) == (closed_bit | handled_); }
 
   void abort() {
-    // Release: pairs with the load in `StreamProducer::refresh`.
+    // Release: pairs with the load in `HostCursor::read`.
     platform::host_store<Order::release>(aborted(), 1);
   }
 
  private:
+  using Slots = StreamSlots<T, Kind>;
+  using Stamp = typename Slots::Stamp;
+
   /// The words in a line.
   static constexpr u64 line = 16;
 
-  static u64 slots_offset(u64 capacity) { return 8 * 2 * line + 4 * capacity; }
+  static u64 slots_offset(u64 capacity) { return 8 * 2 * line + sizeof(Stamp) * Slots::stamps_each * capacity; }
   u64* cursor() const { return host_; }
   u64* aborted() const { return host_ + 1; }
 
-  bool has_come(u64 ticket) const {
-    // Acquire: pairs with the fence in `StreamProducer::push_each`.
-    return platform::host_load<Order::acquire>(&ring_.stamps[ring_.laps.slot(ticket)]) == ring_.laps.lap(ticket) + 1;
-  }
+  bool has_come(u64 ticket) const { return Slots::receive(ring_.stamps, ring_.slots, ring_.laps, ticket); }
 
   u64* host_;
-  StreamProducer<T> ring_;
+  StreamProducer<T, Kind> ring_;
   u64 handled_ = 0;
 };
 

@@ -20,7 +20,7 @@ enum class Status : u32 {
   aborted,
   /// The group asked for more slots than one reservation may hold.
   too_wide,
-  /// The host made the handle for items of another size than the kernel's.
+  /// The host made the handle for items of another size than the kernel's, or for another kind of stream.
   wrong_item,
   /// The deadline passed. The call has changed nothing.
   timed_out,

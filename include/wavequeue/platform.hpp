@@ -2,7 +2,7 @@
 // its own, so a model checker that replaces this layer checks the code that ships.
 //
 // To replace it, define WAVEQUEUE_PLATFORM as a file name in quotes. That file supplies, in
-// wavequeue::platform, whatever platform_cuda.hpp does, except load_pair and members.
+// wavequeue::platform, whatever platform_cuda.hpp does, except load_pair, store_pair and members.
 #ifndef WAVEQUEUE_PLATFORM_HPP
 #define WAVEQUEUE_PLATFORM_HPP
 
@@ -59,6 +59,11 @@ namespace wavequeue::platform {
 WAVEQUEUE_DEVICE void load_pair(const u64* words, u64* out) {
   out[0] = load<Order::relaxed, Scope::system>(&words[0]);
   out[1] = load<Order::relaxed, Scope::system>(&words[1]);
+}
+
+WAVEQUEUE_DEVICE void store_pair(u64* words, u64 first, u64 second) {
+  store<Order::relaxed, Scope::system>(&words[0], first);
+  store<Order::relaxed, Scope::system>(&words[1], second);
 }
 
 }  // namespace wavequeue::platform

@@ -89,6 +89,11 @@ WAVEQUEUE_DEVICE void load_pair(const u64* words, u64* out) {
   asm volatile("ld.relaxed.sys.global.v2.b64 {%0, %1}, [%2];" : "=l"(out[0]), "=l"(out[1]) : "l"(words) : "memory");
 }
 
+/// Likewise, two relaxed stores.
+WAVEQUEUE_DEVICE void store_pair(u64* words, u64 first, u64 second) {
+  asm volatile("st.relaxed.sys.global.v2.b64 [%0], {%1, %2};" : : "l"(words), "l"(first), "l"(second) : "memory");
+}
+
 #undef WAVEQUEUE_BY_WIDTH
 #undef WAVEQUEUE_BY_SCOPE
 #undef WAVEQUEUE_BY_ORDER

@@ -27,18 +27,19 @@ constexpr u64 refused_bit = u64(1) << 62;
 WAVEQUEUE_DEVICE u64 refuse(Status status) { return refused_bit | u32(status); }
 WAVEQUEUE_DEVICE Outcome refused(u64 word) { return {Status(u32(word)), 0, 0}; }
 
-/// A capacity, which is a power of two, and the size of the items that the slots were made for.
+/// A capacity, which is a power of two, and the size of the items that the slots were made for. A
+/// `tag` in the size tells apart two layouts of the same items.
 struct Laps {
   u32 shift, item_bytes;
 
-  template <class T> WAVEQUEUE_ANYWHERE static Laps of(u64 capacity) {
+  template <class T> WAVEQUEUE_ANYWHERE static Laps of(u64 capacity, u32 tag = 0) {
     u32 shift = 0;
     while (u64(1) << shift < capacity) ++shift;
-    return {shift, sizeof(T)};
+    return {shift, u32(sizeof(T)) | tag};
   }
   /// Whether a call may move `width` items of T, if it may move `most`.
-  template <class T> WAVEQUEUE_DEVICE Status check(u32 width, u32 most) const {
-    return item_bytes != sizeof(T) ? Status::wrong_item : width > most ? Status::too_wide : Status::ok;
+  template <class T> WAVEQUEUE_DEVICE Status check(u32 width, u32 most, u32 tag = 0) const {
+    return item_bytes != (sizeof(T) | tag) ? Status::wrong_item : width > most ? Status::too_wide : Status::ok;
   }
   WAVEQUEUE_ANYWHERE u32 capacity() const { return 1u << shift; }
   WAVEQUEUE_ANYWHERE u32 slot(u64 ticket) const { return u32(ticket) & (capacity() - 1); }

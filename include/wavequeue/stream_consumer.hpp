@@ -4,21 +4,32 @@
 // an item has come needs no trip over the bus. An item of 4 or 8 bytes takes one load.
 // Invariant: a word's stamp is lap + 1 once it holds its part of that lap's item, and a slot's
 // receipt is lap + 1 once that item is handled. Only then does the host write the slot again.
+//
+// Only the group that is first in line polls the host. It shares the host's count through `arrived`, and
+// the others read their slots once that has passed their tickets.
+// Invariant: nobody leaves with an item before `arrived` has passed its ticket. So the holder of the
+// ticket that `arrived` names is still waiting, and reads the host's count.
 #ifndef WAVEQUEUE_STREAM_CONSUMER_HPP
 #define WAVEQUEUE_STREAM_CONSUMER_HPP
 
-#include "slot.hpp"
+#include "mirror.hpp"
 
 namespace wavequeue {
 
-/// A handle, to pass to a kernel by value. Any number of groups pop, each for half the capacity at
-/// most. A waiting lane polls over the bus, so a few waves should wait, not a whole grid.
+/// A handle, to pass to a kernel by value. Any number of groups pop, each for half the capacity at most.
+///
+/// Each call takes a Deadline as an optional last argument. It then holds no place in line, and gives
+/// `timed_out` to the whole group unless there is an item for every member, or the stream has ended.
 template <class T> struct StreamConsumer {
-  /// The next ticket, in device memory.
+  // In device memory.
+  /// The next ticket.
   u64* head;
+  /// Two copies of `end`: one for those who hold tickets, and a mirror for those with a deadline, who do not.
+  u64* arrived;
+  u64* mirror;
 
   // In pinned host memory. The host writes the first two, and the device the third.
-  /// 0 until a close, then closed_bit and the number of items pushed. An abort adds aborted_bit.
+  /// The number of items pushed. A close adds closed_bit, and an abort aborted_bit too.
   const u64* end;
   const u64* words;
   u32* receipts;
@@ -28,69 +39,109 @@ template <class T> struct StreamConsumer {
   WAVEQUEUE_ANYWHERE u32 capacity() const { return laps.capacity(); }
 
   /// Pops an item for each member, in rank order, waiting for it. It counts as handled at once.
-  template <class Group> WAVEQUEUE_DEVICE Outcome pop(const Group& group, T& item) const {
-    Outcome outcome = receive(group, item);
-    if (outcome) acknowledge<Order::relaxed>(outcome.position - 1);
-    return outcome;
+  template <class Group, class Until = detail::Never>
+  WAVEQUEUE_DEVICE Outcome pop(const Group& group, T& item, Until deadline = {}) const {
+    return receive(group, item, deadline, [&](u64 ticket) { acknowledge<Order::relaxed>(ticket); });
   }
 
   /// Like pop, but passes the item to `handle`. It counts as handled when that returns, and the
   /// host's `wait_handled` and `quiet` then see what it wrote.
-  template <class Group, class Handle> WAVEQUEUE_DEVICE Outcome read(const Group& group, Handle handle) const {
+  template <class Group, class Handle, class Until = detail::Never>
+  WAVEQUEUE_DEVICE Outcome read(const Group& group, Handle handle, Until deadline = {}) const {
     T item;
-    Outcome outcome = receive(group, item);
-    if (!outcome) return outcome;
-    handle(static_cast<const T&>(item));
-    // Release: pairs with the host's load of the receipt.
-    acknowledge<Order::release>(outcome.position - 1);
-    return outcome;
+    return receive(group, item, deadline, [&](u64 ticket) {
+      handle(static_cast<const T&>(item));
+      // Release: pairs with the host's load of the receipt.
+      acknowledge<Order::release>(ticket);
+    });
   }
 
  private:
   static constexpr u32 parts = (sizeof(detail::Slot<T>) + 3) / 4;
-  static constexpr u64 aborted_bit = u64(1) << 62;
+
+  /// What `mirror` mirrors. It orders nothing, since each word of an item has its own stamp.
+  struct HostCount {
+    const u64* end;
+
+    WAVEQUEUE_DEVICE u64 read(u64 = 0, bool = true) const { return platform::load<Order::relaxed, Scope::system>(end); }
+  };
 
   template <Order O> WAVEQUEUE_DEVICE void acknowledge(u64 ticket) const {
     platform::store<O, Scope::system>(&receipts[laps.slot(ticket)], laps.lap(ticket) + 1);
   }
 
-  template <class Group> WAVEQUEUE_DEVICE Outcome receive(const Group& group, T& item) const {
+  WAVEQUEUE_DEVICE u64 draw(u32 width) const { return platform::fetch_add<Order::relaxed, Scope::device>(head, width); }
+  WAVEQUEUE_DEVICE u64 known_end() const { return platform::load<Order::relaxed, Scope::device>(arrived); }
+
+  /// Waits for an item, puts it in `item`, and calls `finish(ticket)`.
+  template <class Group, class Until, class Finish>
+  WAVEQUEUE_DEVICE Outcome receive(const Group& group, T& item, Until deadline, Finish finish) const {
     if (Status why = laps.check<T>(group.size(), capacity() / 2); why != Status::ok) return {why, 0, 0};
-    u64 base = elect(group, [&] { return platform::fetch_add<Order::relaxed, Scope::device>(head, group.size()); });
-    u64 ticket = base + group.rank();
-    const u64* slot = &words[u64(laps.slot(ticket)) * parts];
-    u64 seen[parts];
-    Status status = Status::ok;
-    detail::each_until(group, [&](u32 round) {
-      u32 differences = 0;
-      WAVEQUEUE_UNROLL
-      for (u32 part = 0; part < parts; part += 2 - parts % 2) {
-        if constexpr (parts % 2) {
-          seen[part] = platform::load<Order::relaxed, Scope::system>(&slot[part]);
-        } else {
-          platform::load_pair(&slot[part], &seen[part]);
-        }
-      }
-      WAVEQUEUE_UNROLL
-      for (u64 word : seen) differences |= u32(word >> 32) ^ (laps.lap(ticket) + 1);
-      if (!differences) return true;
-      if (round % platform::rounds_per_look == 0) {
-        u64 ended = platform::load<Order::relaxed, Scope::system>(end);
-        if (ended && ticket >= (ended & ~detail::closed_bit)) status = Status::closed;
-        if (ended & aborted_bit) status = Status::aborted;
-        if (status != Status::ok) return true;
-      }
-      platform::found_nothing();
-      return false;
+    u64 known = known_end();
+    detail::MirrorWait<HostCount, Until> wait(mirror, HostCount{end}, deadline);
+    auto reserve = [&](u64 round) {
+      if (!detail::may_pass<Until>) return draw(group.size());
+      u64 base = wait.draw(head, group.size(), 0, round);
+      // Once the stream has ended, no ticket waits for the host.
+      bool has_ended = base == detail::refuse(Status::closed) || base == detail::refuse(Status::aborted);
+      return has_ended ? draw(group.size()) : base;
+    };
+    Outcome outcome;
+    detail::elect_until(group, reserve, [&](u64 base) {
+      outcome = base & detail::refused_bit ? detail::refused(base) : collect(group, base, known, item, finish);
     });
-    if (status != Status::ok) return {status, 0, 0};
-    // Acquire: pairs with the host's store of the slot's last word, for whatever the item refers to.
-    platform::fence<Order::acquire, Scope::system>();
+    return outcome;
+  }
+
+  /// Loads the ticket's slot, and says whether all of its item has come.
+  WAVEQUEUE_DEVICE bool load_slot(u64 ticket, u64 (&seen)[parts]) const {
+    const u64* slot = &words[u64(laps.slot(ticket)) * parts];
     WAVEQUEUE_UNROLL
-    for (u32 byte = 0; byte < sizeof(T); ++byte) {
-      reinterpret_cast<unsigned char*>(&item)[byte] = static_cast<unsigned char>(seen[byte / 4] >> byte % 4 * 8);
+    for (u32 part = 0; part < parts; part += 2 - parts % 2) {
+      if constexpr (parts % 2) {
+        seen[part] = platform::load<Order::relaxed, Scope::system>(&slot[part]);
+      } else {
+        platform::load_pair(&slot[part], &seen[part]);
+      }
     }
-    return {Status::ok, 1, ticket + 1};
+    u32 differences = 0;
+    WAVEQUEUE_UNROLL
+    for (u64 word : seen) differences |= u32(word >> 32) ^ (laps.lap(ticket) + 1);
+    return !differences;
+  }
+
+  /// The rest of `receive`, for a group with the tickets from `base` on. `known` is a value that `arrived` has had.
+  template <class Group, class Finish>
+  WAVEQUEUE_DEVICE Outcome collect(const Group& group, u64 base, u64 known, T& item, Finish finish) const {
+    u64 ticket = base + group.rank(), seen[parts];
+    Status status = Status::ok;
+    auto attempt = [&](u32 round) {
+      if (round > 1 && detail::count_in(known) < ticket) known = known_end();
+      u64 count = detail::count_in(known);
+      if (count <= ticket) status = detail::ending_in(known);
+      if (status != Status::ok) return true;
+      // The count and the slot cross the bus together.
+      u64 fresh = count == ticket ? HostCount{end}.read() : 0;
+      bool has_come = count >= base && load_slot(ticket, seen);
+      if (has_come && fresh <= ticket) fresh = ticket + 1;
+      if (fresh > known) {
+        platform::fetch_max<Order::relaxed, Scope::device>(arrived, known = fresh);
+      } else if (!has_come) {
+        platform::found_nothing();
+      }
+      return has_come;
+    };
+    detail::each_until(group, attempt, [&] {
+      if (status != Status::ok) return;
+      // Acquire: pairs with the host's store of the slot's last word, for whatever the item refers to.
+      platform::fence<Order::acquire, Scope::system>();
+      WAVEQUEUE_UNROLL
+      for (u32 byte = 0; byte < sizeof(T); ++byte) {
+        reinterpret_cast<unsigned char*>(&item)[byte] = static_cast<unsigned char>(seen[byte / 4] >> byte % 4 * 8);
+      }
+      finish(ticket);
+    });
+    return status == Status::ok ? Outcome{status, 1, ticket + 1} : Outcome{status, 0, 0};
   }
 };
 

@@ -1,35 +1,38 @@
 // The device's end of a stream to the host.
 //
 // No word is written from both sides of the bus, and none across it is read-modify-written.
-// Invariant: a slot's stamp is lap + 1 once it holds that lap's item; `credit` never passes the
-// host's cursor; and a group writes only when the credit says that all its slots are free.
+// Invariant: a group writes only when the credit says that all its slots are free.
 #ifndef WAVEQUEUE_STREAM_PRODUCER_HPP
 #define WAVEQUEUE_STREAM_PRODUCER_HPP
 
-#include "slot.hpp"
+#include "mirror.hpp"
+#include "stream_slots.hpp"
 
 namespace wavequeue {
 
-/// A handle, to pass to a kernel by value. Any number of groups push, in a grid of any size.
+/// A handle, to pass to a kernel by value. Any number of groups push, in a grid of any size. `Kind` is
+/// Ordered or Relaxed, as the host made the stream.
 ///
 /// A group's items are laid out as Queue's are, and go in all or not at all. A group may push the
-/// whole capacity in one call.
-template <class T> struct StreamProducer {
+/// whole capacity in one call. Each call that waits takes a Deadline as an optional last argument.
+template <class T, class Kind = Ordered> struct StreamProducer {
+  using Slots = detail::StreamSlots<T, Kind>;
+
   // In device memory.
   /// The next ticket.
   u64* tail;
-  /// A copy of the host's cursor, with aborted_bit.
+  /// The mirror of the host's cursor.
   u64* credit;
   /// A copy of `end`.
   u64* last;
 
-  // In pinned host memory. The host writes the first two, and the device the rest.
+  // In pinned host memory. The host writes the first two, and `Slots` says who writes the last two.
   /// The number of items handled.
   const u64* cursor;
   const u64* aborted;
   /// 0 until a close, then closed_bit and the number of items pushed.
   u64* end;
-  u32* stamps;
+  typename Slots::Stamp* stamps;
   detail::Slot<T>* slots;
 
   detail::Laps laps;
@@ -37,39 +40,43 @@ template <class T> struct StreamProducer {
   WAVEQUEUE_ANYWHERE u32 capacity() const { return laps.capacity(); }
 
   /// Pushes each member's item, waiting while the ring is full. A push notices that the host has
-  /// aborted within one ring's worth of items.
-  template <class Group> WAVEQUEUE_DEVICE Outcome push(const Group& group, const T& item) const {
-    return push_each<1>(group, &item);
+  /// aborted within one ring's worth of items. One with a deadline holds no place in line.
+  template <class Group, class Until = detail::Never>
+  WAVEQUEUE_DEVICE Outcome push(const Group& group, const T& item, Until deadline = {}) const {
+    return push_each<1>(group, &item, deadline);
   }
-  template <class Group, u32 N> WAVEQUEUE_DEVICE Outcome push(const Group& group, const T (&items)[N]) const {
-    return push_each<N>(group, items);
+  template <class Group, u32 N, class Until = detail::Never>
+  WAVEQUEUE_DEVICE Outcome push(const Group& group, const T (&items)[N], Until deadline = {}) const {
+    return push_each<N>(group, items, deadline);
+  }
+
+  /// Like push, but gives `full` instead of waiting for the host. That was true at some moment of the call.
+  template <class Group> WAVEQUEUE_DEVICE Outcome try_push(const Group& group, const T& item) const {
+    return try_push_each<1>(group, &item);
+  }
+  template <class Group, u32 N> WAVEQUEUE_DEVICE Outcome try_push(const Group& group, const T (&items)[N]) const {
+    return try_push_each<N>(group, items);
   }
 
   /// Whether the host has handled the item at `position` and all before it. If so, what the host
   /// wrote meanwhile is visible to the caller.
-  WAVEQUEUE_DEVICE bool is_handled(u64 position) const {
-    return covers(known_credit(), position) || covers(refresh(position), position);
-  }
+  WAVEQUEUE_DEVICE bool is_handled(u64 position) const { return wait_handled(Lane(), position, detail::Now()) == Status::ok; }
 
   /// Waits until the leader's `position` is handled. Fails if the host aborts first.
-  template <class Group> WAVEQUEUE_DEVICE Status wait_handled(const Group& group, u64 position) const {
-    u64 known = 0;
-    u64 status = detail::elect_until(group, [&](u64 round) {
-      u64 before = known;
-      known = round > 1 ? refresh(position) : known_credit();
-      if (covers(known, position)) return u64(Status::ok);
-      if (known & aborted_bit) return u64(Status::aborted);
-      if (round > 1 && known == before) platform::found_nothing();
-      return detail::not_yet;
-    });
+  template <class Group, class Until = detail::Never>
+  WAVEQUEUE_DEVICE Status wait_handled(const Group& group, u64 position, Until deadline = {}) const {
+    auto wait = wait_for_cursor(deadline);
+    u64 refusal = detail::elect_until(group, [&](u64 round) { return wait.reach(position, round); });
+    // Passes the leader's acquire on to the other members.
     group.sync();
-    return Status(u32(status));
+    return detail::refused(refusal).status;
   }
 
   /// Waits until everything pushed so far, by this group or any other, is handled.
-  template <class Group> WAVEQUEUE_DEVICE Status quiet(const Group& group) const {
+  template <class Group, class Until = detail::Never>
+  WAVEQUEUE_DEVICE Status quiet(const Group& group, Until deadline = {}) const {
     group.sync();
-    return wait_handled(group, pushed(group));
+    return wait_handled(group, pushed(group), deadline);
   }
 
   /// Refuses later pushes. The host's end closes when it has had the earlier ones.
@@ -81,62 +88,46 @@ template <class T> struct StreamProducer {
   }
 
  private:
-  /// The top bit, so that it survives fetch_max.
-  static constexpr u64 aborted_bit = u64(1) << 63;
+  /// What `credit` mirrors.
+  struct HostCursor {
+    const u64 *cursor, *aborted;
 
-  WAVEQUEUE_DEVICE static bool covers(u64 known, u64 position) { return (known & ~aborted_bit) >= position; }
-
-  WAVEQUEUE_DEVICE u64 known_credit() const {
-    // Acquire: pairs with the fetch_max in `refresh`.
-    return platform::load<Order::acquire, Scope::device>(credit);
-  }
-
-  WAVEQUEUE_DEVICE u64 host_cursor() const {
-    // Acquire: pairs with the host's store of its cursor, after it has read the slots.
-    return platform::load<Order::acquire, Scope::system>(cursor);
-  }
-
-  /// Reads the host's cursor over the bus, and shares it. Asks about an abort if it is not `enough`.
-  WAVEQUEUE_DEVICE u64 refresh(u64 enough) const {
-    u64 fresh = host_cursor();
-    // Acquire: pairs with the host's store of `aborted`, so that the second look finds its last cursor.
-    if (fresh < enough && platform::load<Order::acquire, Scope::system>(aborted)) fresh = host_cursor() | aborted_bit;
-    // Release: pairs with the load in `known_credit`, and hands the host's release on.
-    platform::fetch_max<Order::release, Scope::device>(credit, fresh);
-    return fresh;
-  }
-
-  /// Takes the group's tickets and waits for room. Of all who wait, only the first in line polls the host.
-  template <class Group> WAVEQUEUE_DEVICE u64 reserve(const Group& group, u32 width) const {
-    u64 base = 0, known = 0;
-    return detail::elect_until(group, [&](u64 round) {
-      if (round == 1) base = platform::fetch_add<Order::relaxed, Scope::device>(tail, width);
-      u64 before = known;
-      known = round > 1 && base <= known + capacity() ? refresh(base + width - capacity()) : known_credit();
-      if (base & detail::closed_bit) return detail::refuse(Status::closed);
-      if (known & aborted_bit) return detail::refuse(Status::aborted);
-      if (base + width <= known + capacity()) return base;
-      if (round > 1 && known == before) platform::found_nothing();
-      return detail::not_yet;
-    });
-  }
-
-  template <u32 N, class Group> WAVEQUEUE_DEVICE Outcome push_each(const Group& group, const T* items) const {
-    if (Status why = laps.check<T>(N * group.size(), capacity()); why != Status::ok) return {why, 0, 0};
-    u64 base = reserve(group, N * group.size());
-    if (base & detail::refused_bit) return detail::refused(base);
-    // The leader has acquired the slots for everyone.
-    group.sync();
-    detail::Stripe tickets(group, base);
-    WAVEQUEUE_UNROLL
-    for (u32 k = 0; k < N; ++k) platform::put(&slots[laps.slot(tickets[k])], detail::Slot<T>{items[k]});
-    // Release: pairs with the host's load of each stamp.
-    platform::fence<Order::release, Scope::system>();
-    WAVEQUEUE_UNROLL
-    for (u32 k = 0; k < N; ++k) {
-      platform::store<Order::relaxed, Scope::system>(&stamps[laps.slot(tickets[k])], laps.lap(tickets[k]) + 1);
+    WAVEQUEUE_DEVICE u64 read(u64 wanted, bool is_thorough) const {
+      u64 count = handled();
+      if (count >= wanted || !is_thorough) return count;
+      // Acquire: pairs with the host's store of `aborted`, so that the second look finds its last cursor.
+      return platform::load<Order::acquire, Scope::system>(aborted) ? handled() | detail::aborted_bit : count;
     }
-    return tickets.moved(N);
+
+    WAVEQUEUE_DEVICE u64 handled() const {
+      // Acquire: pairs with the host's store of its cursor, after it has read the slots.
+      return detail::count_in(platform::load<Order::acquire, Scope::system>(cursor));
+    }
+  };
+
+  template <class Until> WAVEQUEUE_DEVICE detail::MirrorWait<HostCursor, Until> wait_for_cursor(Until deadline) const {
+    return {credit, HostCursor{cursor, aborted}, deadline};
+  }
+
+  template <u32 N, class Group, class Until>
+  WAVEQUEUE_DEVICE Outcome push_each(const Group& group, const T* items, Until deadline) const {
+    u32 width = N * group.size();
+    if (Status why = laps.check<T>(width, capacity(), Slots::item_tag); why != Status::ok) return {why, 0, 0};
+    auto wait = wait_for_cursor(deadline);
+    auto reserve = [&](u64 round) { return wait.draw(tail, width, capacity(), round); };
+    u64 base = detail::elect_until(group, reserve, [&](u64 first) {
+      if (first & detail::refused_bit) return;
+      // The leader has acquired the slots for everyone.
+      group.sync();
+      Slots::template write<N>(stamps, slots, laps, detail::Stripe(group, first), items);
+    });
+    return base & detail::refused_bit ? detail::refused(base) : detail::Stripe(group, base).moved(N);
+  }
+
+  template <u32 N, class Group> WAVEQUEUE_DEVICE Outcome try_push_each(const Group& group, const T* items) const {
+    Outcome outcome = push_each<N>(group, items, detail::Now());
+    if (outcome.status == Status::timed_out) outcome.status = Status::full;
+    return outcome;
   }
 
   /// After a close, refused pushes still move the tail, so the count is the closer's.

@@ -32,22 +32,21 @@ template <class IsOver, class Then> WAVEQUEUE_DEVICE void repeat(IsOver is_over,
 }
 
 /// The leader calls `attempt(round)` until it returns something other than `not_yet`. Every member then
-/// calls `then` with that.
+/// calls `then` with that, and returns it.
 template <class Group, class Attempt, class Then>
-WAVEQUEUE_DEVICE void elect_until(const Group& group, Attempt attempt, Then then) {
+WAVEQUEUE_DEVICE u64 elect_until(const Group& group, Attempt attempt, Then then) {
   u64 value = not_yet;
   auto is_over = [&](u64 round) {
     value = elect(group, [&]() -> u64 { return attempt(round); });
     return value != not_yet;
   };
   repeat(is_over, [&] { then(value); });
+  return value;
 }
 
-/// The same, for a result that holds nobody up.
+/// The same, for an attempt that does all the work.
 template <class Group, class Attempt> WAVEQUEUE_DEVICE u64 elect_until(const Group& group, Attempt attempt) {
-  u64 result = not_yet;
-  elect_until(group, attempt, [&](u64 value) { result = value; });
-  return result;
+  return elect_until(group, attempt, [](u64) {});
 }
 
 /// Members that run together need not stand for each other, so the real ballot is rare: it is for those

@@ -55,4 +55,6 @@ pub use pool::Pool;
 pub use queue::{Queue, TryQueue};
 #[cfg(feature = "shm")]
 pub use stream::stream_to_process;
-pub use stream::{StreamConsumer, StreamProducer, stream_to_device, stream_to_host};
+pub use stream::{
+    StreamConsumer, StreamProducer, relaxed_stream_to_host, stream_to_device, stream_to_host,
+};

@@ -37,7 +37,7 @@ struct Ring {
 impl Ring {
     fn new<T>(gpu: &Gpu, capacity: usize, closer: &str) -> Result<Self, Error> {
         let laps = Laps::new(capacity)?;
-        let [slots, bytes] = laps.stamps_and_slots::<T>(STAMPS)?;
+        let [slots, bytes] = laps.stamps_and_slots::<T>(STAMPS, size_of::<u32>())?;
         // Loaded now, because loading could wait for the very kernel that a close is to end.
         let closer = gpu.compile_once(include_str!("close.cu"))?.kernel(closer)?;
         let memory = DeviceMemory::zeroed(gpu, bytes)?;

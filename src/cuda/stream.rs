@@ -6,7 +6,7 @@ use super::memory::{DeviceMemory, PinnedMemory};
 use super::{Error, Event, Gpu};
 use crate::Refusal;
 use crate::memory::LINE;
-use crate::stream::{Consumer, Laps, Producer, ToDevice, ToHost, Watch};
+use crate::stream::{Consumer, Kind, Laps, Producer, ToDevice, ToHost, Watch};
 use bytemuck::Pod;
 use std::fmt;
 use std::marker::PhantomData;
@@ -23,7 +23,31 @@ pub fn stream_to_host<T: Pod>(
     gpu: &Gpu,
     capacity: usize,
 ) -> Result<(StreamProducer<T>, Consumer<T>), Error> {
-    let shape = ToHost::new::<T>(Laps::new(capacity)?)?;
+    to_host(gpu, capacity, Kind::Ordered)
+}
+
+/// Like [`stream_to_host`], for a kernel's `wavequeue::StreamProducer<T, wavequeue::Relaxed>`.
+///
+/// Its pushes need no fence, which makes those of a single lane several times faster. In return they
+/// **order nothing**: the host may get an item before anything else that the kernel wrote, so an item
+/// must not refer to such data. Items still come in the order of their positions, and a kernel that
+/// waits until one is handled still sees what the handler wrote.
+///
+/// # Errors
+/// As for [`stream_to_host`].
+pub fn relaxed_stream_to_host<T: Pod>(
+    gpu: &Gpu,
+    capacity: usize,
+) -> Result<(StreamProducer<T>, Consumer<T>), Error> {
+    to_host(gpu, capacity, Kind::Relaxed)
+}
+
+fn to_host<T: Pod>(
+    gpu: &Gpu,
+    capacity: usize,
+    kind: Kind,
+) -> Result<(StreamProducer<T>, Consumer<T>), Error> {
+    let shape = ToHost::of_kind::<T>(Laps::new(capacity)?, kind)?;
     let host = Arc::new(PinnedMemory::zeroed(gpu, shape.bytes)?);
     let producer = StreamProducer::over(gpu, host.clone(), 0, shape)?;
     // SAFETY: the block is zeroed, starts a page, and has no other consumer.
@@ -57,8 +81,8 @@ pub fn stream_to_device<T: Pod>(
 ) -> Result<(Producer<T>, StreamConsumer<T>), Error> {
     let shape = ToDevice::new::<T>(Laps::new(capacity)?)?;
     let host = Arc::new(PinnedMemory::zeroed(gpu, shape.bytes)?);
-    let head = DeviceMemory::zeroed(gpu, LINE)?;
-    let consumer = StreamConsumer { head, host: host.clone(), shape, items: PhantomData };
+    let counters = DeviceMemory::zeroed(gpu, 3 * LINE)?;
+    let consumer = StreamConsumer { counters, host: host.clone(), shape, items: PhantomData };
     // SAFETY: the block is zeroed, starts a page, and has no other producer.
     Ok((unsafe { Producer::at(host.base(), shape, host) }, consumer))
 }
@@ -89,7 +113,9 @@ impl<T> StreamProducer<T> {
         })
     }
 
-    /// The argument for a parameter of type `wavequeue::StreamProducer<T>`.
+    /// The argument for a parameter of type `wavequeue::StreamProducer<T>`, or
+    /// `StreamProducer<T, Relaxed>` if the stream is relaxed. With the wrong one, a kernel's pushes
+    /// are refused with `Status::wrong_item`.
     #[must_use]
     pub fn handle(&self) -> impl Pod + use<T> {
         let [tail, credit, last] =
@@ -97,13 +123,13 @@ impl<T> StreamProducer<T> {
         let [cursor, aborted, end, stamps, slots] =
             [ToHost::CURSOR, ToHost::ABORTED, ToHost::END, ToHost::STAMPS, self.shape.slots]
                 .map(|at| self.host.address() + (self.offset + at) as u64);
-        [tail, credit, last, cursor, aborted, end, stamps, slots, self.shape.laps.word::<T>()]
+        [tail, credit, last, cursor, aborted, end, stamps, slots, self.shape.laps_word::<T>()]
     }
 }
 
 /// The device's end of a stream from the host.
 pub struct StreamConsumer<T> {
-    head: DeviceMemory,
+    counters: DeviceMemory,
     host: Arc<PinnedMemory>,
     shape: ToDevice,
     items: PhantomData<fn() -> T>,
@@ -115,7 +141,9 @@ impl<T> StreamConsumer<T> {
     pub fn handle(&self) -> impl Pod + use<T> {
         let [end, words, receipts] = [ToDevice::END, self.shape.words, ToDevice::RECEIPTS]
             .map(|at| self.host.address() + at as u64);
-        [self.head.address(), end, words, receipts, self.shape.laps.word::<T>()]
+        let [head, arrived, mirror] =
+            [0, LINE, 2 * LINE].map(|at| self.counters.address() + at as u64);
+        [head, arrived, mirror, end, words, receipts, self.shape.laps.word::<T>()]
     }
 }
 

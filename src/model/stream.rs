@@ -1,7 +1,7 @@
 //! The host's ends of streams, over memory that a modelled kernel can reach.
 
 use crate::memory::{Allocation, LINE};
-use crate::stream::{self, Laps, ToDevice, ToHost};
+use crate::stream::{self, Kind, Laps, ToDevice, ToHost};
 use bytemuck::Pod;
 use std::alloc::Layout;
 use std::ptr::NonNull;
@@ -9,7 +9,17 @@ use std::sync::Arc;
 
 /// A stream to the host, and the addresses of its cursor, abort flag, end, stamps and slots.
 pub fn stream_to_host<T: Pod>(capacity: usize) -> (stream::Consumer<T>, [*mut u8; 5]) {
-    let shape = ToHost::new::<T>(Laps { shift: capacity.ilog2() }).expect("a small stream");
+    to_host(capacity, Kind::Ordered)
+}
+
+/// The same, for a relaxed stream.
+pub fn relaxed_stream_to_host<T: Pod>(capacity: usize) -> (stream::Consumer<T>, [*mut u8; 5]) {
+    to_host(capacity, Kind::Relaxed)
+}
+
+fn to_host<T: Pod>(capacity: usize, kind: Kind) -> (stream::Consumer<T>, [*mut u8; 5]) {
+    let shape =
+        ToHost::of_kind::<T>(Laps { shift: capacity.ilog2() }, kind).expect("a small stream");
     let (base, memory) = zeroes(shape.bytes);
     let parts = [ToHost::CURSOR, ToHost::ABORTED, ToHost::END, ToHost::STAMPS, shape.slots];
     // SAFETY: the memory is new, and of this shape.

@@ -1,10 +1,12 @@
 //! The host's end of a stream from a GPU. `stream_producer.hpp` is the other.
 //!
 //! Invariant: the slots from the cursor up to `seen` hold items whose stamps this thread has
-//! acquired, and they are its own until it moves the cursor past them.
+//! seen, and they are its own until it moves the cursor past them.
 
+use super::pace::Pace;
+use super::relaxed::Parts;
 use super::wait::{Look, until};
-use super::{CLOSED, Keep, Laps, ToHost, Watch};
+use super::{CLOSED, Keep, Kind, Laps, ToHost, Watch};
 use crate::queue::{Slots, prefetch_line};
 use crate::sync::{AtomicU32, AtomicU64, Patience, Words};
 use crate::{Batch, Position, Refusal};
@@ -27,15 +29,22 @@ pub struct Consumer<T> {
     cursor: Words<AtomicU64>,
     aborted: Words<AtomicU64>,
     end: Words<AtomicU64>,
-    stamps: Words<AtomicU32>,
+    stamps: Stamps,
     slots: Slots<T>,
     /// The address of the first slot, to prefetch from.
     first_slot: usize,
     laps: Laps,
     seen: u64,
+    pace: Pace,
     is_aborted: bool,
     pub(crate) watch: Option<Watch>,
     _memory: Keep,
+}
+
+/// What says that an item has come, in each kind of stream.
+enum Stamps {
+    Ordered(Words<AtomicU32>),
+    Relaxed(Parts),
 }
 
 /// Items that have come: the first one's ticket, and how many.
@@ -50,15 +59,20 @@ impl<T: Pod> Consumer<T> {
         let capacity = shape.laps.capacity();
         // SAFETY: the shape's parts are aligned and within the block.
         unsafe {
+            let stamps = base.add(ToHost::STAMPS);
             Self {
                 cursor: Words::at(base.add(ToHost::CURSOR), 1),
                 aborted: Words::at(base.add(ToHost::ABORTED), 1),
                 end: Words::at(base.add(ToHost::END), 1),
-                stamps: Words::at(base.add(ToHost::STAMPS), capacity),
+                stamps: match shape.kind {
+                    Kind::Ordered => Stamps::Ordered(Words::at(stamps, capacity)),
+                    Kind::Relaxed => Stamps::Relaxed(Parts::at::<T>(stamps, shape.laps)),
+                },
                 slots: Slots::new(base.add(shape.slots).cast(), capacity),
                 first_slot: base.add(shape.slots).addr().get(),
                 laps: shape.laps,
                 seen: 0,
+                pace: Pace::default(),
                 is_aborted: false,
                 watch: None,
                 _memory: memory,
@@ -143,7 +157,12 @@ impl<T: Pod> Consumer<T> {
 
     #[inline]
     fn read_within(&mut self, most: usize, patience: Patience) -> Result<Batch<'_, T>, Refusal> {
-        let run = until(patience, |look| self.look(most, look))?;
+        let run = until(patience, |look| {
+            if patience != Patience::None {
+                self.pace.rest();
+            }
+            self.look(most, look)
+        })?;
         // SAFETY: the run is this consumer's latest.
         Ok(unsafe { self.lend(run) })
     }
@@ -177,25 +196,45 @@ impl<T: Pod> Consumer<T> {
     #[inline]
     fn arrived(&mut self, start: u64, most: usize) -> usize {
         let known = self.seen.wrapping_sub(start);
-        let mut len = if known <= self.capacity() as u64 { known as usize } else { 0 };
-        while len < most {
-            let ticket = start.wrapping_add(len as u64);
-            let (slot, stamp) = (self.laps.slot(ticket), self.laps.stamp(ticket));
-            // Acquire: pairs with the fence in the header's `StreamProducer::push_each`.
-            let difference = |word: &AtomicU32| word.load(Acquire) ^ stamp;
-            let is_whole =
-                |block: &[_]| block.iter().fold(0, |all, word| all | difference(word)) == 0;
-            if slot % BLOCK == 0 && self.stamps.get(slot..slot + BLOCK).is_some_and(is_whole) {
-                self.prefetch(slot);
-                len += BLOCK;
-            } else if difference(&self.stamps[slot]) == 0 {
-                len += 1;
-            } else {
-                break;
+        let known = if known <= self.capacity() as u64 { known as usize } else { 0 };
+        let ticket = |len: usize| start.wrapping_add(len as u64);
+        let mut len = known;
+        match &self.stamps {
+            Stamps::Ordered(stamps) => {
+                while len < most
+                    && let count @ 1.. = self.stamped(stamps, ticket(len))
+                {
+                    len += count;
+                }
+            }
+            Stamps::Relaxed(parts) => {
+                while len < most
+                    && let Some(item) = parts.receive(ticket(len))
+                {
+                    // SAFETY: only this thread touches a relaxed stream's slots, and none is lent.
+                    unsafe { self.slots.put(self.laps.slot(ticket(len)), item) };
+                    len += 1;
+                }
             }
         }
-        self.seen = start.wrapping_add(len as u64);
+        self.seen = ticket(len);
+        self.pace.note(len > known, len < most);
         len.min(most)
+    }
+
+    /// How many items are found to have come at `ticket`: a whole block, one or none.
+    #[inline]
+    fn stamped(&self, stamps: &[AtomicU32], ticket: u64) -> usize {
+        let (slot, stamp) = (self.laps.slot(ticket), self.laps.stamp(ticket));
+        // Acquire: pairs with the fence in the header's `StreamSlots::write`.
+        let difference = |word: &AtomicU32| word.load(Acquire) ^ stamp;
+        let is_whole = |block: &[_]| block.iter().fold(0, |all, word| all | difference(word)) == 0;
+        if slot % BLOCK == 0 && stamps.get(slot..slot + BLOCK).is_some_and(is_whole) {
+            self.prefetch(slot);
+            BLOCK
+        } else {
+            usize::from(difference(&stamps[slot]) == 0)
+        }
     }
 
     /// Starts to fetch a block's items, which the GPU has left in no cache of this core.
@@ -232,7 +271,7 @@ impl<T> Consumer<T> {
     /// so do its pushes, within one ring's worth.
     pub fn abort(&mut self) {
         if !std::mem::replace(&mut self.is_aborted, true) {
-            // Release: pairs with the load in the header's `StreamProducer::refresh`.
+            // Release: pairs with the load in the header's `HostCursor::read`.
             self.aborted[0].store(1, Release);
         }
     }

@@ -7,8 +7,10 @@
 //! Streams are made by the `cuda` module, and opened from another process by the `shm` module.
 
 mod consumer;
+mod pace;
 #[cfg(any(feature = "cuda", all(loom, feature = "loom")))]
 mod producer;
+mod relaxed;
 mod select;
 mod shape;
 mod wait;
@@ -18,13 +20,13 @@ pub use consumer::{Consumer, Iter};
 pub use producer::Producer;
 pub use select::Select;
 #[allow(unused_imports, reason = "each feature uses some")]
-pub(crate) use shape::{Laps, ToDevice, ToHost};
+pub(crate) use shape::{Kind, Laps, ToDevice, ToHost};
 
 use crate::Refusal;
 use std::any::Any;
 use std::sync::Arc;
 
-/// Set in a stream's `end` word, above the number of items that will ever be pushed.
+/// Set in a stream's `end` word, once the number of items below it is final.
 const CLOSED: u64 = 1 << 63;
 
 /// Keeps an end's memory alive.

@@ -26,7 +26,7 @@ pub struct Producer<T> {
     laps: Laps,
     tail: u64,
     handled: u64,
-    /// What `end` holds.
+    /// The flags in `end`.
     ending: u64,
     pub(crate) watch: Option<Watch>,
     _memory: Keep,
@@ -76,6 +76,7 @@ impl<T: Pod> Producer<T> {
     fn push_within(&mut self, value: T, patience: Patience) -> Result<Position, PushError<T>> {
         self.room(1, patience).map_err(|refusal| PushError::new(refusal, value))?;
         self.write(&value);
+        self.announce();
         Ok(Position(self.tail))
     }
 
@@ -109,6 +110,7 @@ impl<T: Pod> Producer<T> {
             let count =
                 room.map_err(|why| PushSliceError::new(why, pushed))?.min(items.len() - pushed);
             items[pushed..pushed + count].iter().for_each(|item| self.write(item));
+            self.announce();
             pushed += count;
         }
         Ok(if items.is_empty() { Position::default() } else { Position(self.tail) })
@@ -146,6 +148,7 @@ impl<T: Pod> Producer<T> {
         mask.check_within(values.len())?;
         self.room(mask.count(), patience)?;
         mask.lanes().for_each(|lane| self.write(&values[lane]));
+        self.announce();
         Ok(Position(self.tail))
     }
 
@@ -253,9 +256,15 @@ impl<T> Producer<T> {
 
     fn end_with(&mut self, flags: u64) {
         if self.ending & flags != flags {
-            self.ending = flags | self.tail;
-            self.end[0].store(self.ending, Relaxed);
+            self.ending = flags;
+            self.announce();
         }
+    }
+
+    /// Tells the kernels how many items there are, so that only the first in line need poll.
+    #[inline]
+    fn announce(&self) {
+        self.end[0].store(self.ending | self.tail, Relaxed);
     }
 }
 

@@ -3,6 +3,7 @@
 //! Invariant: the host and the device never write to the same line, and zeroes are an empty stream.
 #![allow(dead_code, reason = "each feature uses a part")]
 
+use super::relaxed;
 use crate::CapacityError;
 use crate::memory::LINE;
 
@@ -51,19 +52,31 @@ impl Laps {
             .ok_or(CapacityError::TooLarge(self.capacity()))
     }
 
-    /// The offsets of the end of a `u32` for each slot from `start` on, and of the slots after them.
-    pub(crate) fn stamps_and_slots<T>(self, start: usize) -> Result<[usize; 2], CapacityError> {
+    /// The offsets of the end of `bytes` for each slot from `start` on, and of the slots after them.
+    pub(crate) fn stamps_and_slots<T>(
+        self,
+        start: usize,
+        bytes: usize,
+    ) -> Result<[usize; 2], CapacityError> {
         const { assert!(size_of::<T>() > 0, "an item for a GPU must have a size") };
         const { assert!(align_of::<T>() <= LINE, "an item for a GPU is aligned to 128 at most") };
-        let slots = self.after(start, size_of::<u32>())?;
+        let slots = self.after(start, bytes)?;
         Ok([slots, self.after(slots, size_of::<T>())?])
     }
+}
+
+/// The header's `Ordered` and `Relaxed`: how an item travels to the host.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Kind {
+    Ordered,
+    Relaxed,
 }
 
 /// The byte offsets in a stream to the host.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct ToHost {
     pub(crate) laps: Laps,
+    pub(crate) kind: Kind,
     pub(crate) slots: usize,
     pub(crate) bytes: usize,
 }
@@ -74,9 +87,26 @@ impl ToHost {
     pub(crate) const END: usize = LINE;
     pub(crate) const STAMPS: usize = 2 * LINE;
 
+    /// An ordered stream, which is the kind that a segment holds.
     pub(crate) fn new<T>(laps: Laps) -> Result<Self, CapacityError> {
-        let [slots, bytes] = laps.stamps_and_slots::<T>(Self::STAMPS)?;
-        Ok(Self { laps, slots, bytes })
+        Self::of_kind::<T>(laps, Kind::Ordered)
+    }
+
+    pub(crate) fn of_kind<T>(laps: Laps, kind: Kind) -> Result<Self, CapacityError> {
+        let stamp_bytes = match kind {
+            Kind::Ordered => size_of::<u32>(),
+            Kind::Relaxed => size_of::<u64>() * relaxed::words_each::<T>(),
+        };
+        let [slots, bytes] = laps.stamps_and_slots::<T>(Self::STAMPS, stamp_bytes)?;
+        Ok(Self { laps, kind, slots, bytes })
+    }
+
+    /// [`Laps::word`], with the header's `item_tag` for this kind.
+    pub(crate) fn laps_word<T>(self) -> u64 {
+        match self.kind {
+            Kind::Ordered => self.laps.word::<T>(),
+            Kind::Relaxed => self.laps.word::<T>() | 1 << 63,
+        }
     }
 }
 
@@ -93,7 +123,7 @@ impl ToDevice {
     pub(crate) const RECEIPTS: usize = LINE;
 
     pub(crate) fn new<T>(laps: Laps) -> Result<Self, CapacityError> {
-        let [words, _] = laps.stamps_and_slots::<T>(Self::RECEIPTS)?;
+        let [words, _] = laps.stamps_and_slots::<T>(Self::RECEIPTS, size_of::<u32>())?;
         Ok(Self { laps, words, bytes: laps.after(words, 8 * Self::parts::<T>())? })
     }
 

@@ -10,6 +10,7 @@ struct Wide { u64 words[8]; };
 template <class T> struct Handles {
   void* memory;
   StreamProducer<T> to_host;
+  StreamProducer<T, Relaxed> relaxed;
   StreamConsumer<T> from_host;
   Pool<T> pool;
   Heap heap;
@@ -20,6 +21,7 @@ template <class T, class Group> WAVEQUEUE_DEVICE u64 call_all(const Group& group
   auto queue = Queue<T>::at(with.memory, 1024);
   auto try_queue = TryQueue<T>::at(static_cast<char*>(with.memory) + Queue<T>::bytes(1024), 1024);
   T one = *with.out, two[2] = {one, one};
+  Deadline deadline = Deadline::after(1000);
   u64 sum = queue.capacity() + try_queue.capacity() + TryQueue<T>::bytes(1024) + with.from_host.capacity();
   sum += queue.push(group, one).count + queue.push(group, two).count;
   sum += queue.pop(group, one).count + queue.pop(group, two).count;
@@ -27,11 +29,16 @@ template <class T, class Group> WAVEQUEUE_DEVICE u64 call_all(const Group& group
   sum += try_queue.try_pop(group, one).count + try_queue.try_pop(group, two).count;
   sum += with.from_host.pop(group, one).count;
   sum += with.from_host.read(group, [&](const T& item) { *with.out = item; }).count;
+  sum += with.from_host.pop(group, one, deadline).count;
+  sum += with.from_host.read(group, [&](const T& item) { *with.out = item; }, deadline).count;
   sum += with.to_host.push(group, one).position + with.to_host.push(group, two).position;
+  sum += with.to_host.push(group, one, deadline).position + with.to_host.try_push(group, two).position;
+  sum += with.relaxed.push(group, two, deadline).position + with.relaxed.try_push(group, one).position;
   sum += with.to_host.is_handled(sum) + u32(with.to_host.wait_handled(group, sum)) + u32(with.to_host.quiet(group));
+  sum += u32(with.relaxed.wait_handled(group, sum, deadline)) + u32(with.relaxed.quiet(group, deadline));
   Pool<T>::at(with.memory, Pool<T>::bytes(1, 32), 32).fill(0);
   if (auto lease = with.pool.take(group)) *lease = one;
-  sum += with.pool.try_take(group).base();
+  sum += with.pool.try_take(group).base() + with.pool.take(group, deadline).base();
   sum += u32(with.heap.free(with.heap.alloc(sum))) + with.heap.offset_of(with.heap.alloc(Wave::active(), sum));
   queue.close();
   queue.abort();

@@ -1,4 +1,4 @@
-// The header's calls, for items of u32, with C linkage. Each is made by the calling thread's wave.
+// The header's calls, with C linkage. Each is made by the calling thread's wave.
 // The `*_new` functions tell the model which addresses are atomics and which are plain cells.
 #include <new>
 #include <wavequeue/wavequeue.hpp>
@@ -40,6 +40,41 @@ template <class Q> Q* new_queue(u32 capacity) {
   return queue;
 }
 
+using Reader = detail::HostReader<u32, Ordered>;
+// Items of 8 bytes, so that each has two words.
+using RelaxedProducer = StreamProducer<u64, Relaxed>;
+using RelaxedReader = detail::HostReader<u64, Relaxed>;
+
+template <class T, class Kind> StreamProducer<T, Kind>* new_producer(u32 capacity, void* const (&host)[5]) {
+  using Slots = detail::StreamSlots<T, Kind>;
+  auto [cursor, aborted, end, stamps, slots] = host;
+  return keep(StreamProducer<T, Kind>{new_word(), new_word(), new_word(), static_cast<u64*>(cursor),
+                                      static_cast<u64*>(aborted), static_cast<u64*>(end),
+                                      static_cast<typename Slots::Stamp*>(stamps), static_cast<detail::Slot<T>*>(slots),
+                                      detail::Laps::of<T>(capacity, Slots::item_tag)});
+}
+
+template <class T, class Kind> detail::HostReader<T, Kind>* new_reader(u32 capacity) {
+  using Reader = detail::HostReader<T, Kind>;
+  auto words = [](u64 bytes) { return static_cast<u64*>(model_memory(bytes)); };
+  Reader* reader = keep(Reader(words(Reader::device_bytes), words(Reader::host_bytes(capacity)), capacity));
+  auto ring = reader->producer();
+  u32 stamps = capacity * detail::StreamSlots<T, Kind>::stamps_each;
+  declare(ring.tail), declare(ring.credit), declare(ring.last);
+  pin(declare(ring.cursor)), pin(declare(ring.aborted)), pin(declare(ring.end)), pin(declare(ring.stamps, stamps), stamps);
+  declare_cells(ring.slots, capacity);
+  return reader;
+}
+
+/// Waits for an item, and writes it to a plain cell while it handles it. False once the stream is drained.
+template <class T, class Kind> bool read_into(detail::HostReader<T, Kind>* reader, u64* cell) {
+  while (!reader->try_read(1, [&](const T& item) { platform::put(cell, platform::get(&item)); })) {
+    if (reader->is_drained()) return false;
+    platform::found_nothing();
+  }
+  return true;
+}
+
 /// How long a call waits. A brief one goes round once before its deadline.
 enum class Patience : u32 { none, brief, forever };
 
@@ -74,46 +109,41 @@ Outcome try_queue_push(TryQueue<u32>* queue, u32 item) { return queue->try_push(
 Outcome try_queue_pop(TryQueue<u32>* queue, u32* item) { return queue->try_pop(Wave::active(), *item); }
 void try_queue_close(TryQueue<u32>* queue) { queue->close(); }
 
-StreamProducer<u32>* producer_new(u32 capacity, void* const (*host)[5]) {
-  auto [cursor, aborted, end, stamps, slots] = *host;
-  return keep(StreamProducer<u32>{new_word(), new_word(), new_word(), static_cast<u64*>(cursor),
-                                  static_cast<u64*>(aborted), static_cast<u64*>(end), static_cast<u32*>(stamps),
-                                  static_cast<detail::Slot<u32>*>(slots), detail::Laps::of<u32>(capacity)});
-}
+StreamProducer<u32>* producer_new(u32 capacity, void* const (*host)[5]) { return new_producer<u32, Ordered>(capacity, *host); }
 Outcome producer_push(StreamProducer<u32>* stream, u32 item) { return stream->push(Wave::active(), item); }
+Outcome producer_push_within(StreamProducer<u32>* stream, u32 item, Patience patience) {
+  if (patience == Patience::none) return stream->try_push(Wave::active(), item);
+  return waiting(patience, [&](auto... until) { return stream->push(Wave::active(), item, until...); });
+}
+Status producer_wait_handled(StreamProducer<u32>* stream, u64 position, Patience patience) {
+  return waiting(patience, [&](auto... until) { return stream->wait_handled(Wave::active(), position, until...); });
+}
 Status producer_quiet(StreamProducer<u32>* stream) { return stream->quiet(Wave::active()); }
 bool producer_is_handled(StreamProducer<u32>* stream, u64 position) { return stream->is_handled(position); }
 void producer_close(StreamProducer<u32>* stream) { stream->close(); }
 
-using Reader = detail::HostReader<u32>;
-
-Reader* reader_new(u32 capacity) {
-  auto words = [](u64 bytes) { return static_cast<u64*>(model_memory(bytes)); };
-  Reader* reader = keep(Reader(words(Reader::device_bytes), words(Reader::host_bytes(capacity)), capacity));
-  auto ring = reader->producer();
-  declare(ring.tail), declare(ring.credit), declare(ring.last);
-  pin(declare(ring.cursor)), pin(declare(ring.aborted)), pin(declare(ring.end)), pin(declare(ring.stamps, capacity), capacity);
-  declare_cells(ring.slots, capacity);
-  return reader;
-}
+Reader* reader_new(u32 capacity) { return new_reader<u32, Ordered>(capacity); }
 StreamProducer<u32>* reader_producer(Reader* reader) { return keep(reader->producer()); }
-/// Waits for an item, and writes it to a plain cell while it handles it. False once the stream is drained.
-bool reader_read(Reader* reader, u64* cell) {
-  while (!reader->try_read(1, [&](const u32& item) { platform::put(cell, platform::get(&item)); })) {
-    if (reader->is_drained()) return false;
-    platform::found_nothing();
-  }
-  return true;
-}
+bool reader_read(Reader* reader, u64* cell) { return read_into(reader, cell); }
 void reader_abort(Reader* reader) { reader->abort(); }
+
+RelaxedProducer* relaxed_new(u32 capacity, void* const (*host)[5]) { return new_producer<u64, Relaxed>(capacity, *host); }
+Outcome relaxed_push(RelaxedProducer* stream, u64 item) { return stream->push(Wave::active(), item); }
+Status relaxed_quiet(RelaxedProducer* stream) { return stream->quiet(Wave::active()); }
+
+RelaxedReader* relaxed_reader_new(u32 capacity) { return new_reader<u64, Relaxed>(capacity); }
+RelaxedProducer* relaxed_reader_producer(RelaxedReader* reader) { return keep(reader->producer()); }
+bool relaxed_reader_read(RelaxedReader* reader, u64* cell) { return read_into(reader, cell); }
 
 // Items of 8 bytes, so that each has two words.
 StreamConsumer<u64>* consumer_new(u32 capacity, void* const (*host)[3]) {
   auto [end, words, receipts] = *host;
-  return keep(StreamConsumer<u64>{new_word(), static_cast<u64*>(end), static_cast<u64*>(words),
+  return keep(StreamConsumer<u64>{new_word(), new_word(), new_word(), static_cast<u64*>(end), static_cast<u64*>(words),
                                   static_cast<u32*>(receipts), detail::Laps::of<u64>(capacity)});
 }
-Outcome consumer_pop(StreamConsumer<u64>* stream, u64* item) { return stream->pop(Wave::active(), *item); }
+Outcome consumer_pop(StreamConsumer<u64>* stream, u64* item, Patience patience) {
+  return waiting(patience, [&](auto... until) { return stream->pop(Wave::active(), *item, until...); });
+}
 /// Adds the item to a plain cell.
 Outcome consumer_read(StreamConsumer<u64>* stream, u64* sum) {
   return stream->read(Wave::active(), [&](u64 item) { platform::put(sum, platform::get(sum) + item); });

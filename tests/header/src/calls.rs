@@ -66,7 +66,7 @@ macro_rules! handles {
         pub struct $name(*mut c_void);
     )*};
 }
-handles!(Queue TryQueue Producer Reader Consumer Pool Heap);
+handles!(Queue TryQueue Producer Reader RelaxedProducer RelaxedReader Consumer Pool Heap);
 
 unsafe extern "C-unwind" {
     pub safe fn workgroup_broadcast(value: u64) -> u64;
@@ -87,6 +87,8 @@ unsafe extern "C-unwind" {
 
     pub safe fn producer_new(capacity: u32, host: &[*mut u8; 5]) -> Producer;
     pub safe fn producer_push(stream: Producer, item: u32) -> Outcome;
+    pub safe fn producer_push_within(stream: Producer, item: u32, patience: Patience) -> Outcome;
+    pub safe fn producer_wait_handled(stream: Producer, position: u64, patience: Patience) -> Code;
     pub safe fn producer_quiet(stream: Producer) -> Code;
     pub safe fn producer_is_handled(stream: Producer, position: u64) -> bool;
     pub safe fn producer_close(stream: Producer);
@@ -96,8 +98,16 @@ unsafe extern "C-unwind" {
     pub safe fn reader_read(reader: Reader, item: Cell) -> bool;
     pub safe fn reader_abort(reader: Reader);
 
+    pub safe fn relaxed_new(capacity: u32, host: &[*mut u8; 5]) -> RelaxedProducer;
+    pub safe fn relaxed_push(stream: RelaxedProducer, item: u64) -> Outcome;
+    pub safe fn relaxed_quiet(stream: RelaxedProducer) -> Code;
+
+    pub safe fn relaxed_reader_new(capacity: u32) -> RelaxedReader;
+    pub safe fn relaxed_reader_producer(reader: RelaxedReader) -> RelaxedProducer;
+    pub safe fn relaxed_reader_read(reader: RelaxedReader, item: Cell) -> bool;
+
     pub safe fn consumer_new(capacity: u32, host: &[*mut u8; 3]) -> Consumer;
-    pub safe fn consumer_pop(stream: Consumer, item: &mut u64) -> Outcome;
+    pub safe fn consumer_pop(stream: Consumer, item: &mut u64, patience: Patience) -> Outcome;
     pub safe fn consumer_read(stream: Consumer, sum: Cell) -> Outcome;
 
     pub safe fn pool_new(capacity: u32, width: u32, filled: u32) -> Pool;

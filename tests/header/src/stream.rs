@@ -1,4 +1,4 @@
-//! The header's ends of streams, against the Rust host's.
+//! A stream from the header's producer to the Rust host.
 
 use crate::calls::Status::{self, Aborted, Closed};
 use crate::calls::*;
@@ -8,23 +8,28 @@ use crate::lanes::wave;
 use crate::platform::{Cell, check};
 use wavequeue::{model, stream};
 
-fn to_host() -> (Producer, stream::Consumer<u32>) {
+pub fn to_host() -> (Producer, stream::Consumer<u32>) {
     let (rx, host) = model::stream_to_host(2);
     (producer_new(2, &host), rx)
 }
 
-fn push(tx: Producer, value: u32) -> Result<u64, Status> {
+pub fn push(tx: Producer, value: u32) -> Result<u64, Status> {
     producer_push(tx, value).position()
 }
 
-fn full_to_host() -> (Producer, stream::Consumer<u32>) {
+pub fn full_to_host() -> (Producer, stream::Consumer<u32>) {
     let (tx, rx) = to_host();
     assert_eq!([8, 9].map(|value| push(tx, value)), [Ok(1), Ok(2)]);
     (tx, rx)
 }
 
-fn rest(rx: &mut stream::Consumer<u32>) -> Vec<u32> {
+pub fn rest(rx: &mut stream::Consumer<u32>) -> Vec<u32> {
     std::iter::from_fn(|| rx.try_pop().ok()).collect()
+}
+
+/// An item of two words, each of which differs with `value`.
+pub const fn wide(value: u64) -> u64 {
+    value << 56 | value
 }
 
 #[test]
@@ -127,66 +132,5 @@ fn quiet_on_the_device_races_a_close() {
         let items = rx.iter().collect();
         let (pushed, quiet) = kernel.join();
         (pushed, quiet, items)
-    });
-}
-
-fn to_device() -> (stream::Producer<u64>, Consumer) {
-    let (tx, host) = model::stream_to_device(2);
-    (tx, consumer_new(2, &host))
-}
-
-fn pop(rx: Consumer) -> Result<u64, Status> {
-    item(|out| consumer_pop(rx, out))
-}
-
-/// Both halves of the item differ from lap to lap.
-const fn wide(value: u64) -> u64 {
-    value << 32 | value
-}
-
-#[test]
-fn a_second_lap_to_the_device() {
-    check(Unbounded, [[8, 9, 1].map(wide).map(Ok)], || {
-        let (mut tx, rx) = to_device();
-        tx.push_slice(&[8, 9].map(wide)).unwrap();
-        let kernel = spawn(move || [(); 3].map(|()| pop(rx)));
-        tx.push(wide(1)).unwrap();
-        kernel.join()
-    });
-}
-
-#[test]
-fn two_consumers_share_the_last_item_of_a_closed_stream() {
-    check(Unbounded, [[Ok(wide(7)), Err(Closed)], [Err(Closed), Ok(wide(7))]], || {
-        let (mut tx, rx) = to_device();
-        let consumers = [(); 2].map(|()| spawn(move || pop(rx)));
-        tx.push(wide(7)).unwrap();
-        tx.close();
-        consumers.map(Thread::join)
-    });
-}
-
-#[test]
-fn an_abort_frees_a_waiting_kernel() {
-    check(Unbounded, [Err(Aborted)], || {
-        let (mut tx, rx) = to_device();
-        let kernel = spawn(move || pop(rx));
-        tx.abort();
-        kernel.join()
-    });
-}
-
-/// The kernel sees what the host wrote before the push, and the host the reply after `quiet`.
-#[test]
-fn quiet_on_the_host() {
-    check(Unbounded, [42], || {
-        let ((mut tx, rx), sum) = (to_device(), Cell::new());
-        let kernel = spawn(move || consumer_read(rx, sum).position().unwrap());
-        sum.set(40);
-        tx.push(2).unwrap();
-        tx.quiet().unwrap();
-        let reply = sum.get();
-        kernel.join();
-        reply
     });
 }

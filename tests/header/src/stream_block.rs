@@ -1,6 +1,6 @@
 //! The Rust host's path that checks a block of stamps at once. Smaller rings never reach it.
 
-use crate::calls::{producer_new, producer_push};
+use crate::calls::{producer_is_handled, producer_new, producer_push};
 use crate::harness::{Depth::Unbounded, spawn};
 use crate::platform::check;
 use wavequeue::model;
@@ -20,6 +20,8 @@ fn one_late_stamp_holds_a_block_back() {
         let mut items = [0; BLOCK];
         (0..BLOCK).for_each(|_| _ = push(0));
         assert_eq!(rx.try_pop_slice(&mut items), Ok(BLOCK));
+        // So that no push of the second lap waits.
+        assert!(producer_is_handled(tx, BLOCK as u64));
 
         let producer = spawn(move || push(LATE));
         let mut expected: Vec<u32> = (1..BLOCK as u32).collect();

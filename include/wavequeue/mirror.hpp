@@ -1,0 +1,128 @@
+// A mirror: one word of device memory that copies a count which the host raises. Reads over the bus
+// queue up, so of all who wait for the count only one, the reader, polls the host. The rest poll the mirror.
+//
+// | bits     | meaning                                                              |
+// |----------|----------------------------------------------------------------------|
+// | 63, 62   | closed_bit and aborted_bit. With either, the count is final          |
+// | 61       | there is a reader: the waiter that set this bit, until its wait ends |
+// | 60       | flips each time that a reader has polled the host                    |
+// | 59 to 0  | the count                                                            |
+//
+// Invariant: only the reader changes the word, and its count never passes the host's. Every write is a
+// read-modify-write, so an acquire of the word pairs with every release before it.
+#ifndef WAVEQUEUE_MIRROR_HPP
+#define WAVEQUEUE_MIRROR_HPP
+
+#include "deadline.hpp"
+#include "slot.hpp"
+
+namespace wavequeue::detail {
+
+constexpr u64 aborted_bit = u64(1) << 62, reader_bit = u64(1) << 61, flip_bit = u64(1) << 60;
+constexpr u64 final_bits = closed_bit | aborted_bit;
+
+WAVEQUEUE_DEVICE u64 count_in(u64 word) { return word & (flip_bit - 1); }
+
+/// Why the count in `word` is final, or else `ok`.
+WAVEQUEUE_DEVICE Status ending_in(u64 word) {
+  return word & aborted_bit ? Status::aborted : word & closed_bit ? Status::closed : Status::ok;
+}
+
+/// One leader's wait on a mirror. It calls `reach` or `draw` in each round, until that gives something
+/// other than `not_yet`.
+///
+/// `Host::read(wanted, is_thorough)` gives the host's count and its flags. It may leave the flags out if
+/// the count is `wanted` or more, or the look is not thorough.
+template <class Host, class Until> class MirrorWait {
+ public:
+  WAVEQUEUE_DEVICE MirrorWait(u64* mirror, Host host, Until until) : mirror_(mirror), host_(host), until_(until) {}
+
+  /// Gives 0 once the count is `wanted` or more, or else a refusal. It times out only on a count that was
+  /// read from the host during this wait.
+  WAVEQUEUE_DEVICE u64 reach(u64 wanted, u64 round) {
+    bool is_late = until_.has_passed();
+    u64 before = seen_;
+    // Acquire: pairs with the fence in `poll_host`.
+    if (!is_reader_) seen_ = platform::load<Order::acquire, Scope::device>(mirror_);
+    if (is_reader_ || !settles(seen_, wanted)) {
+      if (has_asked_) flips_ += ((seen_ ^ before) & flip_bit) != 0;
+      if (is_reader_ || !(seen_ & reader_bit) || (may_pass<Until> && !has_asked_)) ask();
+      if (is_reader_) poll_host(wanted, is_late, round);
+    }
+    if (count_in(seen_) >= wanted) return 0;
+    if (seen_ & final_bits) return refuse(ending_in(seen_));
+    if (is_late && flips_ >= enough_flips) return refuse(Status::timed_out);
+    if (is_late || !may_pass<Until>) platform::found_nothing();
+    return not_yet;
+  }
+
+  /// Gives the first of `width` tickets from `counter`, once the count is within `slack` of their end.
+  ///
+  /// A ticket cannot be given back. So a wait with no deadline draws first, and keeps its place in line,
+  /// while one that may give up draws last, with an exchange.
+  WAVEQUEUE_DEVICE u64 draw(u64* counter, u32 width, u32 slack, u64 round) {
+    if constexpr (may_pass<Until>) {
+      u64 next = platform::load<Order::relaxed, Scope::device>(counter);
+      base_ = round == 1 ? next : base_ | (next & closed_bit);
+    } else if (round == 1) {
+      base_ = platform::fetch_add<Order::relaxed, Scope::device>(counter, width);
+    }
+    bool is_closed = base_ & closed_bit;
+    u64 refusal = reach(is_closed || base_ + width < slack ? 0 : base_ + width - slack, round);
+    if (is_closed) return refuse(Status::closed);
+    if (seen_ & aborted_bit) return refuse(Status::aborted);
+    if (refusal) return refusal;
+    if constexpr (may_pass<Until>) {
+      u64 next = platform::compare_exchange<Order::relaxed, Scope::device>(counter, base_, base_ + width);
+      if (next != base_) {
+        // The host may have moved on as the counter did, so the polls so far prove nothing.
+        *this = MirrorWait(mirror_, host_, until_);
+        base_ = next;
+        return not_yet;
+      }
+    }
+    return base_;
+  }
+
+ private:
+  /// The first flip may end a poll that began before this wait asked. The second cannot.
+  static constexpr u32 enough_flips = 2;
+
+  WAVEQUEUE_DEVICE static bool settles(u64 word, u64 wanted) { return count_in(word) >= wanted || word & final_bits; }
+
+  /// Becomes the reader, if there is none.
+  WAVEQUEUE_DEVICE void ask() {
+    // Release: pairs with the update below in the reader, whose next poll then finds all that this caller knows of.
+    if (may_pass<Until> && !has_asked_) platform::fence<Order::release, Scope::device>();
+    // Acquire: pairs with the fence above, and with that in `poll_host`.
+    seen_ = platform::fetch_or<Order::acquire, Scope::device>(mirror_, reader_bit);
+    if (!(seen_ & reader_bit)) is_reader_ = true;
+    seen_ |= reader_bit;
+    has_asked_ = true;
+  }
+
+  /// Copies the host's count to the mirror, and stops being the reader if that ends this wait.
+  WAVEQUEUE_DEVICE void poll_host(u64 wanted, bool is_late, u64 round) {
+    u64 fresh = host_.read(wanted, is_late || round % platform::rounds_per_look == 0) | (seen_ & final_bits);
+    is_reader_ = !is_late && !settles(fresh, wanted);
+    // Release: pairs with the load in `reach` and the update in `ask`, and hands the host's release on.
+    if (count_in(fresh) != count_in(seen_)) platform::fence<Order::release, Scope::device>();
+    u64 next = fresh | (~seen_ & flip_bit) | (is_reader_ ? reader_bit : 0);
+    platform::fetch_add<Order::relaxed, Scope::device>(mirror_, next - seen_);
+    seen_ = next;
+    flips_ = enough_flips;
+  }
+
+  u64* mirror_;
+  Host host_;
+  Until until_;
+  /// The mirror as last seen, and the first of the tickets that `draw` waits for.
+  u64 seen_ = 0, base_ = 0;
+  /// The flips seen since the first `ask`. A poll of its own is enough.
+  u32 flips_ = 0;
+  bool is_reader_ = false, has_asked_ = false;
+};
+
+}  // namespace wavequeue::detail
+
+#endif

@@ -1,0 +1,98 @@
+// The two kinds of stream to the host, which differ only in how an item is written and read.
+#ifndef WAVEQUEUE_STREAM_SLOTS_HPP
+#define WAVEQUEUE_STREAM_SLOTS_HPP
+
+#include "slot.hpp"
+
+namespace wavequeue {
+
+/// A host that gets an item also sees what its lane wrote before the push. That takes a system fence.
+struct Ordered {};
+/// A push orders nothing: the host may get an item before anything else that the kernel wrote. It is
+/// for commands that are complete in themselves.
+struct Relaxed {};
+
+namespace detail {
+
+template <class T, class Kind> struct StreamSlots;
+
+/// Invariant: a slot's stamp is lap + 1 once it holds that lap's item.
+template <class T> struct StreamSlots<T, Ordered> {
+  using Stamp = u32;
+  static constexpr u32 stamps_each = 1;
+  static constexpr u32 item_tag = 0;
+
+  template <u32 N> WAVEQUEUE_DEVICE static void write(Stamp* stamps, Slot<T>* slots, Laps laps, Stripe tickets, const T* items) {
+    WAVEQUEUE_UNROLL
+    for (u32 k = 0; k < N; ++k) platform::put(&slots[laps.slot(tickets[k])], Slot<T>{items[k]});
+    // Release: pairs with the host's load of each stamp.
+    platform::fence<Order::release, Scope::system>();
+    WAVEQUEUE_UNROLL
+    for (u32 k = 0; k < N; ++k) {
+      platform::store<Order::relaxed, Scope::system>(&stamps[laps.slot(tickets[k])], laps.lap(tickets[k]) + 1);
+    }
+  }
+
+#ifdef WAVEQUEUE_HAS_HOST
+  /// Whether the ticket's item has come, and so lies in its slot.
+  static bool receive(const Stamp* stamps, Slot<T>*, Laps laps, u64 ticket) {
+    // Acquire: pairs with the fence in `write`.
+    return platform::host_load<Order::acquire>(&stamps[laps.slot(ticket)]) == laps.lap(ticket) + 1;
+  }
+#endif
+};
+
+/// The item travels in its stamps: each is a word with 7 bytes of it. So the words may land in any order,
+/// and no store of more than 8 bytes need be atomic. Only the host touches the slots, to unpack items there.
+///
+/// Invariant: a word's top byte is that of lap + 1 once it holds its part of that lap's item.
+template <class T> struct StreamSlots<T, Relaxed> {
+  using Stamp = u64;
+  static constexpr u32 part_bytes = 7, parts = (sizeof(T) + part_bytes - 1) / part_bytes;
+  /// Padded, so that the words go in aligned pairs.
+  static constexpr u32 stamps_each = parts == 1 ? 1 : parts + parts % 2;
+  static constexpr u32 item_tag = 1u << 31;
+
+  template <u32 N> WAVEQUEUE_DEVICE static void write(Stamp* stamps, Slot<T>*, Laps laps, Stripe tickets, const T* items) {
+    WAVEQUEUE_UNROLL
+    for (u32 k = 0; k < N; ++k) {
+      u64* words = &stamps[u64(laps.slot(tickets[k])) * stamps_each];
+      auto word = [&](u32 part) { return mark(laps, tickets[k]) | part_of(items[k], part); };
+      WAVEQUEUE_UNROLL
+      for (u32 part = 0; part + 1 < parts; part += 2) platform::store_pair(&words[part], word(part), word(part + 1));
+      if (parts % 2) platform::store<Order::relaxed, Scope::system>(&words[parts - 1], word(parts - 1));
+    }
+  }
+
+#ifdef WAVEQUEUE_HAS_HOST
+  static bool receive(const Stamp* stamps, Slot<T>* slots, Laps laps, u64 ticket) {
+    const u64* words = &stamps[u64(laps.slot(ticket)) * stamps_each];
+    auto* bytes = reinterpret_cast<unsigned char*>(&slots[laps.slot(ticket)]);
+    for (u32 part = 0; part < parts; ++part) {
+      u64 payload = platform::host_load<Order::relaxed>(&words[part]) ^ mark(laps, ticket);
+      if (payload >> 8 * part_bytes) return false;
+      __builtin_memcpy(bytes + part * part_bytes, &payload, bytes_in(part));
+    }
+    return true;
+  }
+#endif
+
+ private:
+  WAVEQUEUE_ANYWHERE static u64 mark(Laps laps, u64 ticket) { return u64(laps.lap(ticket) + 1) << 8 * part_bytes; }
+  WAVEQUEUE_ANYWHERE static u32 bytes_in(u32 part) { return part + 1 < parts ? part_bytes : sizeof(T) - part * part_bytes; }
+
+  WAVEQUEUE_DEVICE static u64 part_of(const T& item, u32 part) {
+    const auto* bytes = reinterpret_cast<const unsigned char*>(&item) + part * part_bytes;
+    u64 payload = 0;
+    WAVEQUEUE_UNROLL
+    for (u32 byte = 0; byte < part_bytes; ++byte) {
+      if (byte < bytes_in(part)) payload |= u64(bytes[byte]) << 8 * byte;
+    }
+    return payload;
+  }
+};
+
+}  // namespace detail
+}  // namespace wavequeue
+
+#endif
