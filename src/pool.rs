@@ -4,7 +4,8 @@
 //! number is in `holders`. The last of them to be dropped puts it back.
 
 use crate::memory::Allocation;
-use crate::sync::{AtomicU32, Patience, Tracker};
+use crate::queue::{self, Order};
+use crate::sync::{self, AtomicU32, Patience, Tracker};
 use crate::wave::{Lane, Topic, Width};
 use crate::{CapacityError, Consumer, Mask, Producer, PushError, Refusal};
 use std::marker::PhantomData;
@@ -72,7 +73,7 @@ impl<T> Pool<T> {
     /// # Errors
     /// If `capacity` is zero or too large, or there is no memory for it.
     pub fn new(capacity: usize, width: Width) -> Result<Self, CapacityError> {
-        let (give, take) = crate::try_ticketed(capacity)?;
+        let (give, take) = queue::with_orders(capacity, [Order::Barging, Order::Ticketed])?;
         let len = capacity.checked_mul(width.get()).ok_or(CapacityError::TooLarge(capacity))?;
         let cells = Allocation::array::<T>(len)?;
         let tracker = Tracker::new(cells.base().cast::<T>(), len);
@@ -174,8 +175,8 @@ impl<T> Pool<T> {
     }
 
     fn give_back(&self, base: usize) {
-        // There is always room, so only a cancelled launch can end the wait for this end's lock.
-        while self.give.push(base).is_err() {}
+        let pushed = self.give.push_within(base, Patience::Unfailing);
+        pushed.expect("the queue has room for every base, and is never closed");
     }
 
     fn cells(&self, range: Range<usize>) -> *mut [T] {
@@ -183,6 +184,11 @@ impl<T> Pool<T> {
             self.cells.base().cast::<T>().as_ptr().wrapping_add(range.start),
             range.len(),
         )
+    }
+
+    /// Sets how long a call spins before it sleeps, as [`Consumer::set_spin`] does.
+    pub fn set_spin(&mut self, spin: Duration) {
+        self.take.set_spin(spin);
     }
 
     /// The number of buffers that are not lent out.
@@ -261,7 +267,9 @@ impl<T> Drop for Lease<'_, T> {
     fn drop(&mut self) {
         // AcqRel: pairs with the same decrement in the buffer's other leases, so that the base goes
         // back after every lane's last access.
-        if self.pool.holders[self.base / self.pool.width.get()].fetch_sub(1, AcqRel) == 1 {
+        if self.pool.holders[self.base / self.pool.width.get()].fetch_sub(1, AcqRel) == 1
+            && !sync::has_failed()
+        {
             self.pool.give_back(self.base);
         }
     }

@@ -1,7 +1,10 @@
-//! The two locks that can guard an end of a ring.
+//! What a lock is made of: a word that says who holds it, and a line of those who wait for it.
 
-pub(crate) mod barging;
+mod line;
 mod mutex;
-pub(crate) mod ticket;
+mod ticket;
+mod word;
 
+pub(crate) use line::{Line, LineGuard, Status, Ticket, Waiter};
 pub use mutex::{TicketGuard, TicketLock};
+pub(crate) use word::{Cursor, Flags, Holder, Rank, Scope, State, Unflagged, Word};

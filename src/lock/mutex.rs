@@ -1,8 +1,7 @@
 //! The ticket lock as a mutex around a value.
 
-use super::ticket::{Place, RawTicketLock};
-use crate::Refusal;
-use crate::sync::{Patience, Tracker, Waiter};
+use super::ticket::RawTicketLock;
+use crate::sync::{Patience, Tracker};
 use std::cell::UnsafeCell;
 use std::fmt;
 use std::marker::PhantomData;
@@ -10,8 +9,8 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 use std::time::Duration;
 
-/// A first come, first served mutex. Waiters spin briefly and then sleep. It is not poisoned by a
-/// panic.
+/// A first come, first served mutex. A caller that finds it held backs off for a few microseconds,
+/// takes the next ticket and sleeps, and tickets are served in order. A panic does not poison it.
 ///
 /// ```
 /// let lock = wavequeue::TicketLock::new(0);
@@ -43,23 +42,18 @@ impl<T> TicketLock<T> {
     #[must_use]
     pub fn new(value: T) -> Self {
         let tracker = Tracker::new(NonNull::<T>::dangling(), 1);
-        Self { raw: RawTicketLock::new(), tracker, value: UnsafeCell::new(value) }
+        Self { raw: RawTicketLock::default(), tracker, value: UnsafeCell::new(value) }
     }
 
     /// Waits for every earlier caller, then locks.
     pub fn lock(&self) -> TicketGuard<'_, T> {
-        loop {
-            // Only a cancelled launch ends this wait, and its holder unlocks as it unwinds.
-            if let Some(guard) = self.lock_within(Patience::Forever) {
-                return guard;
-            }
-        }
+        self.lock_within(Patience::Unfailing).expect("the wait has no end")
     }
 
     /// Locks if nobody holds the lock or waits for it.
     #[must_use]
     pub fn try_lock(&self) -> Option<TicketGuard<'_, T>> {
-        self.raw.lock(|_| Err(Refusal::Busy)).ok().map(|place| self.guard(place))
+        self.lock_within(Patience::None)
     }
 
     /// Like [`lock`](Self::lock), but gives up its place in line after `timeout`.
@@ -81,13 +75,10 @@ impl<T> TicketLock<T> {
     }
 
     fn lock_within(&self, patience: Patience) -> Option<TicketGuard<'_, T>> {
-        let mut waiter = Waiter::new(patience);
-        self.raw.lock(|bed| waiter.wait(bed)).ok().map(|place| self.guard(place))
-    }
-
-    fn guard(&self, place: Place) -> TicketGuard<'_, T> {
-        self.tracker.write(0..1);
-        TicketGuard { lock: self, place, value: PhantomData }
+        self.raw.lock(patience).then(|| {
+            self.tracker.write(0..1);
+            TicketGuard { lock: self, value: PhantomData }
+        })
     }
 }
 
@@ -107,7 +98,6 @@ impl<T> fmt::Debug for TicketLock<T> {
 #[must_use = "dropping the guard unlocks at once"]
 pub struct TicketGuard<'a, T> {
     lock: &'a TicketLock<T>,
-    place: Place,
     /// Makes the guard `Sync` only if `T` is.
     value: PhantomData<&'a mut T>,
 }
@@ -131,7 +121,7 @@ impl<T> DerefMut for TicketGuard<'_, T> {
 impl<T> Drop for TicketGuard<'_, T> {
     fn drop(&mut self) {
         self.lock.tracker.write(0..1);
-        self.lock.raw.unlock(self.place);
+        self.lock.raw.unlock();
     }
 }
 

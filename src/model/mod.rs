@@ -5,7 +5,8 @@
 mod segment;
 mod stream;
 
-pub use crate::sync::loom::mode::{Sleep, set_alone, set_sleep};
+pub use crate::sync::loom::mode::{Sleep, set_alone, set_sleep, set_tick};
+pub use crate::sync::loom::park::before_sleep;
 pub use crate::sync::loom::views::{Tracker, Words, touch_cell_at, word_at};
 pub use crate::sync::loom::wait::poll;
 pub use crate::sync::loom::{AtomicU32, AtomicU64};

@@ -1,9 +1,10 @@
 //! A segment whose processes are threads of the model.
 
-use crate::lock::barging::Holder;
+use crate::lock::Holder;
 use crate::memory::Allocation;
-use crate::queue::{End, Guard, Ring, Roster, Shared, Side, Slots};
-use crate::sync::{AtomicU64, Scope};
+use crate::queue::{self, End, Peers, Ring, Shared, Side, Sleepers, Slots};
+use crate::sync::loom::futex;
+use crate::sync::{Alarm, AtomicU64};
 use crate::{Consumer, Producer};
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -35,16 +36,23 @@ impl Segment {
 
     /// The handles of the process in `seat`.
     pub fn attach(&self, seat: u16) -> (Producer<u64>, Consumer<u64>) {
-        let guard = Guard::Barging {
-            holder: Holder(seat),
-            scope: Scope::Processes,
-            roster: Some(Box::new(self.clone())),
-        };
+        let (peers, storage) = (Box::new(self.clone()), Box::new(self.clone()));
         // SAFETY: the clone keeps the ends and the slots, and `u64` is plain data.
         unsafe {
-            let ring = Ring::new(NonNull::from(&self.0.ends), self.0.capacity, guard);
-            Shared::new(ring, self.0.slots.clone(), Box::new(self.clone())).into_handles()
+            let ring = Ring::new(NonNull::from(&self.0.ends), self.0.capacity, Holder(seat));
+            queue::handles(Shared::attach(
+                ring,
+                self.0.slots.clone(),
+                peers,
+                Arc::default(),
+                storage,
+            ))
         }
+    }
+
+    /// The first half of a push: locks the end and writes the item. The process must die next.
+    pub fn begin_push(producer: &Producer<u64>, item: u64) {
+        producer.begin_push(item);
     }
 
     /// Reports the process in `seat` dead. It must do nothing afterwards.
@@ -54,8 +62,8 @@ impl Segment {
     }
 }
 
-impl Roster for Segment {
-    fn if_dead(&self, _side: Side, holder: Holder, evict: &dyn Fn()) {
+impl Peers for Segment {
+    fn if_dead(&self, holder: Holder, evict: &mut dyn FnMut()) {
         // Acquire: pairs with the update in `kill`.
         if self.0.dead.load(Acquire) >> holder.0 & 1 == 1 {
             let _seat = self.0.seats.lock();
@@ -69,6 +77,14 @@ impl Roster for Segment {
 
     fn ends_waits(&self) -> bool {
         false
+    }
+
+    fn sleep(&self, word: &AtomicU64, seen: u32, sleepers: Sleepers, alarm: Alarm) {
+        futex::wait(word, seen, sleepers.0.get(), alarm, &self.0.dead);
+    }
+
+    fn wake(&self, word: &AtomicU64, sleepers: Sleepers, count: u32) {
+        futex::wake(word, sleepers.0.get(), count);
     }
 }
 

@@ -1,6 +1,7 @@
 //! Items that a consumer reads where they lie.
 
-use super::ring::Reservation;
+use super::core::Reservation;
+use super::ring::Run;
 use super::shared::drop_runs;
 use super::{Position, Slots};
 use crate::sync::AtomicU64;
@@ -79,7 +80,7 @@ impl Drop for Loan<'_> {
 impl<'a, T> Batch<'a, T> {
     pub(super) fn of_queue(slots: &'a Slots<T>, reservation: Reservation<'a>) -> Self {
         reservation.claim();
-        let (slot, start, len) = (reservation.slot, reservation.start, reservation.len);
+        let Run { start, slot, len } = reservation.run();
         Self {
             slots,
             slot,

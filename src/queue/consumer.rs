@@ -1,19 +1,23 @@
 //! The end that items come out at.
 
 use super::end::Side;
-use super::ring::{Demand, Reservation};
-use super::shared::Handle;
+use super::handle::Handle;
+use super::ring::Demand;
 use super::{Batch, Iter, Stats, TryIter};
 use crate::sync::Patience;
 use crate::{Mask, Refusal};
 use std::fmt;
+use std::mem::MaybeUninit;
 use std::time::Duration;
+
+const SIDE: Side = Side::Consumer;
 
 /// The end of a queue that items come out at. Clone it, or share it by reference.
 ///
-/// Each call comes in three forms. The plain one waits, `try_` does not, and `_timeout` waits that
-/// long at most. They fail with [`Refusal::Closed`] only once a closed queue has been drained.
-/// Dropping the last consumer closes the queue.
+/// Each call comes in three forms. The plain one waits, `try_` waits only for a call in progress at
+/// this end, and `_timeout` waits that long at most and then tries once more. They fail with
+/// [`Refusal::Closed`] only once a closed queue has been drained. Dropping the last consumer closes
+/// the queue, and drops the items that are left in it.
 ///
 /// ```
 /// let (tx, rx) = wavequeue::bounded(8);
@@ -48,24 +52,14 @@ impl<T> Consumer<T> {
     }
 
     #[inline(always)]
-    pub(super) fn reserve(
-        &self,
-        demand: Demand,
-        patience: Patience,
-    ) -> Result<Reservation<'_>, Refusal> {
-        let shared = &*self.0;
-        let reservation = shared.ring.reserve(Side::Consumer, demand, patience)?;
-        shared.slots.prefetch(&reservation, false);
-        Ok(reservation)
-    }
-
-    #[inline(always)]
     pub(crate) fn pop_within(&self, patience: Patience) -> Result<T, Refusal> {
-        let slots = &self.0.slots;
-        let reservation = self.reserve(Demand::ONE, patience)?;
-        // SAFETY: the slot is reserved, and is released next.
-        let value = unsafe { slots.take(reservation.slot) };
-        reservation.publish(1).map(|_| value)
+        let mut value = MaybeUninit::uninit();
+        self.0.transfer(Demand::exactly(SIDE, 1), patience, |slots, run| {
+            // SAFETY: the slot is reserved, and is released next.
+            value.write(unsafe { slots.take(run.slot) });
+        })?;
+        // SAFETY: a transfer that succeeds has run its mover.
+        Ok(unsafe { value.assume_init() })
     }
 
     /// Lends up to `most` items where they lie, waiting for at least one. They count as handled
@@ -89,7 +83,7 @@ impl<T> Consumer<T> {
 
     fn read_within(&self, most: usize, patience: Patience) -> Result<Batch<'_, T>, Refusal> {
         assert!(most > 0, "a batch holds at least one item");
-        Ok(Batch::of_queue(&self.0.slots, self.reserve(self.0.up_to(most), patience)?))
+        Ok(Batch::of_queue(&self.0.slots, self.0.reserve(self.0.up_to(SIDE, most), patience)?))
     }
 
     /// Pops items, waiting for each, until the queue is closed and drained. Any other refusal ends
@@ -107,10 +101,10 @@ impl<T> Consumer<T> {
     /// there are none now.
     #[must_use]
     pub fn is_deserted(&self) -> bool {
-        self.0.ring.is_deserted(Side::Producer)
+        self.0.is_deserted(Side::Producer)
     }
 
-    super::shared::common_methods!();
+    super::handle::common_methods!();
 }
 
 impl<T: Copy> Consumer<T> {
@@ -137,11 +131,11 @@ impl<T: Copy> Consumer<T> {
         if out.is_empty() {
             return Ok(0);
         }
-        let reservation = self.reserve(self.0.up_to(out.len()), patience)?;
-        let count = reservation.len;
-        // SAFETY: the slots are reserved, and are released next.
-        unsafe { self.0.slots.copy_out(reservation.slot, &mut out[..count]) };
-        reservation.publish(count).map(|_| count)
+        let run = self.0.transfer(self.0.up_to(SIDE, out.len()), patience, |slots, run| {
+            // SAFETY: the slots are reserved, and are released next.
+            unsafe { slots.copy_out(run.slot, &mut out[..run.len]) }
+        })?;
+        Ok(run.len)
     }
 
     /// Pops one item into `out[lane]` for each active lane, with one reservation, in lane order.
@@ -184,20 +178,20 @@ impl<T: Copy> Consumer<T> {
             return Ok(mask);
         }
         mask.check_within(out.len())?;
-        let reservation = self.reserve(self.0.whole(mask)?, patience)?;
-        let (slots, count) = (&self.0.slots, reservation.len);
-        let served = mask.lowest(count);
-        // SAFETY: there is a reserved slot for each lane served, and they are released next.
-        unsafe {
-            if served.is_prefix() {
-                slots.copy_out(reservation.slot, &mut out[..count]);
-            } else {
-                for (rank, lane) in served.lanes().enumerate() {
-                    out[lane] = slots.take(slots.after(reservation.slot, rank));
+        let run = self.0.transfer(self.0.whole(SIDE, mask)?, patience, |slots, run| {
+            let served = mask.lowest(run.len);
+            // SAFETY: there is a reserved slot for each lane served, and they are released next.
+            unsafe {
+                if served.is_prefix() {
+                    slots.copy_out(run.slot, &mut out[..run.len]);
+                } else {
+                    for (rank, lane) in served.lanes().enumerate() {
+                        out[lane] = slots.take(slots.after(run.slot, rank));
+                    }
                 }
             }
-        }
-        reservation.publish(count).map(|_| served)
+        })?;
+        Ok(mask.lowest(run.len))
     }
 }
 

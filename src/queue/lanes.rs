@@ -6,7 +6,9 @@
 //! Invariant: the lanes meet in the name of one end of one queue, so none uses a base that was
 //! reserved elsewhere.
 
-use super::ring::{Reservation, Ring};
+use super::core::{Core, Reservation};
+use super::end::Side;
+use super::ring::Run;
 use super::{Consumer, Position, Producer};
 use crate::sync::Patience;
 use crate::wave::{Lane, Topic};
@@ -78,10 +80,13 @@ impl<T> Producer<T> {
         patience: Patience,
     ) -> Result<Position, PushError<T>> {
         let (slots, topic, rank) =
-            (&self.0.slots, Topic::Push(address(&self.0.ring)), mask.rank(lane.id()));
+            (&self.0.slots, Topic::Push(address(&self.0.core)), mask.rank(lane.id()));
         let mut reservation = None;
         let reserved = lane.elect(mask, topic, || {
-            Ok(keep(&mut reservation, self.reserve(self.0.whole(mask)?, patience)?))
+            Ok(keep(
+                &mut reservation,
+                self.0.reserve(self.0.whole(Side::Producer, mask)?, patience)?,
+            ))
         });
         let [base, _] = match reserved {
             Ok(run) => run,
@@ -130,10 +135,13 @@ impl<T> Consumer<T> {
         patience: Patience,
     ) -> Result<T, Refusal> {
         let (slots, topic, rank) =
-            (&self.0.slots, Topic::Pop(address(&self.0.ring)), mask.rank(lane.id()));
+            (&self.0.slots, Topic::Pop(address(&self.0.core)), mask.rank(lane.id()));
         let mut reservation = None;
         let [base, len] = lane.elect(mask, topic, || {
-            Ok(keep(&mut reservation, self.reserve(self.0.whole(mask)?, patience)?))
+            Ok(keep(
+                &mut reservation,
+                self.0.reserve(self.0.whole(Side::Consumer, mask)?, patience)?,
+            ))
         })?;
         // SAFETY: the leader has reserved `len` slots. The item is not ours until they are released.
         let value = (rank < len as usize)
@@ -145,17 +153,17 @@ impl<T> Consumer<T> {
 
 /// Keeps the leader's reservation, and returns its first slot and its length.
 fn keep<'a>(kept: &mut Option<Reservation<'a>>, reservation: Reservation<'a>) -> [u64; 2] {
-    let reservation = kept.insert(reservation);
-    [reservation.slot as u64, reservation.len as u64]
+    let run = kept.insert(reservation).run();
+    [run.slot as u64, run.len as u64]
 }
 
 /// Publishes the leader's reservation, and returns the position before it.
 fn publish(kept: Option<Reservation<'_>>) -> Result<[u64; 2], Refusal> {
     let reservation = kept.expect("the lane that reserved leads again");
-    let (start, len) = (reservation.start, reservation.len);
-    reservation.publish(len).map(|_| [start.get(), 0])
+    let Run { start, len, .. } = reservation.run();
+    reservation.publish(len).map(|()| [start.get(), 0])
 }
 
-fn address(ring: &Ring) -> usize {
-    ptr::from_ref(ring).addr()
+fn address(core: &Core) -> usize {
+    ptr::from_ref(core).addr()
 }

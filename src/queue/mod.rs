@@ -1,20 +1,25 @@
-//! The queue for threads and processes: one cursor ring, with a choice of guard for its ends.
+//! The queue for threads and processes.
 //!
-//! `ring` is the protocol, over `end` and `guard`. `producer`, `consumer`, `batch` and `lanes` move
-//! items through the slots that it reserves.
+//! A push goes from `producer` to `handle`, which locks, moves and publishes with the steps in
+//! `ring`. If it must wait, it goes on to `core`, and from there to `threads` or `processes`.
 
 mod batch;
 mod consumer;
+mod core;
 mod end;
-mod guard;
+mod handle;
 mod iter;
 mod lanes;
 mod pace;
+mod peers;
 mod position;
+mod processes;
 mod producer;
 mod ring;
 mod shared;
 mod slots;
+mod threads;
+mod turnstile;
 
 pub use batch::Batch;
 pub use consumer::Consumer;
@@ -27,17 +32,18 @@ pub(crate) use slots::Slots;
 #[cfg(any(feature = "shm", all(loom, feature = "loom")))]
 pub(crate) use {
     end::{End, Side},
-    guard::{Guard, Roster},
+    peers::{Peers, Sleepers},
     ring::Ring,
-    shared::Shared,
+    turnstile::Turnstiles,
 };
+pub(crate) use {shared::Shared, threads::Order};
 
 use crate::CapacityError;
 
 /// A queue of exactly `capacity` items, tuned for throughput.
 ///
 /// An end goes to whichever caller is running, which keeps the queue fast with more threads than
-/// cores. Nobody starves: a sleeper that loses the race gets a turn of its own.
+/// cores. Nobody starves: a call that has waited for half a millisecond is passed no more.
 ///
 /// # Panics
 /// If [`try_bounded`] would fail.
@@ -65,8 +71,9 @@ pub fn bounded<T: Send>(capacity: usize) -> (Producer<T>, Consumer<T>) {
 
 /// Like [`bounded`], but first come, first served at each end.
 ///
-/// Every handover waits for the one thread whose turn it is, so this is slow when threads
-/// outnumber cores.
+/// Each end is a ticket lock. A call that cannot go ahead backs off for a few microseconds and then
+/// takes the next ticket, and tickets are served in order. Whoever has the end moves the items of
+/// the sleeping calls behind it, so the line does not wait for its threads to be scheduled.
 ///
 /// # Panics
 /// If [`try_ticketed`] would fail.
@@ -81,8 +88,7 @@ pub fn ticketed<T: Send>(capacity: usize) -> (Producer<T>, Consumer<T>) {
 /// # Errors
 /// If `capacity` is zero or too large, or there is no memory for it.
 pub fn try_bounded<T: Send>(capacity: usize) -> Result<(Producer<T>, Consumer<T>), CapacityError> {
-    Ok(shared::Shared::allocate(capacity, guard::Guard::barging(), Default::default())?
-        .into_handles())
+    with_orders(capacity, [Order::Barging; 2])
 }
 
 /// Like [`ticketed`], without the panic.
@@ -90,8 +96,21 @@ pub fn try_bounded<T: Send>(capacity: usize) -> Result<(Producer<T>, Consumer<T>
 /// # Errors
 /// As for [`try_bounded`].
 pub fn try_ticketed<T: Send>(capacity: usize) -> Result<(Producer<T>, Consumer<T>), CapacityError> {
-    Ok(shared::Shared::allocate(capacity, guard::Guard::ticket(), Default::default())?
-        .into_handles())
+    with_orders(capacity, [Order::Ticketed; 2])
+}
+
+/// A queue with one order for its producers and one for its consumers.
+pub(crate) fn with_orders<T: Send>(
+    capacity: usize,
+    orders: [Order; 2],
+) -> Result<(Producer<T>, Consumer<T>), CapacityError> {
+    Shared::allocate(capacity, orders, Default::default()).map(handles)
+}
+
+/// The first handles of a queue.
+pub(crate) fn handles<T>(shared: Shared<T>) -> (Producer<T>, Consumer<T>) {
+    let [producer, consumer] = handle::Handle::pair(shared);
+    (Producer(producer), Consumer(consumer))
 }
 
 #[track_caller]
@@ -116,15 +135,15 @@ pub struct Stats {
 
 #[cfg(test)]
 mod tests {
-    use super::{end::End, guard::Guard, shared::Shared};
+    use super::{Order, Shared, end::End, handles};
     use crate::Refusal;
 
     #[test]
     fn cursors_wrap() {
         for start in [(1 << 32) - 1, (1 << 48) - 3, u64::MAX - 2] {
-            for guard in [Guard::barging(), Guard::ticket()] {
+            for order in [Order::Barging, Order::Ticketed] {
                 let ends = [End::starting_at(start), End::starting_at(start)];
-                let (tx, rx) = Shared::allocate(10, guard, ends).unwrap().into_handles();
+                let (tx, rx) = handles(Shared::allocate(10, [order; 2], ends).unwrap());
                 for lap in 0..3 {
                     let items = lap * 10..lap * 10 + 10;
                     let positions: Vec<_> =

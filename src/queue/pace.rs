@@ -1,12 +1,15 @@
 //! Tuning that keeps the two ends out of each other's cache lines. None of it affects a result.
 
-use crate::sync::{Guarded, TUNED};
-use std::cell::Cell;
+use super::end::Side;
+use super::ring::{Demand, Ring, Run};
+use super::slots::Slots;
+use crate::sync::{TUNED, spin_for};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 /// The other end is close when it is fewer slots away than this, and than a quarter of the ring.
 const NEAR: usize = 1024;
-/// The length of the shortest slip: about 1 µs.
-const PAUSES: u32 = 32;
+const SHORTEST_SLIP: Duration = Duration::from_nanos(750);
 /// After slips that gain nothing, one chance in 2 to this power is taken at least.
 const MAX_MISSES: u16 = 10;
 /// The fewest slots that the shortest slip must gain to be worth its latency.
@@ -21,7 +24,7 @@ const CACHE_LINE: usize = 64;
 
 /// What an end has learned from its slips, one field to a 16-bit part of a word.
 struct Record {
-    /// The next slip lasts `PAUSES << stretch`.
+    /// The next slip lasts 2 to this power times the shortest.
     stretch: u16,
     /// Slips in a row that gained nothing.
     misses: u16,
@@ -30,28 +33,31 @@ struct Record {
 }
 
 /// Lets the other end get ahead when it is close, since two ends that work on one line pass it back
-/// and forth for every item. `refresh` reads its cursor again and returns what is now available.
+/// and forth for every item.
 ///
 /// Slips stretch while a fast stream stays close. With a slow one they only add latency, so each
 /// that gains little doubles the number of chances passed over.
 #[inline]
-pub(super) fn slip(
-    state: &Guarded,
-    capacity: usize,
-    wanted: usize,
-    available: u64,
-    refresh: impl FnOnce() -> u64,
-) {
-    let near = NEAR.min(capacity / 4) as u64;
-    if !TUNED || available >= near {
+pub(super) fn slip(ring: &Ring, demand: Demand) {
+    if !TUNED {
         return;
     }
-    let [stretch, misses, to_pass, _]: [u16; 4] = bytemuck::cast(state.get());
+    let (side, own) = (demand.side, ring.word(demand.side).load());
+    if ring.known_offer(demand, own).is_some() {
+        return;
+    }
+    let refresh = || ring.available(side, own.cursor(), ring.word(side.opposite()).load().cursor());
+    let (near, available) = (NEAR.min(ring.capacity() / 4) as u64, refresh());
+    if available >= near {
+        return;
+    }
+    let (state, wanted) = (&ring.end(side).pace, demand.most);
+    let [stretch, misses, to_pass, _]: [u16; 4] = bytemuck::cast(state.load(Relaxed));
     let (stretch, misses) = (stretch.min(MAX_STRETCH), misses.min(MAX_MISSES));
     let record = if to_pass > 0 {
         Record { stretch, misses, to_pass: to_pass - 1 }
     } else {
-        (0..PAUSES << stretch).for_each(|_| std::hint::spin_loop());
+        spin_for(SHORTEST_SLIP * (1 << stretch));
         match refresh().saturating_sub(available) {
             gain if gain <= wanted.max(MIN_GAIN << stretch) as u64 => {
                 Record { stretch: 0, misses: misses + 1, to_pass: (1 << misses) - 1 }
@@ -64,36 +70,16 @@ pub(super) fn slip(
             },
         }
     };
-    state.set(bytemuck::cast([record.stretch, record.misses, record.to_pass, 0]));
+    state.store(bytemuck::cast([record.stretch, record.misses, record.to_pass, 0]), Relaxed);
 }
 
-thread_local! {
-    static HAS_WAITED: Cell<bool> = const { Cell::new(false) };
-}
-
-pub(super) fn note_wait() {
-    HAS_WAITED.set(true);
-}
-
-/// Whether this is the thread's first push since it waited on any queue. Such a push is likely a
-/// reply, to a consumer that is spinning and has both its lines.
+/// Prefetches the lines that later calls like this one will use, if they are among the `spare` slots
+/// that are known to follow `run`.
 #[inline(always)]
-pub(super) fn is_reply() -> bool {
-    TUNED && HAS_WAITED.get() && HAS_WAITED.replace(false)
-}
-
-/// Prefetches the lines that later calls like this one will use, if they are already this end's.
-/// The reservation is `len` bytes at `offset` in a ring of `size`, with `spare` more behind it.
-#[inline(always)]
-pub(super) fn prefetch(
-    base: *const u8,
-    size: usize,
-    offset: usize,
-    len: usize,
-    spare: usize,
-    to_write: bool,
-) {
-    if spare < AHEAD || size <= AHEAD {
+pub(super) fn prefetch<T>(slots: &Slots<T>, side: Side, run: Run, spare: usize) {
+    let ((base, size), to_write) = (slots.bytes(), side == Side::Producer);
+    let [offset, len, spare] = [run.slot, run.len, spare].map(|count| count * size_of::<T>());
+    if spare < AHEAD {
         return;
     }
     let ahead = if offset + AHEAD < size { offset + AHEAD } else { offset + AHEAD - size };

@@ -1,8 +1,8 @@
 //! The end that items go in at.
 
 use super::end::Side;
-use super::ring::{Demand, Reservation};
-use super::shared::Handle;
+use super::handle::Handle;
+use super::ring::Demand;
 use super::{Position, Stats};
 use crate::sync::{Budget, Patience};
 use crate::{Mask, PushError, PushSliceError, Refusal};
@@ -11,10 +11,16 @@ use std::fmt;
 use std::mem::ManuallyDrop;
 use std::time::Duration;
 
+const SIDE: Side = Side::Producer;
+
+/// How long a timed call may always draw from its iterator, so that a timeout of zero pushes what a
+/// `try_` call would.
+const LEAST_DRAW: Duration = Duration::from_millis(1);
+
 /// The end of a queue that items go in at. Clone it, or share it by reference.
 ///
-/// Each call comes in three forms. The plain one waits, `try_` does not, and `_timeout` waits that
-/// long at most. All fail with [`Refusal::Closed`] once the queue is closed, and give back whatever
+/// Each call comes in three forms. The plain one waits, `try_` waits only for a call in progress at
+/// this end, and `_timeout` waits that long at most and then tries once more. All fail with [`Refusal::Closed`] once the queue is closed, and give back whatever
 /// did not go in; a push of nothing always succeeds. Dropping the last producer closes the queue.
 ///
 /// ```
@@ -56,38 +62,31 @@ impl<T> Producer<T> {
     }
 
     #[inline(always)]
-    pub(super) fn reserve(
+    pub(crate) fn push_within(
         &self,
-        demand: Demand,
+        value: T,
         patience: Patience,
-    ) -> Result<Reservation<'_>, Refusal> {
-        if super::pace::is_reply() {
-            // Fetch the slot's line while the lock's is on its way, not after it.
-            self.0.slots.prefetch_slot(self.0.ring.next_slot(Side::Producer));
-        }
-        let shared = &*self.0;
-        let reservation = shared.ring.reserve(Side::Producer, demand, patience)?;
-        shared.slots.prefetch(&reservation, true);
-        Ok(reservation)
-    }
-
-    #[inline(always)]
-    fn push_within(&self, value: T, patience: Patience) -> Result<Position, PushError<T>> {
-        // Found before the lock is taken, since no load gets ahead of that.
-        let slots = &self.0.slots;
-        let reservation = match self.reserve(Demand::ONE, patience) {
-            Ok(reservation) => reservation,
-            Err(refusal) => return Err(PushError::new(refusal, value)),
-        };
+    ) -> Result<Position, PushError<T>> {
         // A close can still refuse the item, so the slot gets a copy and the original is kept.
         let value = ManuallyDrop::new(value);
-        // SAFETY: the slot is reserved. The copy counts only if it is published, the original only
-        // if it is not.
-        unsafe { slots.put(reservation.slot, std::ptr::read(&*value)) };
-        match reservation.publish(1) {
-            Ok(position) => Ok(position),
+        let pushed = self.0.transfer(Demand::exactly(SIDE, 1), patience, |slots, run| {
+            // SAFETY: the slot is reserved. The copy counts only if it is published, the original
+            // only if it is not.
+            unsafe { slots.put(run.slot, std::ptr::read(&*value)) }
+        });
+        match pushed {
+            Ok(run) => Ok(run.end()),
             Err(refusal) => Err(PushError::new(refusal, ManuallyDrop::into_inner(value))),
         }
+    }
+
+    /// A push that stops short of publishing, as if its process had died there.
+    #[cfg(all(loom, feature = "loom"))]
+    pub(crate) fn begin_push(&self, value: T) {
+        let reservation = self.0.reserve(Demand::exactly(SIDE, 1), Patience::Forever);
+        let reservation = ManuallyDrop::new(reservation.expect("the queue is open"));
+        // SAFETY: the slot is reserved.
+        unsafe { self.0.slots.put(reservation.run().slot, value) };
     }
 
     /// Pushes bitwise copies of `items`, in as many reservations as it takes. The caller must
@@ -97,14 +96,13 @@ impl<T> Producer<T> {
         let (mut pushed, mut last) = (0, Position::default());
         while pushed < items.len() {
             let refused = |refusal| PushSliceError::new(refusal, pushed);
-            let reservation = self
-                .reserve(self.0.up_to(items.len() - pushed), budget.spend().map_err(refused)?)
-                .map_err(refused)?;
-            let count = reservation.len;
-            // SAFETY: the slots are reserved.
-            unsafe { self.0.slots.copy_in(reservation.slot, &items[pushed..pushed + count]) };
-            last = reservation.publish(count).map_err(refused)?;
-            pushed += count;
+            let (rest, patience) = (&items[pushed..], budget.spend().map_err(refused)?);
+            let run = self.0.transfer(self.0.up_to(SIDE, rest.len()), patience, |slots, run| {
+                // SAFETY: the slots are reserved.
+                unsafe { slots.copy_in(run.slot, &rest[..run.len]) }
+            });
+            let run = run.map_err(refused)?;
+            (pushed, last) = (pushed + run.len, run.end());
         }
         Ok(last)
     }
@@ -172,7 +170,15 @@ impl<T> Producer<T> {
             (items.fuse(), Budget::new(patience), Position::default());
         let mut stage = ArrayVec::<T, N>::new();
         loop {
-            stage.extend(items.by_ref().take(N));
+            if matches!(patience, Patience::For(_)) {
+                // A slow iterator must not carry the call past its timeout.
+                while !stage.is_full() && (stage.is_empty() || !budget.is_spent(LEAST_DRAW)) {
+                    let Some(item) = items.next() else { break };
+                    stage.push(item);
+                }
+            } else {
+                stage.extend(items.by_ref().take(N));
+            }
             if stage.is_empty() {
                 return Ok(last);
             }
@@ -202,14 +208,14 @@ impl<T> Producer<T> {
     /// so, all that its consumer did until then is visible to the caller.
     #[must_use]
     pub fn is_handled(&self, position: Position) -> bool {
-        self.0.ring.wait_handled(position, Patience::None).is_ok()
+        self.wait_handled_within(position, Patience::None).is_ok()
     }
 
     /// Waits until [`is_handled`](Self::is_handled). A close does not end the wait, since consumers
     /// drain a closed queue; losing the last consumer does, with [`Refusal::Deserted`]. Between
     /// processes that takes `Segment::fail_when_deserted`.
     pub fn wait_handled(&self, position: Position) -> Result<(), Refusal> {
-        self.0.ring.wait_handled(position, Patience::Forever)
+        self.wait_handled_within(position, Patience::Forever)
     }
 
     /// Like [`wait_handled`](Self::wait_handled), waiting for `timeout` at most.
@@ -218,33 +224,42 @@ impl<T> Producer<T> {
         position: Position,
         timeout: Duration,
     ) -> Result<(), Refusal> {
-        self.0.ring.wait_handled(position, Patience::For(timeout))
+        self.wait_handled_within(position, Patience::For(timeout))
+    }
+
+    fn wait_handled_within(&self, position: Position, patience: Patience) -> Result<(), Refusal> {
+        self.0.core.wait_handled(position, self.0.terms(patience))
+    }
+
+    /// The position of the last item pushed.
+    fn last_position(&self) -> Position {
+        self.0.core.ring.end(SIDE).position(self.0.core.state(SIDE))
     }
 
     /// Whether every item pushed so far, by any producer, is handled.
     #[must_use]
     pub fn is_quiet(&self) -> bool {
-        self.is_handled(self.0.ring.last_position())
+        self.is_handled(self.last_position())
     }
 
     /// Waits until every item pushed so far, by any producer, is handled.
     pub fn quiet(&self) -> Result<(), Refusal> {
-        self.wait_handled(self.0.ring.last_position())
+        self.wait_handled(self.last_position())
     }
 
     /// Like [`quiet`](Self::quiet), waiting for `timeout` at most.
     pub fn quiet_timeout(&self, timeout: Duration) -> Result<(), Refusal> {
-        self.wait_handled_timeout(self.0.ring.last_position(), timeout)
+        self.wait_handled_timeout(self.last_position(), timeout)
     }
 
     /// Whether the consumers are all gone. Between processes: whether there have been some, and
     /// there are none now.
     #[must_use]
     pub fn is_deserted(&self) -> bool {
-        self.0.ring.is_deserted(Side::Consumer)
+        self.0.is_deserted(Side::Consumer)
     }
 
-    super::shared::common_methods!();
+    super::handle::common_methods!();
 }
 
 impl<T: Copy> Producer<T> {
@@ -306,10 +321,11 @@ impl<T: Copy> Producer<T> {
             return Ok(Position::default());
         }
         mask.check_within(values.len())?;
-        let reservation = self.reserve(self.0.whole(mask)?, patience)?;
-        // SAFETY: there is a reserved slot for each active lane, and `values` reaches them all.
-        unsafe { self.0.slots.compact_in(reservation.slot, mask, values) };
-        reservation.publish(mask.count())
+        let run = self.0.transfer(self.0.whole(SIDE, mask)?, patience, |slots, run| {
+            // SAFETY: there is a reserved slot for each active lane, and `values` reaches them all.
+            unsafe { slots.compact_in(run.slot, mask, values) }
+        })?;
+        Ok(run.end())
     }
 }
 

@@ -1,22 +1,24 @@
 //! What the handles of a queue share, and how it ends when they are dropped.
 
+use super::Stats;
+use super::core::{Core, Waiting};
 use super::end::{End, Side};
-use super::guard::Guard;
-use super::ring::{Demand, Ring};
+use super::ring::Ring;
 use super::slots::Slots;
-use super::{Consumer, Producer};
+use super::threads::{Order, Threads};
+use crate::CapacityError;
+use crate::lock::{Flags, Holder, Scope};
 use crate::memory::Allocation;
-use crate::sync::{Arc, AtomicU64};
-use crate::{CapacityError, Mask, Refusal};
+use crate::sync::AtomicU64;
 use std::any::Any;
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::Deref;
 use std::ptr::NonNull;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
 pub(crate) struct Shared<T> {
-    pub(super) ring: Ring,
+    pub(super) core: Core,
     pub(super) slots: Slots<T>,
     /// The number of handles at each end.
     handles: [AtomicU64; 2],
@@ -27,75 +29,96 @@ pub(crate) struct Shared<T> {
 }
 
 impl<T> Shared<T> {
-    /// A queue in memory of its own.
+    /// A queue between threads, in memory of its own.
     pub(super) fn allocate(
         capacity: usize,
-        guard: Guard,
+        orders: [Order; 2],
         ends: [End; 2],
     ) -> Result<Self, CapacityError> {
         Ring::check_capacity(capacity)?;
-        let items = Allocation::array::<T>(capacity)?;
-        let ends = std::sync::Arc::new(ends);
+        let (items, ends) = (Allocation::array::<T>(capacity)?, Arc::new(ends));
         // SAFETY: both blocks are new, and the queue keeps them.
-        unsafe {
-            let ring = Ring::new(NonNull::from(&*ends), capacity, guard);
-            Ok(Self::new(ring, Slots::new(items.base().cast(), capacity), Box::new((ends, items))))
-        }
+        let (ring, slots) = unsafe {
+            let ring = Ring::new(NonNull::from(&*ends), capacity, Holder::THREAD);
+            (ring, Slots::new(items.base().cast(), capacity))
+        };
+        let core = Core::new(ring, Waiting::Threads(Box::new(Threads::new(orders))));
+        Ok(Self::new(core, slots, Box::new((ends, items))))
     }
 
+    /// One seat's view of a queue between processes.
+    ///
     /// # Safety
-    /// `slots` is the ring's array. `storage` keeps that and the ring's ends alive. If other
-    /// queues share them, `T` is plain data.
-    pub(crate) unsafe fn new(
+    /// `slots` is the ring's array, and `T` is plain data. `storage` keeps the slots and the ring's
+    /// ends alive.
+    #[cfg(any(feature = "shm", all(loom, feature = "loom")))]
+    pub(crate) unsafe fn attach(
         ring: Ring,
         slots: Slots<T>,
+        peers: Box<dyn super::Peers>,
+        turnstiles: Arc<super::Turnstiles>,
         storage: Box<dyn Any + Send + Sync>,
     ) -> Self {
-        Self {
-            ring,
-            slots,
-            handles: [1, 1].map(AtomicU64::new),
-            _storage: storage,
-            _items: PhantomData,
+        let processes = super::processes::Processes::new(&ring, peers, turnstiles);
+        Self::new(Core::new(ring, Waiting::Processes(processes)), slots, storage)
+    }
+
+    fn new(core: Core, slots: Slots<T>, storage: Box<dyn Any + Send + Sync>) -> Self {
+        let handles = [1, 1].map(AtomicU64::new);
+        Self { core, slots, handles, _storage: storage, _items: PhantomData }
+    }
+
+    pub(super) fn add_handle(&self, side: Side) {
+        self.handles[side as usize].fetch_add(1, Relaxed);
+    }
+
+    /// Between threads, the last handle of an end closes the queue, and the last consumer drops the
+    /// items that nobody took. Processes come and go freely.
+    pub(super) fn remove_handle(&self, side: Side) {
+        // AcqRel: pairs with the same decrement in the end's other handles, so that the close comes
+        // after all that they did.
+        let is_last = self.handles[side as usize].fetch_sub(1, AcqRel) == 1;
+        if !is_last || self.core.scope() == Scope::Processes || crate::sync::has_failed() {
+            return;
+        }
+        self.core.close(Some(side));
+        if side == Side::Consumer && std::mem::needs_drop::<T>() {
+            let (slot, len) = self.core.ring.remains();
+            // SAFETY: these slots hold items, which no consumer is left to take, and the ring is
+            // closed to producers.
+            unsafe { drop_runs(self.slots.to_write(slot, len)) }
         }
     }
 
-    pub(crate) fn into_handles(self) -> (Producer<T>, Consumer<T>) {
-        let shared = Arc::new(self);
-        let producer = Handle { shared: Arc::clone(&shared), side: Side::Producer };
-        (Producer(producer), Consumer(Handle { shared, side: Side::Consumer }))
+    pub(super) fn is_closed(&self) -> bool {
+        self.core.ring.word(Side::Producer).load().has(Flags::CLOSED)
     }
 
-    /// The demand of a slice of `len` items, which is not empty.
-    #[inline]
-    pub(super) fn up_to(&self, len: usize) -> Demand {
-        Demand { least: 1, most: len.min(self.ring.capacity()) }
+    pub(super) fn is_deserted(&self, side: Side) -> bool {
+        match &self.core.waiting {
+            Waiting::Threads(_) => self.core.ring.word(side).load().has(Flags::DESERTED),
+            Waiting::Processes(processes) => processes.peers.is_deserted(side),
+        }
     }
 
-    /// The demand of a wave, which is not empty.
-    #[inline]
-    pub(super) fn whole(&self, mask: Mask) -> Result<Demand, Refusal> {
-        mask.check_fits(self.ring.capacity())?;
-        Ok(Demand { least: mask.count(), most: mask.count() })
+    pub(super) fn len(&self) -> usize {
+        let head = self.core.state(Side::Consumer).cursor();
+        let len = self.core.state(Side::Producer).cursor().since(head);
+        len.min(self.core.ring.capacity() as u64) as usize
+    }
+
+    pub(super) fn stats(&self) -> Stats {
+        let [producer_waits, consumer_waits] =
+            Side::BOTH.map(|side| self.core.ring.end(side).waits.load(Relaxed));
+        Stats { len: self.len(), producer_waits, consumer_waits }
     }
 
     pub(super) fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ring = &self.ring;
         f.debug_struct(name)
-            .field("len", &ring.len())
-            .field("capacity", &ring.capacity())
-            .field("closed", &ring.is_closed())
+            .field("len", &self.len())
+            .field("capacity", &self.core.ring.capacity())
+            .field("closed", &self.is_closed())
             .finish()
-    }
-}
-
-impl<T> Drop for Shared<T> {
-    fn drop(&mut self) {
-        if std::mem::needs_drop::<T>() {
-            let (slot, len) = self.ring.remains();
-            // SAFETY: the last handle is gone, and these slots hold the items nobody took.
-            unsafe { drop_runs(self.slots.to_write(slot, len)) }
-        }
     }
 }
 
@@ -115,78 +138,3 @@ pub(super) unsafe fn drop_runs<T>(runs: [*mut [T]; 2]) {
 
     drop(runs.map(Run));
 }
-
-/// A counted reference to one end. The last of an end closes the queue.
-pub(super) struct Handle<T> {
-    shared: Arc<Shared<T>>,
-    side: Side,
-}
-
-impl<T> Deref for Handle<T> {
-    type Target = Shared<T>;
-
-    #[inline]
-    fn deref(&self) -> &Shared<T> {
-        &self.shared
-    }
-}
-
-impl<T> Clone for Handle<T> {
-    fn clone(&self) -> Self {
-        self.handles[self.side as usize].fetch_add(1, Relaxed);
-        Self { shared: Arc::clone(&self.shared), side: self.side }
-    }
-}
-
-impl<T> Drop for Handle<T> {
-    fn drop(&mut self) {
-        // AcqRel: pairs with the same decrement in the end's other handles, so that the close comes
-        // after all that they did.
-        if self.handles[self.side as usize].fetch_sub(1, AcqRel) == 1 {
-            self.ring.desert(self.side);
-        }
-    }
-}
-
-/// The methods that both handles have.
-macro_rules! common_methods {
-    () => {
-        /// Closes the queue for good, and wakes all who wait on it. Later pushes are refused.
-        /// Consumers still get every item that was accepted.
-        pub fn close(&self) {
-            self.0.ring.close();
-        }
-
-        /// Whether the queue is closed. It may still hold items.
-        #[must_use]
-        pub fn is_closed(&self) -> bool {
-            self.0.ring.is_closed()
-        }
-
-        /// The number of items in the queue. While others use it, this may count some that were
-        /// popped during the call.
-        #[must_use]
-        pub fn len(&self) -> usize {
-            self.0.ring.len()
-        }
-
-        /// Whether [`len`](Self::len) is zero.
-        #[must_use]
-        pub fn is_empty(&self) -> bool {
-            self.len() == 0
-        }
-
-        /// The number of items that the queue holds when it is full.
-        #[must_use]
-        pub fn capacity(&self) -> usize {
-            self.0.ring.capacity()
-        }
-
-        /// The queue's depth, and how often its ends had to wait.
-        #[must_use]
-        pub fn stats(&self) -> Stats {
-            self.0.ring.stats()
-        }
-    };
-}
-pub(super) use common_methods;

@@ -3,8 +3,6 @@
 //! Every method takes a first slot below the capacity and a count no greater than it, so no access
 //! leaves the array, whatever the cursors say.
 
-use super::pace;
-use super::ring::Reservation;
 use crate::Mask;
 use crate::sync::Tracker;
 use std::ops::Range;
@@ -102,17 +100,10 @@ impl<T> Slots<T> {
         }
     }
 
+    /// The array's first byte and its length in bytes, for prefetching.
     #[inline(always)]
-    pub(super) fn prefetch_slot(&self, slot: usize) {
-        pace::prefetch_line(self.base.as_ptr().wrapping_add(slot).cast(), true);
-    }
-
-    #[inline(always)]
-    pub(super) fn prefetch(&self, reservation: &Reservation<'_>, to_write: bool) {
-        let [size, offset, len, spare] =
-            [self.capacity, reservation.slot, reservation.len, reservation.spare]
-                .map(|n| n.wrapping_mul(size_of::<T>()));
-        pace::prefetch(self.base.as_ptr().cast(), size, offset, len, spare, to_write);
+    pub(super) fn bytes(&self) -> (*const u8, usize) {
+        (self.base.as_ptr().cast(), self.capacity * size_of::<T>())
     }
 }
 

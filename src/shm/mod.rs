@@ -20,6 +20,7 @@
 
 mod error;
 mod format;
+mod futex;
 mod region;
 mod seat;
 mod segment;

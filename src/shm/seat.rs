@@ -8,13 +8,14 @@
 
 use super::error::{Error, failed_to};
 use super::format::{Description, Header};
+use super::futex;
 use super::region::Region;
-use crate::lock::barging::{HOLDER, Holder};
-use crate::queue::{Roster, Side};
+use crate::lock::Holder;
+use crate::queue::{Peers, Side, Sleepers};
+use crate::sync::{self, Alarm, AtomicU64, Mutex};
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc::{self, F_RDLCK, F_UNLCK, F_WRLCK};
-use parking_lot::Mutex;
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
@@ -24,7 +25,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 /// and usually lie far beyond the file's end.
 const SPAN: u64 = 2048;
 /// Everyone at a side holds a read lock on this byte, plus the side's number.
-const SIDES: u16 = HOLDER as u16 + 1;
+const SIDES: u16 = Holder::MAX.0 + 1;
 
 /// One attachment to one side of a segment. Dropping it is the same as dying.
 pub(super) struct Seat {
@@ -37,7 +38,7 @@ pub(super) struct Seat {
 }
 
 impl Seat {
-    /// Takes the first free seat. `ends_waits` is the answer to [`Roster::ends_waits`].
+    /// Takes the first free seat. `ends_waits` is the answer to [`Peers::ends_waits`].
     pub(super) fn take(
         region: &Arc<Region>,
         description: Description,
@@ -58,12 +59,12 @@ impl Seat {
     }
 }
 
-impl Roster for Seat {
-    fn if_dead(&self, _side: Side, holder: Holder, evict: &dyn Fn()) {
+impl Peers for Seat {
+    fn if_dead(&self, holder: Holder, evict: &mut dyn FnMut()) {
         if holder == self.holder {
             return;
         }
-        let _evicting = self.evicting.lock();
+        let _evicting = sync::lock(&self.evicting);
         if self.locks.set(holder.0, F_WRLCK).is_ok() {
             evict();
             // If this fails, the seat is out of use until we leave.
@@ -81,6 +82,14 @@ impl Roster for Seat {
 
     fn ends_waits(&self) -> bool {
         self.ends_waits
+    }
+
+    fn sleep(&self, word: &AtomicU64, seen: u32, sleepers: Sleepers, alarm: Alarm) {
+        futex::wait(word, seen, sleepers.0, alarm.at);
+    }
+
+    fn wake(&self, word: &AtomicU64, sleepers: Sleepers, count: u32) {
+        futex::wake(word, sleepers.0, count);
     }
 }
 

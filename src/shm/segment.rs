@@ -6,8 +6,8 @@ use super::Error;
 use super::format::{self, Description, Header, Kind};
 use super::region::{PRIVATE, Region};
 use super::seat::Seat;
-use crate::queue::{End, Guard, Ring, Shared, Side, Slots};
-use crate::sync::{AtomicU64, Scope, Words};
+use crate::queue::{self, End, Ring, Shared, Side, Slots, Turnstiles};
+use crate::sync::{AtomicU64, Words};
 use crate::{Consumer, Producer};
 use bytemuck::Pod;
 use std::alloc::Layout;
@@ -38,6 +38,7 @@ pub struct Segment<T> {
     region: Arc<Region>,
     description: Description,
     ends_waits: bool,
+    turnstiles: Arc<Turnstiles>,
     _items: PhantomData<fn(T) -> T>,
 }
 
@@ -165,7 +166,8 @@ impl<T: Pod> Segment<T> {
     /// none. A consumer gets the items first. Without this they wait on, for a successor.
     #[must_use]
     pub fn fail_when_deserted(self) -> Self {
-        Self { ends_waits: true, ..self }
+        // Only the front of a turnstile looks for deaths, so all in one must want the same.
+        Self { ends_waits: true, turnstiles: Arc::default(), ..self }
     }
 
     /// Joins the producers. The handle and its clones share one of the segment's 1,023 seats, and
@@ -198,7 +200,8 @@ impl<T: Pod> Segment<T> {
     }
 
     fn new(region: Region, description: Description) -> Self {
-        Self { region: Arc::new(region), description, ends_waits: false, _items: PhantomData }
+        let (region, turnstiles) = (Arc::new(region), Arc::default());
+        Self { region, description, ends_waits: false, turnstiles, _items: PhantomData }
     }
 
     fn format(region: Region, description: Description) -> Result<Self, Error> {
@@ -229,20 +232,17 @@ impl<T: Pod> Segment<T> {
         let (layout, items) = Self::plan(self.capacity())?;
         let base = self.region.fit(layout)?;
         let seat = Seat::take(&self.region, self.description, side, self.ends_waits)?;
-        let guard = Guard::Barging {
-            holder: seat.holder(),
-            scope: Scope::Processes,
-            roster: Some(Box::new(seat)),
-        };
+        let (turnstiles, storage) =
+            (Arc::clone(&self.turnstiles), Box::new(Arc::clone(&self.region)));
         // SAFETY: the ends and the items lie in the region, which the handles keep. Every ring over
         // them is made here, from the same header, and `T` is plain data.
         let shared = unsafe {
             let ends = NonNull::from(&base.cast::<Front>().as_ref().ends);
             let slots = Slots::new(base.add(items).cast(), self.capacity());
-            let ring = Ring::new(ends, self.capacity(), guard);
-            Shared::new(ring, slots, Box::new(Arc::clone(&self.region)))
+            let ring = Ring::new(ends, self.capacity(), seat.holder());
+            Shared::attach(ring, slots, Box::new(seat), turnstiles, storage)
         };
-        Ok(shared.into_handles())
+        Ok(queue::handles(shared))
     }
 }
 

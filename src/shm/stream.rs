@@ -14,7 +14,7 @@ use super::format::{Description, Header, Kind};
 use super::region::{PRIVATE, Region};
 use super::seat::Seat;
 use crate::memory::LINE;
-use crate::queue::{Roster, Side};
+use crate::queue::{Peers, Side};
 use crate::stream::{Consumer, Laps, ToHost};
 use crate::sync::AtomicU32;
 use crate::{CapacityError, Refusal};

@@ -1,8 +1,12 @@
 //! How a stream's end waits for a GPU.
 
 use crate::Refusal;
-use crate::sync::{Patience, Scope, Waiter};
-use std::cell::Cell;
+use crate::sync::{Patience, Wait};
+use std::time::Duration;
+
+/// How long an end spins unless it is told otherwise. A GPU wakes nobody, so sleeping costs more
+/// than it does on a queue.
+const SPIN: Duration = Duration::from_micros(50);
 
 /// Whether a look should also ask its [`Watch`](super::Watch).
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,15 +45,15 @@ fn keep_looking<R>(
     if patience == Patience::None {
         return look(Look::Thorough);
     }
-    let next = Cell::new(Look::Quick);
-    let after_nap = || {
-        next.set(Look::Thorough);
-        Ok(())
-    };
-    let mut waiter = Waiter::new(patience).among(Scope::Threads, Some(&after_nap));
+    let mut wait = Wait::new(patience, SPIN);
     loop {
-        waiter.poll()?;
-        match look(next.replace(Look::Quick)) {
+        wait.verdict()?;
+        let has_spun = wait.spin();
+        if !has_spun {
+            wait.nap();
+        }
+        let is_quick = has_spun && !wait.is_round_due();
+        match look(if is_quick { Look::Quick } else { Look::Thorough }) {
             Err(Refusal::Full | Refusal::Empty) => {}
             settled => return settled,
         }

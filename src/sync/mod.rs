@@ -1,57 +1,37 @@
-//! The one switch between real threads and the model checkers, and the one way to wait.
+//! The switch between real threads and the model checkers, and the ways to wait.
 //!
-//! No other module names an atomic type, sleeps or spins on its own. Each back end supplies the
-//! same few items, so loom and shuttle run the algorithms that ship.
+//! Each back end supplies the same few items: atomics, a mutex, parking and a clock. Every protocol
+//! is written on those, so loom and shuttle run the code that ships. Statistics and tuning use std's
+//! atomics, which the checkers do not see.
+
+mod cancel;
+#[cfg(any(all(loom, feature = "loom"), wavequeue_shuttle))]
+mod clock;
+#[cfg(all(loom, feature = "loom"))]
+pub(crate) mod loom;
+mod monitor;
+#[cfg(not(any(all(loom, feature = "loom"), wavequeue_shuttle)))]
+mod native;
+mod patience;
+#[cfg(wavequeue_shuttle)]
+mod shuttle;
+mod spin;
+#[cfg(not(all(loom, feature = "loom")))]
+mod untracked;
+mod wait;
 
 cfg_select! {
-    all(loom, feature = "loom") => {
-        pub(crate) mod loom;
-        use self::loom as backend;
-    }
-    wavequeue_shuttle => {
-        mod shuttle;
-        mod untracked;
-        use self::shuttle as backend;
-    }
-    _ => {
-        mod native;
-        mod untracked;
-        use self::native as backend;
-    }
+    all(loom, feature = "loom") => { use self::loom as backend; }
+    wavequeue_shuttle => { use self::shuttle as backend; }
+    _ => { use self::native as backend; }
 }
-mod bed;
-mod cancel;
-mod patience;
-mod waiter;
 
 pub(crate) use backend::{
-    Arc, AtomicU32, AtomicU64, Guarded, Monitor, TUNED, Tracker, Words, poll,
+    AtomicU32, AtomicU64, Guarded, Mutex, MutexGuard, Thread, Tracker, Words,
 };
-pub(crate) use bed::{Bed, Channel, Scope, Wake};
+pub(crate) use backend::{TUNED, has_failed, lock, poll};
 pub(crate) use cancel::Cancel;
+pub(crate) use monitor::Monitor;
 pub(crate) use patience::{Budget, Patience};
-pub(crate) use waiter::{Patrol, Waiter};
-
-use std::sync::atomic::Ordering;
-
-/// Wakes threads that sleep on `channel` of `word`. Change the word first.
-#[cold]
-pub(crate) fn wake(word: &AtomicU64, channel: Channel, whom: Wake, scope: Scope) {
-    backend::unpark(word, channel, whom, scope);
-}
-
-/// `word.update`, for a caller that can guess the word and so need not wait for a load of it. A
-/// wrong guess has no effect, so the checkers are spared it.
-#[inline(always)]
-pub(crate) fn update_from(
-    word: &AtomicU64,
-    guess: u64,
-    order: Ordering,
-    f: impl Fn(u64) -> u64,
-) -> u64 {
-    if TUNED && word.compare_exchange(guess, f(guess), order, Ordering::Relaxed).is_ok() {
-        return guess;
-    }
-    std::hint::cold_path();
-    word.update(order, Ordering::Relaxed, f)
-}
+pub(crate) use spin::{BEFORE_TICKET, History, settle, spin_for};
+pub(crate) use wait::{Alarm, Wait};

@@ -1,43 +1,55 @@
 //! The back end for shuttle, which runs random schedules of more threads than loom can.
 
-use super::{Bed, Channel, Scope, Wake};
-use shuttle::sync::{Condvar, Mutex};
-use shuttle::thread::{self, Thread};
-use std::cell::RefCell;
-use std::ptr::{self, NonNull};
-use std::sync::atomic::Ordering::{self, Relaxed};
-use std::time::Instant;
+use super::clock;
+use shuttle::thread;
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
 
+pub(super) use super::clock::now;
 pub(crate) use super::untracked::{Guarded, Tracker};
 pub(crate) use shuttle::sync::atomic::AtomicU32;
+pub(crate) use shuttle::sync::{Mutex, MutexGuard};
 pub(crate) use shuttle::thread::yield_now as poll;
-pub(crate) use std::sync::Arc;
+pub(super) use shuttle::thread_local;
 
 pub(crate) const TUNED: bool = false;
 
-        pub(crate) struct Monitor<S>(Mutex<S>, Condvar);
+pub(crate) fn has_failed() -> bool {
+    std::thread::panicking()
+}
 
-        impl<S> Monitor<S> {
-            pub(crate) fn new(state: S) -> Self {
-                Self(Mutex::new(state), Condvar::new())
-            }
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
 
-            pub(crate) fn until<R>(&self, _lane: usize, mut step: impl FnMut(&mut S, &mut u64) -> Option<R>) -> R {
-                let mut state = self.0.lock().expect("no step panics");
-                loop {
-                    let mut to_wake = 0;
-                    let result = step(&mut state, &mut to_wake);
-                    if to_wake != 0 {
-                        self.1.notify_all();
-                    }
-                    match result {
-                        Some(result) => return result,
-                        None => state = self.1.wait(state).expect("no step panics"),
-                    }
-                }
-            }
-        }
+#[derive(Clone)]
+pub(crate) struct Thread(thread::Thread);
 
+impl Thread {
+    pub(crate) fn current() -> Self {
+        Self(thread::current())
+    }
+
+    pub(crate) fn unpark(&self) {
+        self.0.unpark();
+    }
+}
+
+/// A timed sleep runs out at any later point of the schedule.
+pub(super) fn park(until: Option<Instant>) {
+    if until.is_some() {
+        poll()
+    } else {
+        thread::park()
+    }
+    clock::pass(until);
+}
+
+pub(super) fn nap(_length: Duration, deadline: Option<Instant>) {
+    poll();
+    clock::pass(deadline);
+}
 
 /// Shuttle's atomic, with std's newer names.
 #[derive(Default)]
@@ -48,11 +60,21 @@ impl AtomicU64 {
         Self(value.into())
     }
 
-    pub(crate) fn try_update(&self, set: Ordering, fetch: Ordering, f: impl FnMut(u64) -> Option<u64>) -> Result<u64, u64> {
+    pub(crate) fn try_update(
+        &self,
+        set: Ordering,
+        fetch: Ordering,
+        f: impl FnMut(u64) -> Option<u64>,
+    ) -> Result<u64, u64> {
         self.0.fetch_update(set, fetch, f)
     }
 
-    pub(crate) fn update(&self, set: Ordering, fetch: Ordering, mut f: impl FnMut(u64) -> u64) -> u64 {
+    pub(crate) fn update(
+        &self,
+        set: Ordering,
+        fetch: Ordering,
+        mut f: impl FnMut(u64) -> u64,
+    ) -> u64 {
         self.try_update(set, fetch, |old| Some(f(old))).unwrap_or_else(|old| old)
     }
 }
@@ -82,30 +104,4 @@ impl<A> std::ops::Deref for Words<A> {
     fn deref(&self) -> &[A] {
         &self.0
     }
-}
-
-type Key = (*const AtomicU64, Channel);
-
-std::thread_local! {
-    /// Shuttle runs all its threads on one of the system's, and switches only in its own calls.
-    static SLEEPERS: RefCell<Vec<(Key, Thread)>> = RefCell::default();
-}
-
-pub(super) fn park(bed: Bed<'_>, _scope: Scope, until: Option<Instant>) -> bool {
-    let me = thread::current();
-    if bed.word.load(Relaxed) != bed.seen {
-        return true;
-    }
-    SLEEPERS.with_borrow_mut(|sleepers| sleepers.push(((bed.word, bed.channel), me.clone())));
-    // A timed sleep runs out at any later point of the schedule.
-    if until.is_some() { thread::yield_now() } else { thread::park() }
-    SLEEPERS.with_borrow_mut(|sleepers| sleepers.retain(|(_, sleeper)| sleeper.id() != me.id()));
-    until.is_none()
-}
-
-pub(super) fn unpark(word: &AtomicU64, channel: Channel, whom: Wake, _scope: Scope) {
-    let limit = if whom == Wake::One { 1 } else { usize::MAX };
-    let is_chosen = |sleeper: &mut (Key, Thread)| sleeper.0 == (ptr::from_ref(word), channel);
-    let woken: Vec<_> = SLEEPERS.with_borrow_mut(|sleepers| sleepers.extract_if(.., is_chosen).take(limit).collect());
-    woken.iter().for_each(|(_, sleeper)| sleeper.unpark());
 }

@@ -3,7 +3,7 @@
 //! A kernel cannot see that the consumer's process has died, so a thread looks, and aborts for it.
 
 use super::{Front, StreamSegment};
-use crate::queue::{Roster, Side};
+use crate::queue::{Peers, Side};
 use crate::shm::error::failed_to;
 use crate::shm::{Error, region::Region, seat::Seat};
 use crate::stream::ToHost;

@@ -50,7 +50,11 @@ pub(super) fn in_same_step<R>(f: impl FnOnce() -> R) -> R {
 impl AtomicU64 {
     pub fn new(value: u64) -> Self {
         let books = Mutex::new(Books { newest: value, ..Books::default() });
-        Self(Arc::new(Word { raw: Raw::new(value), shadows: std::array::from_fn(|_| Raw::new(0)), books }))
+        Self(Arc::new(Word {
+            raw: Raw::new(value),
+            shadows: std::array::from_fn(|_| Raw::new(0)),
+            books,
+        }))
     }
 
     pub(super) fn is(&self, other: &Self) -> bool {
@@ -90,7 +94,9 @@ impl AtomicU64 {
     fn finish_write(&self, new: u64, write: impl FnOnce(&Raw)) {
         let me = thread::current().id();
         in_same_step(|| {
-            for (shadow, (reader, has_loaded)) in self.books(|books| books.readers.clone()).into_iter().enumerate() {
+            for (shadow, (reader, has_loaded)) in
+                self.books(|books| books.readers.clone()).into_iter().enumerate()
+            {
                 if has_loaded && reader != me {
                     self.0.shadows[shadow].store(0, Relaxed);
                 }
@@ -116,9 +122,16 @@ impl AtomicU64 {
     }
 
     /// One step, as the loop of exchanges behind it is: only its last one has an effect.
-    pub fn try_update(&self, set: Ordering, fetch: Ordering, mut f: impl FnMut(u64) -> Option<u64>) -> Result<u64, u64> {
+    pub fn try_update(
+        &self,
+        set: Ordering,
+        fetch: Ordering,
+        mut f: impl FnMut(u64) -> Option<u64>,
+    ) -> Result<u64, u64> {
         if is_over() {
-            return self.books(|books| f(books.newest).map(|new| replace(&mut books.newest, new)).ok_or(books.newest));
+            return self.books(|books| {
+                f(books.newest).map(|new| replace(&mut books.newest, new)).ok_or(books.newest)
+            });
         }
         let old = self.step();
         let Some(new) = f(old) else {
@@ -134,7 +147,13 @@ impl AtomicU64 {
         self.try_update(set, fetch, |old| Some(f(old))).unwrap_or_else(|old| old)
     }
 
-    pub fn compare_exchange(&self, current: u64, new: u64, set: Ordering, fetch: Ordering) -> Result<u64, u64> {
+    pub fn compare_exchange(
+        &self,
+        current: u64,
+        new: u64,
+        set: Ordering,
+        fetch: Ordering,
+    ) -> Result<u64, u64> {
         self.try_update(set, fetch, |old| (old == current).then_some(new))
     }
 

@@ -2,22 +2,27 @@
 //!
 //! - **Every schedule.** Loom misses some orders of a load and a later write: see `atomic`.
 //! - **Waiting that ends.** Two threads that spin never finish under loom, so sleeping and polling
-//!   both block until the word they wait on is written: see `wait`.
+//!   both block: see `wait`, `park` and `futex`.
 //! - **Raw memory.** Loom's atomics cannot overlay it, so views keep theirs on the side: see `views`.
 
 #![allow(missing_docs, reason = "the public items copy std's, and only our own models see them")]
 
 mod atomic;
+pub(crate) mod futex;
 pub(crate) mod mode;
-mod monitor;
+mod mutex;
+pub(crate) mod park;
 pub(crate) mod views;
 pub(crate) mod wait;
 
+pub(super) use super::clock::now;
 pub use atomic::{AtomicU32, AtomicU64};
-pub(crate) use loom::sync::Arc;
-pub(crate) use monitor::Monitor;
+pub(super) use loom::thread_local;
+pub(crate) use mutex::{Mutex, MutexGuard, lock};
+pub(crate) use park::Thread;
+pub(super) use park::{nap, park};
+pub(crate) use std::thread::panicking as has_failed;
 pub(crate) use views::{Guarded, Tracker, Words};
 pub(crate) use wait::poll;
-pub(super) use wait::{park, unpark};
 
 pub(crate) const TUNED: bool = false;

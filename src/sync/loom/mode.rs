@@ -1,6 +1,8 @@
 //! Switches that this crate's own models set. Loom runs a whole model on one system thread.
 
+use super::super::clock;
 use std::cell::Cell;
+use std::time::Duration;
 
 /// How sleeping is modelled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +24,11 @@ std::thread_local! {
 
 pub fn set_sleep(sleep: Sleep) {
     SLEEP.set(sleep);
+}
+
+/// Sets how long a sleep lasts that does not run out. By default one is enough to make a call overdue.
+pub fn set_tick(tick: Duration) {
+    clock::TICK.set(tick);
 }
 
 /// Says that every other thread has finished, and happened before this one. Loom need not be told

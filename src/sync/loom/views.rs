@@ -17,12 +17,17 @@ std::thread_local! {
 
 /// The modelled word at `address`.
 pub fn word_at(address: usize) -> AtomicU64 {
-    WORDS.with_borrow(|words| words.get(&address).cloned()).expect("no view has a word at this address")
+    WORDS
+        .with_borrow(|words| words.get(&address).cloned())
+        .expect("no view has a word at this address")
 }
 
 /// Reports an access to the tracked cell at `address`.
 pub fn touch_cell_at(address: usize, writes: bool) {
-    CELLS.with_borrow(|cells| cells.get(&address).cloned()).expect("no tracker has a cell at this address").touch(writes);
+    CELLS
+        .with_borrow(|cells| cells.get(&address).cloned())
+        .expect("no tracker has a cell at this address")
+        .touch(writes);
 }
 
 #[derive(Debug, Default)]
@@ -117,7 +122,8 @@ impl<A: Word> Words<A> {
     pub unsafe fn at(base: NonNull<u8>, len: usize) -> Self {
         let model = |i| {
             // SAFETY: promised by the caller.
-            let (address, value) = unsafe { (base.cast::<A::Raw>().add(i), base.cast::<A::Raw>().add(i).read()) };
+            let (address, value) =
+                unsafe { (base.cast::<A::Raw>().add(i), base.cast::<A::Raw>().add(i).read()) };
             let word = AtomicU64::new(value.into());
             WORDS.with_borrow_mut(|words| words.insert(address.addr().get(), word.clone()));
             A::of(word)

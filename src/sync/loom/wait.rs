@@ -1,16 +1,14 @@
-//! Sleeping and polling, as blocking that loom understands.
+//! Blocking that loom understands, and polling as a kind of it.
 //!
 //! Loom's `unpark` orders the waker before the woken, which could hide a missing Acquire. The same
-//! load is also explored without a sleep before it, and [`Sleep::Spurious`] leaves `unpark` out
+//! load is also explored without a sleep before it, and `Sleep::Spurious` leaves `unpark` out
 //! altogether for models of two threads.
 
-use super::super::{Bed, Channel, Scope, Wake};
 use super::atomic::{AtomicU64, in_same_step};
+use super::mode::is_over;
 use loom::thread::{self, Thread, ThreadId};
-use super::mode::{SLEEP, Sleep, is_over};
 use std::cell::RefCell;
 use std::collections::HashSet;
-use std::time::Instant;
 
 #[derive(Debug)]
 pub(super) struct Sleeper {
@@ -19,10 +17,9 @@ pub(super) struct Sleeper {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Kind {
-    Parked(Channel),
-    /// Runs on by itself, whether it is woken or not.
-    Timed(Channel),
+pub(super) enum Kind {
+    /// Woken by a futex wake that has one of these bits.
+    Futex(u32),
     /// Woken by any write.
     Polling,
 }
@@ -36,51 +33,19 @@ loom::thread_local! {
     static READS: RefCell<Vec<(AtomicU64, u64)>> = RefCell::default();
 }
 
-pub(in crate::sync) fn park(bed: Bed<'_>, _scope: Scope, until: Option<Instant>) -> bool {
-    let Bed { word, seen, channel } = bed;
-    let newest = match SLEEP.get() {
-        Sleep::Spurious if until.is_none() => {
-            thread::yield_now();
-            return true;
-        }
-        Sleep::Prompt if word.books(|books| books.newest == seen) => seen,
-        _ => word.step(),
-    };
-    if newest != seen {
-        return true;
-    } else if until.is_none() {
-        sleep_now(word, channel);
-        return true;
-    }
-    enlist(word, Kind::Timed(channel));
-    // The time runs out at any later point of the schedule.
-    word.step();
-    !forget_me(word) && SLEEP.get() == Sleep::Prompt
-}
-
-pub(super) fn sleep_now(word: &AtomicU64, channel: Channel) {
-    enlist(word, Kind::Parked(channel));
-    block();
-}
-
-pub(in crate::sync) fn unpark(word: &AtomicU64, channel: Channel, whom: Wake, _scope: Scope) {
-    if SLEEP.get() == Sleep::Stepwise && !is_over() {
-        word.step();
-    }
-    wake_now(word, channel, whom);
-}
-
-pub(super) fn wake_now(word: &AtomicU64, channel: Channel, whom: Wake) {
-    let limit = if whom == Wake::One { 1 } else { usize::MAX };
-    wake(word, limit, |kind| kind == Kind::Parked(channel) || kind == Kind::Timed(channel));
-}
-
-fn block() {
+pub(super) fn block() {
     PARKED.with_borrow_mut(|parked| parked.insert(thread::current().id()));
     thread::park();
 }
 
-fn enlist(word: &AtomicU64, kind: Kind) {
+/// A poller is listed on several words, and a second unpark would end some later park.
+pub(super) fn unblock(thread: &Thread) {
+    if !is_over() && PARKED.with_borrow_mut(|parked| parked.remove(&thread.id())) {
+        thread.unpark();
+    }
+}
+
+pub(super) fn enlist(word: &AtomicU64, kind: Kind) {
     word.books(|books| books.sleepers.push(Sleeper { thread: thread::current(), kind }));
 }
 
@@ -88,20 +53,19 @@ pub(super) fn wake_pollers(word: &AtomicU64) {
     wake(word, usize::MAX, |kind| kind == Kind::Polling);
 }
 
-fn wake(word: &AtomicU64, limit: usize, is_chosen: impl Fn(Kind) -> bool) {
-    let woken: Vec<_> = word.books(|books| books.sleepers.extract_if(.., |sleeper| is_chosen(sleeper.kind)).take(limit).collect());
-    for Sleeper { thread, .. } in woken {
-        // A poller is listed on several words, and a second unpark would end some later park.
-        if !is_over() && PARKED.with_borrow_mut(|parked| parked.remove(&thread.id())) {
-            thread.unpark();
-        }
-    }
+pub(super) fn wake(word: &AtomicU64, limit: usize, is_chosen: impl Fn(Kind) -> bool) {
+    let woken: Vec<_> = word.books(|books| {
+        books.sleepers.extract_if(.., |sleeper| is_chosen(sleeper.kind)).take(limit).collect()
+    });
+    woken.iter().for_each(|sleeper| unblock(&sleeper.thread));
 }
 
 /// Returns whether this thread was still listed, and so had not been woken.
-fn forget_me(word: &AtomicU64) -> bool {
+pub(super) fn forget_me(word: &AtomicU64) -> bool {
     let me = thread::current().id();
-    word.books(|books| books.sleepers.extract_if(.., |sleeper| sleeper.thread.id() == me).count() > 0)
+    word.books(|books| {
+        books.sleepers.extract_if(.., |sleeper| sleeper.thread.id() == me).count() > 0
+    })
 }
 
 pub(super) fn note_read(word: &AtomicU64, value: u64) {
@@ -110,7 +74,8 @@ pub(super) fn note_read(word: &AtomicU64, value: u64) {
 
 /// A thread's own write is no news to it.
 pub(super) fn note_write(word: &AtomicU64, old: u64, new: u64) {
-    READS.with(|reads| reads.borrow_mut().retain(|(read, value)| !(read.is(word) && *value == old)));
+    READS
+        .with(|reads| reads.borrow_mut().retain(|(read, value)| !(read.is(word) && *value == old)));
     note_read(word, new);
 }
 
@@ -127,5 +92,7 @@ pub fn poll() {
         reads.iter().for_each(|(word, _)| _ = forget_me(word));
     }
     // A write reaches a poller in the end: the next round does not get the stale value again.
-    in_same_step(|| reads.iter().filter(|read| has_changed(read)).for_each(|(word, _)| _ = word.step()));
+    in_same_step(|| {
+        reads.iter().filter(|read| has_changed(read)).for_each(|(word, _)| _ = word.step())
+    });
 }

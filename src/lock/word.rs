@@ -1,0 +1,261 @@
+//! The word of one end of a ring: its lock, its flags and its cursor.
+//!
+//! They share a word so that one update publishes a wave, unlocks, learns who must be woken and is
+//! ordered against `close`. A holder that dies before that update has published nothing.
+//!
+//! | bits | name | set by | cleared by |
+//! |---|---|---|---|
+//! | 0–9 | holder | [`Word::lock`] | [`Word::release`] |
+//! | 10 | `QUEUED` | a call that will sleep until the lock is free | a release, unless `PROMISED` |
+//! | 11 | `PROMISED` | a waiting call that newcomers must not pass | the last such call to leave |
+//! | 12 | `CLAIMED` | a holder that may keep the lock for long | its release |
+//! | 13 | `WATCHED` | a call that will sleep until the cursor moves | a release that moves it |
+//! | 14 | `CLOSED` | a close | nobody |
+//! | 15 | `DESERTED` | the drop of this end's last handle, between threads | nobody |
+//! | 16–63 | cursor | a release | |
+//!
+//! Invariant: while [`Holder::BRIEF`] has the lock, nobody else writes the word. That holder
+//! releases with a plain store, which saves it the second of two locked instructions.
+
+use crate::sync::{AtomicU64, settle};
+use std::ops::BitOr;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+const HOLDER: u64 = (1 << 10) - 1;
+const CURSOR_SHIFT: u32 = 16;
+const CURSOR: u64 = u64::MAX << CURSOR_SHIFT;
+
+/// A set of the word's flags.
+#[derive(Clone, Copy)]
+pub(crate) struct Flags(u64);
+
+impl Flags {
+    pub(crate) const QUEUED: Self = Self(1 << 10);
+    pub(crate) const PROMISED: Self = Self(1 << 11);
+    pub(crate) const CLAIMED: Self = Self(1 << 12);
+    pub(crate) const WATCHED: Self = Self(1 << 13);
+    pub(crate) const CLOSED: Self = Self(1 << 14);
+    pub(crate) const DESERTED: Self = Self(1 << 15);
+}
+
+impl BitOr for Flags {
+    type Output = Self;
+
+    #[inline]
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+/// Who shares a word, which decides what its holder's number means.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scope {
+    Threads,
+    Processes,
+}
+
+/// Who holds the lock. Between processes it is a seat, from 1 to [`Holder::MAX`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Holder(pub(crate) u16);
+
+impl Holder {
+    /// Any thread, in a lock that no other process shares.
+    pub(crate) const THREAD: Self = Self(1);
+    /// A thread that found no flag set, and only moves one small item.
+    pub(crate) const BRIEF: Self = Self(2);
+    #[cfg_attr(not(feature = "shm"), allow(dead_code, reason = "for segments"))]
+    pub(crate) const MAX: Self = Self(HOLDER as u16);
+}
+
+/// Whether a call may take a lock that is `PROMISED`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Rank {
+    Newcomer,
+    /// The call that the lock is promised to.
+    Next,
+}
+
+/// A count of the items that have passed an end, of which only the low 48 bits mean anything.
+#[derive(Clone, Copy)]
+pub(crate) struct Cursor(pub(crate) u64);
+
+impl Cursor {
+    /// Two laps of it fit in half the cursors' range, so "ahead" and "behind" cannot be confused.
+    pub(crate) const MAX_DISTANCE: u64 = 1 << (62 - CURSOR_SHIFT);
+
+    /// How far this is ahead of `earlier`.
+    #[inline]
+    pub(crate) fn since(self, earlier: Self) -> u64 {
+        self.0.wrapping_sub(earlier.0) & (u64::MAX >> CURSOR_SHIFT)
+    }
+
+    /// How far this is ahead of `other`, which may be the later one.
+    #[inline]
+    pub(crate) fn offset_from(self, other: Self) -> i64 {
+        (self.since(other) << CURSOR_SHIFT).cast_signed() >> CURSOR_SHIFT
+    }
+}
+
+/// A reading of a word.
+#[derive(Clone, Copy)]
+pub(crate) struct State(u64);
+
+impl State {
+    /// A word at position 0, with no flags.
+    pub(super) fn held_by(holder: Holder) -> Self {
+        Self(holder.0.into())
+    }
+
+    #[inline]
+    pub(crate) fn cursor(self) -> Cursor {
+        Cursor(self.0 >> CURSOR_SHIFT)
+    }
+
+    #[inline]
+    pub(crate) fn holder(self) -> Option<Holder> {
+        (self.0 & HOLDER != 0).then_some(Holder((self.0 & HOLDER) as u16))
+    }
+
+    /// Whether any of `flags` is set.
+    #[inline]
+    pub(crate) fn has(self, flags: Flags) -> bool {
+        self.0 & flags.0 != 0
+    }
+
+    /// Whether there is no holder and no flag.
+    #[inline]
+    pub(crate) fn is_idle(self) -> bool {
+        self.0 & !CURSOR == 0
+    }
+
+    #[inline]
+    pub(crate) fn is_open_to(self, rank: Rank) -> bool {
+        self.holder().is_none() && (rank == Rank::Next || !self.has(Flags::PROMISED))
+    }
+
+    /// Whether the cursor has not moved since `earlier`, and the end has not been closed.
+    #[inline]
+    pub(crate) fn is_level_with(self, earlier: Self) -> bool {
+        (self.0 ^ earlier.0) & (CURSOR | Flags::CLOSED.0 | Flags::DESERTED.0) == 0
+    }
+
+    #[inline]
+    fn is_brief(self, scope: Scope) -> bool {
+        scope == Scope::Threads && self.holder() == Some(Holder::BRIEF)
+    }
+
+    /// The half of the word that a futex compares. It holds the lock and every flag.
+    pub(crate) fn low_half(self) -> u32 {
+        self.0 as u32
+    }
+}
+
+/// Why [`Word::flag`] set nothing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Unflagged {
+    /// The reason for the flag is gone.
+    Stale,
+    /// The holder is [`Holder::BRIEF`]. It will tell nobody when it is done.
+    Brief,
+}
+
+/// Zero is an unlocked word at position 0.
+#[derive(Default)]
+#[repr(transparent)]
+pub(crate) struct Word(AtomicU64);
+
+impl Word {
+    #[cfg(test)]
+    pub(crate) fn starting_at(cursor: Cursor) -> Self {
+        Self(AtomicU64::new(cursor.0 << CURSOR_SHIFT))
+    }
+
+    /// What a futex sleeps on.
+    pub(crate) fn as_atomic(&self) -> &AtomicU64 {
+        &self.0
+    }
+
+    #[inline]
+    pub(crate) fn load(&self) -> State {
+        // Acquire: pairs with the writes in `release`, `release_briefly` and `flag`.
+        State(self.0.load(Acquire))
+    }
+
+    /// Like [`load`](Self::load), but gives a brief holder's store a moment to arrive. That holder's
+    /// call may have returned already, with the store still in its processor's buffer.
+    #[inline]
+    pub(crate) fn load_settled(&self, scope: Scope) -> State {
+        let state = self.load();
+        if state.is_brief(scope) && settle(|| self.0.load(Relaxed) != state.0) {
+            return self.load();
+        }
+        state
+    }
+
+    /// Locks if `accepts` the state, which it must not if there is a holder. Returns the state as
+    /// it is afterwards.
+    #[inline(always)]
+    pub(crate) fn lock(
+        &self,
+        holder: Holder,
+        mut accepts: impl FnMut(State) -> bool,
+    ) -> Result<State, State> {
+        let locked = |old| old | u64::from(holder.0);
+        // Acquire: pairs with the writes in `release` and `release_briefly`.
+        let found =
+            self.0.try_update(Acquire, Relaxed, |old| accepts(State(old)).then(|| locked(old)));
+        found.map(|old| State(locked(old))).map_err(State)
+    }
+
+    /// Moves the cursor on by what `count` makes of the state, and unlocks. `held` is the state as
+    /// the holder last saw it. Returns the state that was replaced.
+    #[inline(always)]
+    pub(crate) fn release(&self, held: State, count: impl Fn(State) -> usize) -> State {
+        let released = |old: u64| {
+            let count = count(State(old)) as u64;
+            let queued = if State(old).has(Flags::PROMISED) { 0 } else { Flags::QUEUED.0 };
+            let watched = if count == 0 { 0 } else { Flags::WATCHED.0 };
+            (old & !(HOLDER | Flags::CLAIMED.0 | queued | watched))
+                .wrapping_add(count << CURSOR_SHIFT)
+        };
+        // An exchange that guesses "no flags" need not wait for a load first.
+        let guess = held.0 & (CURSOR | HOLDER);
+        // Release: pairs with `load` at the other end, and with the next `lock` at this one.
+        if self.0.compare_exchange(guess, released(guess), Release, Relaxed).is_ok() {
+            return State(guess);
+        }
+        std::hint::cold_path();
+        // Release: as above.
+        State(self.0.update(Release, Relaxed, released))
+    }
+
+    /// Moves the cursor on by one and unlocks, for [`Holder::BRIEF`].
+    #[inline(always)]
+    pub(crate) fn release_briefly(&self, held: State) {
+        // Release: pairs with `load` at the other end, and with the next `lock` at this one.
+        self.0.store((held.0 & CURSOR).wrapping_add(1 << CURSOR_SHIFT), Release);
+    }
+
+    /// Sets `flags` if the state `is_due` for them, and returns it as it is afterwards.
+    pub(crate) fn flag(
+        &self,
+        flags: Flags,
+        scope: Scope,
+        is_due: impl Fn(State) -> bool,
+    ) -> Result<State, Unflagged> {
+        let flagged =
+            |old| (is_due(State(old)) && !State(old).is_brief(scope)).then_some(old | flags.0);
+        // Release: pairs with `load`, so whoever sees a close sees what led to it.
+        match self.0.try_update(Release, Relaxed, flagged) {
+            Ok(old) => Ok(State(old | flags.0)),
+            Err(old) if is_due(State(old)) => Err(Unflagged::Brief),
+            Err(_) => Err(Unflagged::Stale),
+        }
+    }
+
+    /// Clears `flags` if the state `is_due` for it. A brief holder has none, so its word is safe.
+    pub(crate) fn unflag(&self, flags: Flags, is_due: impl Fn(State) -> bool) -> bool {
+        let cleared = |old| (State(old).has(flags) && is_due(State(old))).then_some(old & !flags.0);
+        self.0.try_update(Relaxed, Relaxed, cleared).is_ok()
+    }
+}

@@ -1,0 +1,310 @@
+//! A ring with its way of waiting, and the three forms of a call over its one step.
+//!
+//! | form | when [`Ring::attempt`] fails |
+//! |---|---|
+//! | `try_` | it waits only for calls in progress |
+//! | plain | it spins as a newcomer, and then sleeps: see `threads` and `processes` |
+//! | `_timeout` | the same, and it ends with one `try_` call |
+
+use super::end::Side;
+use super::processes::{GRACE, Processes};
+use super::ring::{Demand, Hold, Obstacle, Released, Ring, Run};
+use super::threads::{Mover, OVERDUE, Order, Threads, Turn};
+use super::{Position, pace};
+use crate::Refusal;
+use crate::lock::{Flags, Rank, Scope, State};
+use crate::sync::{BEFORE_TICKET, History, Patience, Wait};
+use crossbeam_utils::CachePadded;
+use std::mem::ManuallyDrop;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+/// How long a call may wait, and how.
+#[derive(Clone, Copy)]
+pub(super) struct Terms {
+    pub(super) patience: Patience,
+    /// How long to spin before sleeping, if the handle has chosen.
+    pub(super) spin: Option<Duration>,
+}
+
+pub(super) enum Waiting {
+    Threads(Box<Threads>),
+    #[cfg_attr(not(feature = "shm"), allow(dead_code, reason = "for segments"))]
+    Processes(Processes),
+}
+
+pub(super) struct Core {
+    pub(super) ring: Ring,
+    pub(super) waiting: Waiting,
+    /// For each side, whether a call that moves one small item may hold the end briefly.
+    pub(super) allows_brief: [bool; 2],
+    histories: [CachePadded<History>; 2],
+}
+
+impl Core {
+    pub(super) fn new(ring: Ring, waiting: Waiting) -> Self {
+        // A ticket must keep newcomers out from the moment it is taken, so its flag cannot wait.
+        let allows_brief = Side::BOTH.map(|side| match &waiting {
+            Waiting::Threads(threads) => threads.order(side) == Order::Barging,
+            Waiting::Processes(_) => false,
+        });
+        Self { ring, waiting, allows_brief, histories: Default::default() }
+    }
+
+    #[inline]
+    pub(super) fn scope(&self) -> Scope {
+        match self.waiting {
+            Waiting::Threads(_) => Scope::Threads,
+            Waiting::Processes(_) => Scope::Processes,
+        }
+    }
+
+    /// Waits on `terms` until the call has its end, or another thread has served it with `mover`.
+    #[inline]
+    pub(super) fn take_turn(
+        &self,
+        demand: Demand,
+        terms: Terms,
+        mover: Option<&mut Mover<'_>>,
+    ) -> Result<Turn, Refusal> {
+        match terms.patience {
+            Patience::None => self.try_lock(demand).map(Turn::Holding),
+            _ => self.wait_for_turn(demand, terms, mover),
+        }
+    }
+
+    #[inline]
+    fn try_lock(&self, demand: Demand) -> Result<Hold, Refusal> {
+        match self.ring.attempt(demand, Rank::Newcomer) {
+            Ok(hold) => Ok(hold),
+            Err(Obstacle::Short(theirs)) if theirs.holder().is_none() => Err(shortage(demand.side)),
+            Err(_) => self.try_lock_slowly(demand),
+        }
+    }
+
+    /// Waits for calls in progress, and for nothing else.
+    #[cold]
+    fn try_lock_slowly(&self, demand: Demand) -> Result<Hold, Refusal> {
+        let (ring, side) = (&self.ring, demand.side);
+        ring.word(side.opposite()).load_settled(self.scope());
+        let (mut wait, mut is_stuck) = (None::<Wait>, false);
+        loop {
+            match ring.attempt(demand, Rank::Newcomer) {
+                Ok(hold) => return Ok(hold),
+                Err(Obstacle::Refused(refusal)) => return Err(refusal),
+                Err(Obstacle::Short(_)) => return Err(shortage(side)),
+                Err(Obstacle::Held(_)) if is_stuck => return Err(Refusal::Busy),
+                Err(Obstacle::Held(_)) => {}
+            }
+            wait.iter_mut().for_each(Wait::pause);
+            is_stuck = match &self.waiting {
+                Waiting::Threads(threads) => {
+                    wait.get_or_insert_with(|| Wait::new(Patience::None, Duration::ZERO));
+                    threads.unblock(ring, side)
+                }
+                Waiting::Processes(processes) => {
+                    let start = || Wait::new(Patience::For(GRACE), Duration::ZERO);
+                    processes.unblock(ring, side, wait.get_or_insert_with(start))
+                }
+            };
+        }
+    }
+
+    #[inline(never)]
+    fn wait_for_turn(
+        &self,
+        demand: Demand,
+        terms: Terms,
+        mover: Option<&mut Mover<'_>>,
+    ) -> Result<Turn, Refusal> {
+        if terms.spin != Some(Duration::ZERO) {
+            pace::slip(&self.ring, demand);
+        }
+        let obstacle = match self.ring.attempt(demand, Rank::Newcomer) {
+            Ok(hold) => return Ok(Turn::Holding(hold)),
+            Err(Obstacle::Refused(refusal)) => return Err(refusal),
+            Err(obstacle) => obstacle,
+        };
+        let turn = self.waited(demand.side, terms, |wait| {
+            if let Some(hold) = self.spin_for_turn(demand, obstacle, wait)? {
+                return Ok(Turn::Holding(hold));
+            }
+            match &self.waiting {
+                Waiting::Threads(threads) => threads.wait_in_line(&self.ring, demand, mover, wait),
+                Waiting::Processes(processes) => {
+                    processes.wait_for_turn(&self.ring, demand, wait).map(Turn::Holding)
+                }
+            }
+        });
+        self.ring.end(demand.side).waits.fetch_add(1, Relaxed);
+        if !matches!(turn, Err(Refusal::TimedOut)) {
+            return turn;
+        }
+        self.try_lock(demand).map(Turn::Holding).map_err(|refusal| match refusal {
+            Refusal::Full | Refusal::Empty | Refusal::Busy => Refusal::TimedOut,
+            refusal => refusal,
+        })
+    }
+
+    /// Tries again and again as a newcomer. `None` when it is time to line up.
+    fn spin_for_turn(
+        &self,
+        demand: Demand,
+        mut obstacle: Obstacle,
+        wait: &mut Wait,
+    ) -> Result<Option<Hold>, Refusal> {
+        let mut limit = match &self.waiting {
+            Waiting::Threads(threads) if threads.is_strict(demand) => BEFORE_TICKET,
+            Waiting::Threads(_) => Duration::MAX,
+            Waiting::Processes(_) if demand.is_wave() => BEFORE_TICKET,
+            Waiting::Processes(_) => OVERDUE,
+        };
+        let mut first_seen: Option<State> = None;
+        loop {
+            let goes_on = match obstacle {
+                Obstacle::Refused(refusal) => return Err(refusal),
+                Obstacle::Short(theirs) => {
+                    // The opposite end has moved and there is still too little: somebody passed.
+                    if !first_seen.get_or_insert(theirs).is_level_with(theirs) {
+                        limit = limit.min(OVERDUE);
+                    }
+                    wait.spin()
+                }
+                Obstacle::Held(_) => {
+                    limit = limit.min(OVERDUE);
+                    wait.back_off()
+                }
+            };
+            if !goes_on || wait.elapsed() >= limit {
+                return Ok(None);
+            }
+            match self.ring.attempt(demand, Rank::Newcomer) {
+                Ok(hold) => return Ok(Some(hold)),
+                Err(next) => obstacle = next,
+            }
+        }
+    }
+
+    /// Runs one wait at `side`, and learns from it how long the next should spin.
+    fn waited<R>(&self, side: Side, terms: Terms, run: impl FnOnce(&mut Wait) -> R) -> R {
+        let history = &self.histories[side as usize];
+        let mut wait = Wait::new(terms.patience, terms.spin.unwrap_or_else(|| history.spin()));
+        let result = run(&mut wait);
+        history.record(&wait);
+        result
+    }
+
+    /// Hands the first `count` slots of `hold` to the other end, and unlocks.
+    #[inline(always)]
+    pub(super) fn publish(&self, hold: Hold, count: usize) -> Result<(), Refusal> {
+        let released = self.ring.release(hold.side, hold.state, count);
+        if released.old.has(Flags::QUEUED | Flags::PROMISED | Flags::WATCHED) {
+            self.wake(hold.side, released);
+        }
+        if released.is_accepted { Ok(()) } else { Err(Refusal::Closed) }
+    }
+
+    #[cold]
+    fn wake(&self, side: Side, released: Released) {
+        match &self.waiting {
+            Waiting::Threads(threads) => threads.wake(&self.ring, side, released),
+            Waiting::Processes(processes) => processes.wake(&self.ring, side, released),
+        }
+    }
+
+    /// Closes the producers' end, which is what counts, and then the other. `deserted` is the side
+    /// that has dropped its last handle, if that is the cause.
+    pub(super) fn close(&self, deserted: Option<Side>) {
+        let mut wait = Wait::new(Patience::None, Duration::ZERO);
+        for side in Side::BOTH {
+            let flags = match deserted == Some(side) {
+                true => Flags::CLOSED | Flags::DESERTED,
+                false => Flags::CLOSED,
+            };
+            while self.ring.word(side).flag(flags, self.scope(), |_| true).is_err() {
+                wait.pause();
+            }
+        }
+        for side in Side::BOTH {
+            match &self.waiting {
+                Waiting::Threads(threads) => threads.wake_watchers(&self.ring, side),
+                Waiting::Processes(processes) => processes.wake_all(&self.ring, side),
+            }
+        }
+    }
+
+    /// Waits until the consumers have released the item at `position`.
+    pub(super) fn wait_handled(&self, position: Position, terms: Terms) -> Result<(), Refusal> {
+        let check = || match self.ring.check_handled(position, self.state(Side::Consumer)) {
+            Ok(()) => Some(Ok(())),
+            Err(Obstacle::Refused(refusal)) => Some(Err(refusal)),
+            Err(_) => None,
+        };
+        if let Some(result) = check() {
+            return result;
+        } else if terms.patience == Patience::None {
+            return Err(Refusal::Busy);
+        }
+        self.waited(Side::Producer, terms, |wait| {
+            let limit = if self.scope() == Scope::Threads { Duration::MAX } else { OVERDUE };
+            while wait.elapsed() < limit && wait.spin() {
+                if let Some(result) = check() {
+                    return result;
+                }
+            }
+            let ended = match &self.waiting {
+                Waiting::Threads(threads) => threads.wait_handled(&self.ring, position, wait),
+                Waiting::Processes(processes) => processes.wait_handled(&self.ring, position, wait),
+            };
+            check().unwrap_or(ended.and(Err(Refusal::Damaged)))
+        })
+    }
+
+    /// The word at `side`, with every call that has returned in it.
+    #[inline]
+    pub(super) fn state(&self, side: Side) -> State {
+        self.ring.word(side).load_settled(self.scope())
+    }
+}
+
+fn shortage(side: Side) -> Refusal {
+    match side {
+        Side::Producer => Refusal::Full,
+        Side::Consumer => Refusal::Empty,
+    }
+}
+
+/// A locked end, for a caller that uses the slots itself. Dropping it publishes nothing.
+pub(crate) struct Reservation<'a> {
+    core: &'a Core,
+    hold: Hold,
+}
+
+impl<'a> Reservation<'a> {
+    pub(super) fn new(core: &'a Core, hold: Hold) -> Self {
+        Self { core, hold }
+    }
+
+    pub(super) fn run(&self) -> Run {
+        self.hold.run
+    }
+
+    /// Hands the first `count` slots to the other end.
+    #[inline]
+    pub(super) fn publish(self, count: usize) -> Result<(), Refusal> {
+        debug_assert!(count <= self.hold.run.len);
+        let this = ManuallyDrop::new(self);
+        this.core.publish(this.hold, count)
+    }
+
+    /// Tells `try_` calls that the end may be held for long.
+    pub(super) fn claim(&self) {
+        _ = self.core.ring.word(self.hold.side).flag(Flags::CLAIMED, self.core.scope(), |_| true);
+    }
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        _ = self.core.publish(self.hold, 0);
+    }
+}

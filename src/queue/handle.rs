@@ -1,0 +1,186 @@
+//! A counted reference to one end of a queue, and the path that every call takes from it.
+
+use super::core::{Reservation, Terms};
+use super::end::Side;
+use super::pace;
+use super::ring::{Demand, Run};
+use super::shared::Shared;
+use super::slots::Slots;
+use super::threads::Turn;
+use crate::lock::Holder;
+use crate::sync::Patience;
+use crate::{Mask, Refusal};
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// The largest item that is moved under a brief hold. Others poll for the end of one.
+const BRIEF_BYTES: usize = 256;
+
+pub(super) struct Handle<T> {
+    shared: Arc<Shared<T>>,
+    side: Side,
+    pub(super) spin: Option<Duration>,
+}
+
+impl<T> Handle<T> {
+    /// The first handle of each end.
+    pub(super) fn pair(shared: Shared<T>) -> [Self; 2] {
+        let shared = Arc::new(shared);
+        Side::BOTH.map(|side| Self { shared: Arc::clone(&shared), side, spin: None })
+    }
+
+    /// The demand of a slice of `len` items, which is not empty.
+    #[inline]
+    pub(super) fn up_to(&self, side: Side, len: usize) -> Demand {
+        Demand { side, least: 1, most: len.min(self.core.ring.capacity()) }
+    }
+
+    /// The demand of a wave, which is not empty.
+    #[inline]
+    pub(super) fn whole(&self, side: Side, mask: Mask) -> Result<Demand, Refusal> {
+        mask.check_fits(self.core.ring.capacity())?;
+        Ok(Demand::exactly(side, mask.count()))
+    }
+
+    pub(super) fn terms(&self, patience: Patience) -> Terms {
+        Terms { patience, spin: self.spin }
+    }
+
+    /// Locks an end, has `mover` move items through the slots, and publishes them all. If the call
+    /// has to wait, another thread may do that for it, so `mover` must only copy bytes.
+    #[inline(always)]
+    pub(super) fn transfer(
+        &self,
+        demand: Demand,
+        patience: Patience,
+        mut mover: impl FnMut(&Slots<T>, Run),
+    ) -> Result<Run, Refusal> {
+        let Shared { core, slots, .. } = &*self.shared;
+        let is_brief = demand.most == 1
+            && size_of::<T>() <= BRIEF_BYTES
+            && core.allows_brief[demand.side as usize];
+        let holder = if is_brief { Holder::BRIEF } else { core.ring.holder() };
+        let prefetch = |run, spare| pace::prefetch(slots, demand.side, run, spare);
+        let Some(hold) = core.ring.attempt_quickly(demand, holder, prefetch) else {
+            return self.transfer_slowly(demand, patience, mover);
+        };
+        mover(slots, hold.run);
+        if is_brief {
+            core.ring.word(demand.side).release_briefly(hold.state);
+        } else {
+            core.publish(hold, hold.run.len)?;
+        }
+        Ok(hold.run)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn transfer_slowly(
+        &self,
+        demand: Demand,
+        patience: Patience,
+        mut mover: impl FnMut(&Slots<T>, Run),
+    ) -> Result<Run, Refusal> {
+        let mut mover = |run| mover(&self.slots, run);
+        match self.core.take_turn(demand, self.terms(patience), Some(&mut mover))? {
+            Turn::Served(run) => Ok(run),
+            Turn::Holding(hold) => {
+                mover(hold.run);
+                self.core.publish(hold, hold.run.len).map(|()| hold.run)
+            }
+        }
+    }
+
+    /// Locks an end, for a caller that uses the slots itself.
+    pub(super) fn reserve(
+        &self,
+        demand: Demand,
+        patience: Patience,
+    ) -> Result<Reservation<'_>, Refusal> {
+        let Shared { core, slots, .. } = &*self.shared;
+        let prefetch = |run, spare| pace::prefetch(slots, demand.side, run, spare);
+        let hold = match core.ring.attempt_quickly(demand, core.ring.holder(), prefetch) {
+            Some(hold) => hold,
+            None => match core.take_turn(demand, self.terms(patience), None)? {
+                Turn::Holding(hold) => hold,
+                Turn::Served(_) => unreachable!("a call with no mover serves itself"),
+            },
+        };
+        Ok(Reservation::new(core, hold))
+    }
+}
+
+impl<T> Deref for Handle<T> {
+    type Target = Shared<T>;
+
+    #[inline]
+    fn deref(&self) -> &Shared<T> {
+        &self.shared
+    }
+}
+
+impl<T> Clone for Handle<T> {
+    fn clone(&self) -> Self {
+        self.add_handle(self.side);
+        Self { shared: Arc::clone(&self.shared), ..*self }
+    }
+}
+
+impl<T> Drop for Handle<T> {
+    fn drop(&mut self) {
+        self.remove_handle(self.side);
+    }
+}
+
+/// The methods that both handles have.
+macro_rules! common_methods {
+    () => {
+        /// Sets how long this handle's calls spin before they sleep. Its later clones do the same.
+        ///
+        /// [`Duration::MAX`] spins for ever, which suits a proxy thread on a core of its own, and
+        /// [`Duration::ZERO`] sleeps at once. By default a call spins for 10 µs, or for less while
+        /// recent calls at its end have had to sleep anyway.
+        pub fn set_spin(&mut self, spin: Duration) {
+            self.0.spin = Some(spin);
+        }
+
+        /// Closes the queue for good, and wakes all who wait on it. Later pushes are refused.
+        /// Consumers still get every item that was accepted.
+        pub fn close(&self) {
+            self.0.core.close(None);
+        }
+
+        /// Whether the queue is closed. It may still hold items.
+        #[must_use]
+        pub fn is_closed(&self) -> bool {
+            self.0.is_closed()
+        }
+
+        /// The number of items in the queue. While others use it, this may count some that were
+        /// popped during the call. Those that the last consumer dropped unread still count.
+        #[must_use]
+        pub fn len(&self) -> usize {
+            self.0.len()
+        }
+
+        /// Whether [`len`](Self::len) is zero.
+        #[must_use]
+        pub fn is_empty(&self) -> bool {
+            self.len() == 0
+        }
+
+        /// The number of items that the queue holds when it is full.
+        #[must_use]
+        pub fn capacity(&self) -> usize {
+            self.0.core.ring.capacity()
+        }
+
+        /// The queue's depth, and how often its ends had to wait.
+        #[must_use]
+        pub fn stats(&self) -> Stats {
+            self.0.stats()
+        }
+    };
+}
+pub(super) use common_methods;

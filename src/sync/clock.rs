@@ -1,0 +1,28 @@
+//! The checkers' clock. Each thread has its own, which moves only while that thread sleeps, so the
+//! code that depends on time takes the same path whenever a schedule is replayed.
+
+use super::backend;
+use std::cell::Cell;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+
+backend::thread_local! {
+    #[allow(clippy::missing_const_for_thread_local, reason = "the checkers' macros take no const")]
+    static NOW: Cell<Instant> = Cell::new(*EPOCH);
+}
+
+std::thread_local! {
+    /// How long a sleep lasts that does not run out.
+    pub(crate) static TICK: Cell<Duration> = const { Cell::new(Duration::from_millis(1)) };
+}
+
+pub(crate) fn now() -> Instant {
+    if backend::has_failed() { *EPOCH } else { NOW.with(Cell::get) }
+}
+
+/// Ends a sleep: at `alarm` if that ran out, or else after a tick.
+pub(super) fn pass(alarm: Option<Instant>) {
+    NOW.with(|now| now.set(alarm.unwrap_or(now.get() + TICK.get()).max(now.get())));
+}
