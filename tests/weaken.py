@@ -36,6 +36,8 @@ class Models:
 
 QUEUE = ("::sleep_on_", "_never_false", "_dropped", "read_in_place", "contend_for", "timeout_races", "lock::", "close_")
 
+STREAMS = ("stream_waits", "stream_relaxed", "stream_to_device", "host_reader::", "stream::")
+
 # The first entry that a path starts with names the models that cover it.
 COVERAGE = {
     "src/lock/": Models("loom", QUEUE),
@@ -46,9 +48,10 @@ COVERAGE = {
     "src/stream/": Models("loom-header", ("stream",)),
     "include/wavequeue/heap": Models("loom-header", ("heap::",)),
     "include/wavequeue/host": Models("loom-header", ("host_reader::",)),
-    "include/wavequeue/platform.hpp": Models("loom-header", ("stream",)),
+    "include/wavequeue/mirror": Models("loom-header", STREAMS),
+    "include/wavequeue/platform.hpp": Models("loom-header", STREAMS),
     "include/wavequeue/pool": Models("loom-header", ("pool::",)),
-    "include/wavequeue/stream": Models("loom-header", ("stream",)),
+    "include/wavequeue/stream": Models("loom-header", STREAMS),
     "include/wavequeue/": Models("loom-header", ("second_lap", "abort_ends", "hosts_close", "queue::")),
 }
 # These are the checker, and the mapping of the header's orderings to the hardware's.
