@@ -1,4 +1,4 @@
-# Formatting, clippy and rustdoc with warnings denied, and every combination of features.
+# Formatting, clippy and rustdoc with warnings denied, and every combination of features. Then Python.
 for manifest in Cargo.toml {benches,examples,tests}/*/Cargo.toml; do
     cargo fmt --check --manifest-path "$manifest"
 done
@@ -21,3 +21,11 @@ under wavequeue_shuttle shuttle --lib --test shuttle
 
 RUSTDOCFLAGS="-D warnings" cargo doc --no-deps --all-features
 RUSTDOCFLAGS="-D warnings" cargo doc --no-deps
+
+tools=$PWD/target/python/bin
+python3 -m venv target/python
+"$tools/pip" install --quiet --disable-pip-version-check ruff==0.17.8 mypy==2.5.0
+cd tests/amd
+"$tools/ruff" format --check
+"$tools/ruff" check
+"$tools/mypy" .

@@ -1,0 +1,7 @@
+#include "pool.hpp"
+
+ON_EVERY_GROUP(take) { use(pool(job).take(group), call); }
+ON_EVERY_GROUP(try_take) { use(pool(job).try_take(group), call); }
+
+// The pool's owner on the host does this with a copy.
+KERNEL(abort, platform::store<Order::relaxed, Scope::device>(&pool(job).state->aborted, 1))

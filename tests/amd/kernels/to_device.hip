@@ -1,0 +1,6 @@
+#include "to_device.hpp"
+
+ON_EVERY_GROUP(pop) { call.record.outcome = consumer(job).pop(group, call.record.values[0]); }
+ON_EVERY_GROUP(read) {
+  call.record.outcome = consumer(job).read(group, [&](u64 item) { call.record.values[0] = item; });
+}
