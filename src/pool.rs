@@ -1,7 +1,7 @@
 //! A pool of wave-sized buffers, lent first come, first served.
 //!
-//! Invariant: the base of each buffer is either in the ticketed queue, or held by leases whose
-//! number is in `holders`. The last of them to be dropped puts it back.
+//! Invariant: the number of each buffer is either in the queue, or held by one wave's leases. The
+//! last of them to be dropped puts it back.
 
 use crate::memory::Allocation;
 use crate::queue::{self, Order};
@@ -55,7 +55,7 @@ pub struct Pool<T> {
     take: Consumer<usize>,
     cells: Allocation,
     tracker: Tracker,
-    /// For each buffer that has been filled, the number of leases on it.
+    /// For each buffer that has been filled, the number of lanes that have a lease on it.
     holders: Vec<AtomicU32>,
     width: Width,
     /// Owns the cells, and is invariant in `T`.
@@ -100,12 +100,13 @@ impl<T> Pool<T> {
             // SAFETY: the cell is in the array, and was never filled.
             unsafe { self.cells(index..index + 1).cast::<T>().write(cell) };
         }
-        self.give_back(base);
+        self.give_back(self.holders.len() - 1);
         Ok(base)
     }
 
     /// Takes a buffer for a wave that one thread drives, waiting for one to come back. The lease
     /// has a cell for each active lane, in order of rank.
+    #[inline]
     pub fn take(&self, mask: Mask) -> Result<Lease<'_, T>, Refusal> {
         self.take_within(mask, Patience::Forever)
     }
@@ -120,9 +121,10 @@ impl<T> Pool<T> {
         self.take_within(mask, Patience::For(timeout))
     }
 
+    #[inline(always)]
     fn take_within(&self, mask: Mask, patience: Patience) -> Result<Lease<'_, T>, Refusal> {
-        let base = self.take_base(mask, 1, patience)?;
-        Ok(self.lease(base, base..base + mask.count()))
+        let buffer = self.take_buffer(mask, patience)?;
+        Ok(self.lease(buffer, 0..mask.count(), false))
     }
 
     /// [`take`](Self::take) for lanes that are threads. Every lane in `mask` calls it, and gets a
@@ -156,27 +158,34 @@ impl<T> Pool<T> {
         patience: Patience,
     ) -> Result<LaneLease<'_, T>, Refusal> {
         let topic = Topic::Take(ptr::from_ref(self).addr());
-        let [base, _] = lane
-            .elect(mask, topic, || Ok([self.take_base(mask, mask.count(), patience)? as u64, 0]))?;
-        let cell = base as usize + mask.rank(lane.id());
-        Ok(LaneLease(self.lease(base as usize, cell..cell + 1)))
+        let [buffer, _] = lane.elect(mask, topic, || {
+            let buffer = self.take_buffer(mask, patience)?;
+            self.holders[buffer].store(mask.count() as u32, Relaxed);
+            Ok([buffer as u64, 0])
+        })?;
+        let rank = mask.rank(lane.id());
+        Ok(LaneLease(self.lease(buffer as usize, rank..rank + 1, true)))
     }
 
-    fn take_base(&self, mask: Mask, leases: usize, patience: Patience) -> Result<usize, Refusal> {
+    #[inline(always)]
+    fn take_buffer(&self, mask: Mask, patience: Patience) -> Result<usize, Refusal> {
         mask.check_fits(self.width.get())?;
-        let base = self.take.pop_within(patience)?;
-        self.holders[base / self.width.get()].store(leases as u32, Relaxed);
-        Ok(base)
+        self.take.pop_within(patience)
     }
 
-    fn lease(&self, base: usize, cells: Range<usize>) -> Lease<'_, T> {
+    #[inline]
+    fn lease(&self, buffer: usize, ranks: Range<usize>, is_shared: bool) -> Lease<'_, T> {
+        let base = buffer * self.width.get();
+        let cells = base + ranks.start..base + ranks.end;
         self.tracker.write(cells.clone());
-        Lease { pool: self, base, cells, _cells: PhantomData }
+        let holders = is_shared.then(|| &self.holders[buffer]);
+        Lease { pool: self, buffer, cells, holders, _cells: PhantomData }
     }
 
-    fn give_back(&self, base: usize) {
-        let pushed = self.give.push_within(base, Patience::Unfailing);
-        pushed.expect("the queue has room for every base, and is never closed");
+    #[inline]
+    fn give_back(&self, buffer: usize) {
+        let pushed = self.give.push_within(buffer, Patience::Unfailing);
+        pushed.expect("the queue has room for every buffer, and is never closed");
     }
 
     fn cells(&self, range: Range<usize>) -> *mut [T] {
@@ -231,8 +240,10 @@ impl<T> fmt::Debug for Pool<T> {
 #[must_use = "dropping a lease gives the buffer back at once"]
 pub struct Lease<'a, T> {
     pool: &'a Pool<T>,
-    base: usize,
+    buffer: usize,
     cells: Range<usize>,
+    /// The number of leases on the buffer, if each lane has its own.
+    holders: Option<&'a AtomicU32>,
     /// Makes the lease `Sync` only if `T` is.
     _cells: PhantomData<&'a mut [T]>,
 }
@@ -241,7 +252,7 @@ impl<T> Lease<'_, T> {
     /// The buffer's base, which is the index of its first cell in the pool.
     #[must_use]
     pub fn base(&self) -> usize {
-        self.base
+        self.buffer * self.pool.width.get()
     }
 }
 
@@ -264,20 +275,20 @@ impl<T> DerefMut for Lease<'_, T> {
 }
 
 impl<T> Drop for Lease<'_, T> {
+    #[inline]
     fn drop(&mut self) {
         // AcqRel: pairs with the same decrement in the buffer's other leases, so that the base goes
         // back after every lane's last access.
-        if self.pool.holders[self.base / self.pool.width.get()].fetch_sub(1, AcqRel) == 1
-            && !sync::has_failed()
-        {
-            self.pool.give_back(self.base);
+        let is_last = self.holders.is_none_or(|holders| holders.fetch_sub(1, AcqRel) == 1);
+        if is_last && !sync::has_failed() {
+            self.pool.give_back(self.buffer);
         }
     }
 }
 
 impl<T: fmt::Debug> fmt::Debug for Lease<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Lease").field("base", &self.base).field("cells", &&**self).finish()
+        f.debug_struct("Lease").field("base", &self.base()).field("cells", &&**self).finish()
     }
 }
 
@@ -290,7 +301,7 @@ impl<T> LaneLease<'_, T> {
     /// The buffer's base, as the leader broadcast it.
     #[must_use]
     pub fn base(&self) -> usize {
-        self.0.base
+        self.0.base()
     }
 
     /// The cell's index in the pool: `base + rank`.

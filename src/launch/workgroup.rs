@@ -5,7 +5,7 @@
 use super::software::Launch;
 use super::{Wave, grid};
 use crate::memory::LINE;
-use crate::{Refusal, sync};
+use crate::Refusal;
 use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -55,7 +55,7 @@ fn run(launch: &Launch, waves: &[Wave], kernel: &impl AsyncFn(&Wave)) {
                 live.iter().for_each(|(wave, _)| wave.at_barrier.set(false));
             } else {
                 // A wave has yielded, and may be waiting for another thread.
-                sync::poll();
+                std::thread::yield_now();
             }
         }
     });

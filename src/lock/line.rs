@@ -128,6 +128,8 @@ struct List<C> {
     /// The back, then the front: what lies ahead of the ends of the line, and what lies behind.
     ends: [Link<C>; 2],
     next_ticket: Ticket,
+    /// How many have joined since the line was last empty.
+    arrivals: usize,
     /// The number of waiters that newcomers must not pass.
     strict: usize,
     /// Whether the lock's word says so.
@@ -141,7 +143,13 @@ impl<C> Default for Line<C> {
     fn default() -> Self {
         // Starting just short of the wrap makes every test and model cross it.
         let next_ticket = Ticket(u64::MAX - 1);
-        Self(Mutex::new(List { ends: [None; 2], next_ticket, strict: 0, is_promised: false }))
+        Self(Mutex::new(List {
+            ends: [None; 2],
+            next_ticket,
+            arrivals: 0,
+            strict: 0,
+            is_promised: false,
+        }))
     }
 }
 
@@ -180,6 +188,7 @@ impl<'a, C> LineGuard<'a, C> {
         let is_new = waiter.line.get().is_none() && waiter.node.status.get() == Status::Waiting;
         assert!(is_new, "a waiter joins only once");
         waiter.line.set(Some(self.line));
+        self.list.arrivals = self.front().map_or(1, |_| self.list.arrivals.saturating_add(1));
         let (mut ahead, mut behind) = (self.list.ends[AHEAD], None);
         while let Some(other) = self.node(ahead).filter(|other| ticket.precedes(other.ticket.get()))
         {
@@ -223,6 +232,11 @@ impl<'a, C> LineGuard<'a, C> {
     /// The call that has the lowest ticket.
     pub(crate) fn front(&self) -> Option<&C> {
         self.front_node().map(|node| &node.call)
+    }
+
+    /// How many have joined since the line was last empty.
+    pub(crate) fn arrivals(&self) -> usize {
+        self.front().map_or(0, |_| self.list.arrivals)
     }
 
     pub(crate) fn is_front(&self, waiter: &Waiter<'_, C>) -> bool {

@@ -7,6 +7,9 @@ use super::word::{Flags, Holder, Rank, State, Word};
 use crate::sync::{self, History, Patience, Wait};
 use std::pin::pin;
 
+/// The cursor of this lock never moves.
+const HELD: State = State::held_by(Holder::THREAD);
+
 #[derive(Default)]
 pub(super) struct RawTicketLock {
     word: Word,
@@ -23,7 +26,7 @@ impl RawTicketLock {
 
     #[inline]
     fn attempt(&self, rank: Rank) -> bool {
-        self.word.lock(Holder::THREAD, |state| state.is_open_to(rank)).is_ok()
+        self.word.lock(HELD, rank, Holder::THREAD).is_some()
     }
 
     #[cold]
@@ -63,7 +66,7 @@ impl RawTicketLock {
     /// Serves the next ticket. The caller holds the lock.
     #[inline]
     pub(super) fn unlock(&self) {
-        let old = self.word.release(State::held_by(Holder::THREAD), |_| 0);
+        let old = self.word.release(HELD, 0, Flags::NONE);
         if old.has(Flags::PROMISED) && !sync::has_failed() {
             self.line.lock().wake_front();
         }

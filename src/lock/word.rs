@@ -5,7 +5,7 @@
 //!
 //! | bits | name | set by | cleared by |
 //! |---|---|---|---|
-//! | 0–9 | holder | [`Word::lock`] | [`Word::release`] |
+//! | 0–9 | holder | a lock | a release |
 //! | 10 | `QUEUED` | a call that will sleep until the lock is free | a release, unless `PROMISED` |
 //! | 11 | `PROMISED` | a waiting call that newcomers must not pass | the last such call to leave |
 //! | 12 | `CLAIMED` | a holder that may keep the lock for long | its release |
@@ -30,6 +30,7 @@ const CURSOR: u64 = u64::MAX << CURSOR_SHIFT;
 pub(crate) struct Flags(u64);
 
 impl Flags {
+    pub(crate) const NONE: Self = Self(0);
     pub(crate) const QUEUED: Self = Self(1 << 10);
     pub(crate) const PROMISED: Self = Self(1 << 11);
     pub(crate) const CLAIMED: Self = Self(1 << 12);
@@ -102,8 +103,8 @@ pub(crate) struct State(u64);
 
 impl State {
     /// A word at position 0, with no flags.
-    pub(super) fn held_by(holder: Holder) -> Self {
-        Self(holder.0.into())
+    pub(super) const fn held_by(holder: Holder) -> Self {
+        Self(holder.0 as u64)
     }
 
     #[inline]
@@ -142,6 +143,14 @@ impl State {
     #[inline]
     fn is_brief(self, scope: Scope) -> bool {
         scope == Scope::Threads && self.holder() == Some(Holder::BRIEF)
+    }
+
+    #[inline(always)]
+    fn released(self, count: usize) -> Self {
+        let queued = if self.has(Flags::PROMISED) { 0 } else { Flags::QUEUED.0 };
+        let watched = if count == 0 { 0 } else { Flags::WATCHED.0 };
+        let unlocked = self.0 & !(HOLDER | Flags::CLAIMED.0 | queued | watched);
+        Self(unlocked.wrapping_add((count as u64) << CURSOR_SHIFT))
     }
 
     /// The half of the word that a futex compares. It holds the lock and every flag.
@@ -192,40 +201,47 @@ impl Word {
         state
     }
 
-    /// Locks if `accepts` the state, which it must not if there is a holder. Returns the state as
-    /// it is afterwards.
+    /// A guess at the state, for [`lock_from`](Self::lock_from).
     #[inline(always)]
-    pub(crate) fn lock(
-        &self,
-        holder: Holder,
-        mut accepts: impl FnMut(State) -> bool,
-    ) -> Result<State, State> {
-        let locked = |old| old | u64::from(holder.0);
-        // Acquire: pairs with the writes in `release` and `release_briefly`.
-        let found =
-            self.0.try_update(Acquire, Relaxed, |old| accepts(State(old)).then(|| locked(old)));
-        found.map(|old| State(locked(old))).map_err(State)
+    pub(crate) fn peek(&self) -> State {
+        State(self.0.load(Relaxed))
     }
 
-    /// Moves the cursor on by what `count` makes of the state, and unlocks. `held` is the state as
-    /// the holder last saw it. Returns the state that was replaced.
+    /// Locks if the state is still `free`, which has no holder. Returns it as it is afterwards.
     #[inline(always)]
-    pub(crate) fn release(&self, held: State, count: impl Fn(State) -> usize) -> State {
-        let released = |old: u64| {
-            let count = count(State(old)) as u64;
-            let queued = if State(old).has(Flags::PROMISED) { 0 } else { Flags::QUEUED.0 };
-            let watched = if count == 0 { 0 } else { Flags::WATCHED.0 };
-            (old & !(HOLDER | Flags::CLAIMED.0 | queued | watched))
-                .wrapping_add(count << CURSOR_SHIFT)
-        };
+    pub(crate) fn lock_from(&self, free: State, holder: Holder) -> Option<State> {
+        let locked = free.0 | u64::from(holder.0);
+        // Acquire: pairs with the writes in `release` and `release_briefly`.
+        self.0.compare_exchange(free.0, locked, Acquire, Relaxed).ok().map(|_| State(locked))
+    }
+
+    /// Locks if the state is open to `rank` and level with `seen`. Returns it as it is afterwards.
+    #[inline]
+    pub(crate) fn lock(&self, seen: State, rank: Rank, holder: Holder) -> Option<State> {
+        let locked = |old| old | u64::from(holder.0);
+        let is_open = |old| State(old).is_open_to(rank) && State(old).is_level_with(seen);
+        // Acquire: pairs with the writes in `release` and `release_briefly`.
+        let old = self.0.try_update(Acquire, Relaxed, |old| is_open(old).then(|| locked(old)));
+        old.ok().map(|old| State(locked(old)))
+    }
+
+    /// Moves the cursor on by `count` and unlocks, or only unlocks if a flag of `unless` is set.
+    /// `held` is the state as the holder last saw it. Returns the state that was replaced.
+    #[inline(always)]
+    pub(crate) fn release(&self, held: State, count: usize, unless: Flags) -> State {
         // An exchange that guesses "no flags" need not wait for a load first.
-        let guess = held.0 & (CURSOR | HOLDER);
-        // Release: pairs with `load` at the other end, and with the next `lock` at this one.
-        if self.0.compare_exchange(guess, released(guess), Release, Relaxed).is_ok() {
-            return State(guess);
+        let guess = State(held.0 & (CURSOR | HOLDER));
+        // Release: pairs with `load` at the other end, and with the next lock at this one.
+        match self.0.compare_exchange(guess.0, guess.released(count).0, Release, Relaxed) {
+            Ok(_) => guess,
+            Err(_) => self.release_flagged(count, unless),
         }
-        std::hint::cold_path();
-        // Release: as above.
+    }
+
+    #[cold]
+    fn release_flagged(&self, count: usize, unless: Flags) -> State {
+        let released = |old| State(old).released(if State(old).has(unless) { 0 } else { count }).0;
+        // Release: pairs with `load` at the other end, and with the next lock at this one.
         State(self.0.update(Release, Relaxed, released))
     }
 

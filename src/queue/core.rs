@@ -8,12 +8,12 @@
 
 use super::end::Side;
 use super::processes::{GRACE, Processes};
-use super::ring::{Demand, Hold, Obstacle, Released, Ring, Run};
+use super::ring::{Demand, Hold, Miss, Obstacle, Released, Ring, Run};
 use super::threads::{Mover, OVERDUE, Order, Threads, Turn};
 use super::{Position, pace};
 use crate::Refusal;
 use crate::lock::{Flags, Rank, Scope, State};
-use crate::sync::{BEFORE_TICKET, History, Patience, Wait};
+use crate::sync::{BEFORE_TICKET, History, Patience, TUNED, Wait};
 use crossbeam_utils::CachePadded;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::Ordering::Relaxed;
@@ -59,32 +59,34 @@ impl Core {
         }
     }
 
+    /// Answers a `try_` call that plainly finds too little, which is what a poller mostly does.
+    #[inline(always)]
+    pub(super) fn refuse_quickly(&self, demand: Demand, patience: Patience) -> Result<(), Refusal> {
+        match (patience == Patience::None).then(|| self.ring.look(demand)) {
+            Some(Err(Obstacle::Short(theirs))) if theirs.holder().is_none() => {
+                Err(shortage(demand.side))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Waits on `terms` until the call has its end, or another thread has served it with `mover`.
     #[inline]
     pub(super) fn take_turn(
         &self,
         demand: Demand,
+        miss: Miss,
         terms: Terms,
         mover: Option<&mut Mover<'_>>,
     ) -> Result<Turn, Refusal> {
         match terms.patience {
             Patience::None => self.try_lock(demand).map(Turn::Holding),
-            _ => self.wait_for_turn(demand, terms, mover),
-        }
-    }
-
-    #[inline]
-    fn try_lock(&self, demand: Demand) -> Result<Hold, Refusal> {
-        match self.ring.attempt(demand, Rank::Newcomer) {
-            Ok(hold) => Ok(hold),
-            Err(Obstacle::Short(theirs)) if theirs.holder().is_none() => Err(shortage(demand.side)),
-            Err(_) => self.try_lock_slowly(demand),
+            _ => self.wait_for_turn(demand, miss, terms, mover),
         }
     }
 
     /// Waits for calls in progress, and for nothing else.
-    #[cold]
-    fn try_lock_slowly(&self, demand: Demand) -> Result<Hold, Refusal> {
+    fn try_lock(&self, demand: Demand) -> Result<Hold, Refusal> {
         let (ring, side) = (&self.ring, demand.side);
         ring.word(side.opposite()).load_settled(self.scope());
         let (mut wait, mut is_stuck) = (None::<Wait>, false);
@@ -114,16 +116,21 @@ impl Core {
     fn wait_for_turn(
         &self,
         demand: Demand,
+        miss: Miss,
         terms: Terms,
         mover: Option<&mut Mover<'_>>,
     ) -> Result<Turn, Refusal> {
-        if terms.spin != Some(Duration::ZERO) {
-            pace::slip(&self.ring, demand);
-        }
-        let obstacle = match self.ring.attempt(demand, Rank::Newcomer) {
-            Ok(hold) => return Ok(Turn::Holding(hold)),
-            Err(Obstacle::Refused(refusal)) => return Err(refusal),
-            Err(obstacle) => obstacle,
+        let obstacle = if miss == Miss::Collision && TUNED {
+            Obstacle::Held(self.ring.word(demand.side).peek())
+        } else {
+            if terms.spin != Some(Duration::ZERO) {
+                pace::slip(&self.ring, demand);
+            }
+            match self.ring.attempt(demand, Rank::Newcomer) {
+                Ok(hold) => return Ok(Turn::Holding(hold)),
+                Err(Obstacle::Refused(refusal)) => return Err(refusal),
+                Err(obstacle) => obstacle,
+            }
         };
         let turn = self.waited(demand.side, terms, |wait| {
             if let Some(hold) = self.spin_for_turn(demand, obstacle, wait)? {
@@ -159,6 +166,10 @@ impl Core {
             Waiting::Processes(_) if demand.is_wave() => BEFORE_TICKET,
             Waiting::Processes(_) => OVERDUE,
         };
+        let has_line = || self.ring.word(demand.side).peek().has(Flags::PROMISED);
+        if !TUNED || self.scope() == Scope::Threads && has_line() {
+            return Ok(None);
+        }
         let mut first_seen: Option<State> = None;
         loop {
             let goes_on = match obstacle {
@@ -170,9 +181,9 @@ impl Core {
                     }
                     wait.spin()
                 }
-                Obstacle::Held(_) => {
+                Obstacle::Held(own) => {
                     limit = limit.min(OVERDUE);
-                    wait.back_off()
+                    pace::give_way(&self.ring, demand, own, wait)
                 }
             };
             if !goes_on || wait.elapsed() >= limit {

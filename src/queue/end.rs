@@ -7,6 +7,8 @@ use std::sync::atomic::AtomicU64;
 
 /// The two ends of a ring.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+// A whole word, so that a struct that holds it can be copied without a stall in the store buffer.
+#[repr(usize)]
 pub(crate) enum Side {
     Producer,
     Consumer,

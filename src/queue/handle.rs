@@ -3,7 +3,7 @@
 use super::core::{Reservation, Terms};
 use super::end::Side;
 use super::pace;
-use super::ring::{Demand, Run};
+use super::ring::{Demand, Miss, Run};
 use super::shared::Shared;
 use super::slots::Slots;
 use super::threads::Turn;
@@ -61,9 +61,15 @@ impl<T> Handle<T> {
             && size_of::<T>() <= BRIEF_BYTES
             && core.allows_brief[demand.side as usize];
         let holder = if is_brief { Holder::BRIEF } else { core.ring.holder() };
-        let prefetch = |run, spare| pace::prefetch(slots, demand.side, run, spare);
-        let Some(hold) = core.ring.attempt_quickly(demand, holder, prefetch) else {
-            return self.transfer_slowly(demand, patience, mover);
+        let prefetch = move |run, spare| pace::prefetch(slots, demand.side, run, spare);
+        let hold = match core.ring.attempt_quickly(demand, holder, prefetch) {
+            Ok(hold) => hold,
+            Err(miss) => {
+                core.refuse_quickly(demand, patience)?;
+                // Taken apart, so that the usual path need not keep it in memory.
+                let Demand { side, least, most } = demand;
+                return self.transfer_slowly(side, least, most, miss, patience, mover);
+            }
         };
         mover(slots, hold.run);
         if is_brief {
@@ -78,12 +84,15 @@ impl<T> Handle<T> {
     #[inline(never)]
     fn transfer_slowly(
         &self,
-        demand: Demand,
+        side: Side,
+        least: usize,
+        most: usize,
+        miss: Miss,
         patience: Patience,
         mut mover: impl FnMut(&Slots<T>, Run),
     ) -> Result<Run, Refusal> {
-        let mut mover = |run| mover(&self.slots, run);
-        match self.core.take_turn(demand, self.terms(patience), Some(&mut mover))? {
+        let (demand, mut mover) = (Demand { side, least, most }, |run| mover(&self.slots, run));
+        match self.core.take_turn(demand, miss, self.terms(patience), Some(&mut mover))? {
             Turn::Served(run) => Ok(run),
             Turn::Holding(hold) => {
                 mover(hold.run);
@@ -99,10 +108,10 @@ impl<T> Handle<T> {
         patience: Patience,
     ) -> Result<Reservation<'_>, Refusal> {
         let Shared { core, slots, .. } = &*self.shared;
-        let prefetch = |run, spare| pace::prefetch(slots, demand.side, run, spare);
+        let prefetch = move |run, spare| pace::prefetch(slots, demand.side, run, spare);
         let hold = match core.ring.attempt_quickly(demand, core.ring.holder(), prefetch) {
-            Some(hold) => hold,
-            None => match core.take_turn(demand, self.terms(patience), None)? {
+            Ok(hold) => hold,
+            Err(miss) => match core.take_turn(demand, miss, self.terms(patience), None)? {
                 Turn::Holding(hold) => hold,
                 Turn::Served(_) => unreachable!("a call with no mover serves itself"),
             },

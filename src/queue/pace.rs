@@ -3,7 +3,8 @@
 use super::end::Side;
 use super::ring::{Demand, Ring, Run};
 use super::slots::Slots;
-use crate::sync::{TUNED, spin_for};
+use crate::lock::State;
+use crate::sync::{TUNED, Wait, spin_for};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -42,11 +43,14 @@ pub(super) fn slip(ring: &Ring, demand: Demand) {
     if !TUNED {
         return;
     }
-    let (side, own) = (demand.side, ring.word(demand.side).load());
+    let (side, own) = (demand.side, ring.word(demand.side).peek());
     if ring.known_offer(demand, own).is_some() {
         return;
     }
-    let refresh = || ring.available(side, own.cursor(), ring.word(side.opposite()).load().cursor());
+    let refresh = || {
+        let [own, theirs] = [side, side.opposite()].map(|side| ring.word(side).peek().cursor());
+        ring.available(side, own, theirs)
+    };
     let (near, available) = (NEAR.min(ring.capacity() / 4) as u64, refresh());
     if available >= near {
         return;
@@ -73,6 +77,21 @@ pub(super) fn slip(ring: &Ring, demand: Demand) {
     state.store(bytemuck::cast([record.stretch, record.misses, record.to_pass, 0]), Relaxed);
 }
 
+/// Backs off from an end that was `held`, and goes on doing so while its holder makes call after
+/// call. Turns of many calls are much faster than passing the end's lines over for each. False when it
+/// is time to sleep instead.
+pub(super) fn give_way(ring: &Ring, demand: Demand, held: State, wait: &mut Wait) -> bool {
+    let (mut seen, mut calls) = (held.cursor(), 2);
+    while wait.back_off() {
+        let now = ring.word(demand.side).peek().cursor();
+        if now.since(seen) < calls * demand.most as u64 || wait.has_backed_off() {
+            return true;
+        }
+        (seen, calls) = (now, 2 * calls);
+    }
+    false
+}
+
 /// Prefetches the lines that later calls like this one will use, if they are among the `spare` slots
 /// that are known to follow `run`.
 #[inline(always)]
@@ -80,6 +99,8 @@ pub(super) fn prefetch<T>(slots: &Slots<T>, side: Side, run: Run, spare: usize) 
     let ((base, size), to_write) = (slots.bytes(), side == Side::Producer);
     let [offset, len, spare] = [run.slot, run.len, spare].map(|count| count * size_of::<T>());
     if spare < AHEAD {
+        // Fetches the slot while the lock is on its way, not after it.
+        prefetch_line(base.wrapping_add(offset), to_write);
         return;
     }
     let ahead = if offset + AHEAD < size { offset + AHEAD } else { offset + AHEAD - size };

@@ -42,6 +42,14 @@ pub(super) enum Obstacle {
     Held(State),
 }
 
+/// Why a quick attempt failed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Miss {
+    /// Another call had the end.
+    Collision,
+    Unusual,
+}
+
 /// What a call would get if it locked its end while that is level with `own`.
 #[derive(Clone, Copy)]
 pub(super) struct Offer {
@@ -161,40 +169,35 @@ impl Ring {
         &self,
         demand: Demand,
         holder: Holder,
-        prepare: impl Fn(Run, usize),
-    ) -> Option<Hold> {
+        prepare: impl FnOnce(Run, usize),
+    ) -> Result<Hold, Miss> {
         let end = self.end(demand.side);
-        let mut run = None;
-        let locked = end.word.lock(holder, |own| {
-            let lap = end.lap.peek();
-            let slot = own.cursor().since(Cursor(lap));
-            let offer = self.known_offer(demand, own);
-            run = offer.filter(|_| own.is_idle() && slot < self.capacity as u64).map(|offer| {
-                let start = Position(lap.wrapping_add(slot));
-                let run = Run { start, slot: slot as usize, len: demand.most };
-                prepare(run, offer.available - demand.most);
-                run
-            });
-            run.is_some()
-        });
-        Some(Hold { side: demand.side, state: locked.ok()?, run: run? })
+        let (own, lap) = (end.word.peek(), end.lap.peek());
+        let slot = own.cursor().since(Cursor(lap));
+        if !own.is_idle() {
+            return Err(if own.holder().is_some() { Miss::Collision } else { Miss::Unusual });
+        }
+        let offer = self.known_offer(demand, own).filter(|_| slot < self.capacity as u64);
+        let spare = offer.ok_or(Miss::Unusual)?.available - demand.most;
+        let (start, slot) = (Position(lap.wrapping_add(slot)), slot as usize);
+        let run = Run { start, slot, len: demand.most };
+        prepare(run, spare);
+        let state = end.word.lock_from(own, holder).ok_or(Miss::Collision)?;
+        Ok(Hold { side: demand.side, state, run })
     }
 
     /// The one step of every call: locks its end if it can go ahead now. A consumer gets fewer than
     /// `demand.least` only if they are a closed ring's last.
-    #[inline]
+    #[inline(always)]
     pub(super) fn attempt(&self, demand: Demand, rank: Rank) -> Result<Hold, Obstacle> {
         let offer = self.look(demand)?;
-        let accepts = |own: State| own.is_open_to(rank) && own.is_level_with(offer.own);
-        match self.word(demand.side).lock(self.holder, accepts) {
-            Ok(own) => Ok(self.take(demand, Offer { own, ..offer })),
-            Err(_) => Err(Obstacle::Held(offer.own)),
-        }
+        let own = self.word(demand.side).lock(offer.own, rank, self.holder);
+        Ok(self.take(demand, Offer { own: own.ok_or(Obstacle::Held(offer.own))?, ..offer }))
     }
 
     /// Judges a call without the lock. The opposite end is read after its own, so this can only
     /// overstate what is available, and a shortage is true.
-    #[inline]
+    #[inline(always)]
     pub(super) fn look(&self, demand: Demand) -> Result<Offer, Obstacle> {
         let (side, own) = (demand.side, self.word(demand.side).load());
         if side == Side::Producer && own.has(Flags::CLOSED) {
@@ -219,7 +222,7 @@ impl Ring {
     }
 
     /// Takes up `offer`, for the holder of the end, and brings the end's notes up to date.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take(&self, demand: Demand, offer: Offer) -> Hold {
         let (end, capacity) = (self.end(demand.side), self.capacity as u64);
         end.opposite.set(offer.opposite.0);
@@ -237,9 +240,9 @@ impl Ring {
     /// Hands the first `count` slots to the other end, and unlocks. The caller wakes whoever waits.
     #[inline(always)]
     pub(super) fn release(&self, side: Side, held: State, count: usize) -> Released {
-        let accepts = move |old: State| side == Side::Consumer || !old.has(Flags::CLOSED);
-        let old = self.word(side).release(held, move |old| if accepts(old) { count } else { 0 });
-        let is_accepted = accepts(old);
+        let unless = if side == Side::Producer { Flags::CLOSED } else { Flags::NONE };
+        let old = self.word(side).release(held, count, unless);
+        let is_accepted = !old.has(unless);
         Released {
             old,
             is_accepted,

@@ -26,6 +26,11 @@ use std::time::Duration;
 /// can idle it for a context switch, so this bounds how often that happens.
 pub(super) const OVERDUE: Duration = Duration::from_micros(500);
 
+/// A line that this many have joined since it was last empty may be a convoy: each thread that is
+/// served comes straight back, and sleeps behind the next. A newcomer who finds enough for it at such
+/// a line naps once before it takes its ticket, which lets the line run out.
+const CONVOY: usize = 64;
+
 /// Who goes next at an end.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Order {
@@ -104,6 +109,11 @@ impl Threads {
         let waiter = pin!(Waiter::new(Call { demand, mover, outcome: Cell::new(None) }));
         let (me, side) = (&*waiter, demand.side);
         let mut line = self.line(side);
+        if self.is_strict(demand) && line.arrivals() >= CONVOY && ring.look(demand).is_ok() {
+            self.advance(ring, side, line, Visitor::Own(None));
+            wait.nap();
+            line = self.line(side);
+        }
         line.take_ticket(waiter.as_ref());
         if self.is_strict(demand) {
             line.make_strict(me);

@@ -14,6 +14,7 @@ pub(crate) use std::sync::{Mutex, MutexGuard};
 pub(crate) const TUNED: bool = true;
 
 /// Whether a checker has failed its model, and is unwinding it.
+#[inline]
 pub(crate) fn has_failed() -> bool {
     false
 }
@@ -55,11 +56,6 @@ pub(super) fn park(until: Option<Instant>) {
 /// Sleeps for `length`, in a wait that has `_deadline`.
 pub(super) fn nap(length: Duration, _deadline: Option<Instant>) {
     thread::sleep(length);
-}
-
-/// Gives way to a running thread that is about to change something this one has just read.
-pub(crate) fn poll() {
-    thread::yield_now();
 }
 
 /// Raw memory seen as an array of atomics.

@@ -10,7 +10,6 @@ pub(super) use super::clock::now;
 pub(crate) use super::untracked::{Guarded, Tracker};
 pub(crate) use shuttle::sync::atomic::AtomicU32;
 pub(crate) use shuttle::sync::{Mutex, MutexGuard};
-pub(crate) use shuttle::thread::yield_now as poll;
 pub(super) use shuttle::thread_local;
 
 pub(crate) const TUNED: bool = false;
@@ -39,7 +38,7 @@ impl Thread {
 /// A timed sleep runs out at any later point of the schedule.
 pub(super) fn park(until: Option<Instant>) {
     if until.is_some() {
-        poll()
+        thread::yield_now()
     } else {
         thread::park()
     }
@@ -47,7 +46,7 @@ pub(super) fn park(until: Option<Instant>) {
 }
 
 pub(super) fn nap(_length: Duration, deadline: Option<Instant>) {
-    poll();
+    thread::yield_now();
     clock::pass(deadline);
 }
 

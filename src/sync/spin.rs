@@ -60,8 +60,8 @@ pub(crate) fn settle(has_arrived: impl Fn() -> bool) -> bool {
 }
 
 fn spin_until(limit: Duration, is_done: impl Fn() -> bool) -> bool {
-    let start = Instant::now();
-    while TUNED && start.elapsed() < limit {
+    let end = Instant::now() + limit;
+    while TUNED && Instant::now() < end {
         if is_done() {
             return true;
         }

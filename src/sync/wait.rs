@@ -16,6 +16,9 @@ const ROUND: Duration = Duration::from_millis(100);
 /// The first and the longest sleep of a thread that nobody will wake.
 const NAPS: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(2)];
 
+/// Reading the clock takes longer than a look at a word.
+const SPINS_PER_READING: u32 = 8;
+
 /// When a sleep must end at the latest.
 #[derive(Clone, Copy)]
 pub(crate) struct Alarm {
@@ -34,6 +37,7 @@ pub(crate) struct Wait {
     next_round: Duration,
     is_cancellable: bool,
     has_slept: bool,
+    spins: u32,
     backoffs: u32,
     naps: u32,
 }
@@ -50,6 +54,7 @@ impl Wait {
             next_round: ROUND,
             is_cancellable: matches!(patience, Patience::For(_) | Patience::Forever),
             has_slept: false,
+            spins: 0,
             backoffs: 0,
             naps: 0,
         }
@@ -89,7 +94,10 @@ impl Wait {
         let spins = TUNED && self.elapsed < self.spin && self.verdict().is_ok();
         if spins {
             std::hint::spin_loop();
-            self.read_clock();
+            self.spins = self.spins.wrapping_add(1);
+            if self.spins.is_multiple_of(SPINS_PER_READING) {
+                self.read_clock();
+            }
         }
         spins
     }
@@ -97,13 +105,18 @@ impl Wait {
     /// Like [`spin`](Self::spin), for a call in progress. Each is longer than the last, which lets
     /// the holder of a contended lock work.
     pub(crate) fn back_off(&mut self) -> bool {
-        if !TUNED || self.backoffs == BACKOFFS {
+        if !TUNED || self.has_backed_off() {
             return self.spin();
         }
         spin::spin_for(SHORTEST_BACKOFF * (1 << self.backoffs));
         self.backoffs += 1;
         self.read_clock();
         true
+    }
+
+    /// Whether the longest backoff has been taken.
+    pub(crate) fn has_backed_off(&self) -> bool {
+        self.backoffs == BACKOFFS
     }
 
     /// Backs off or naps, for a holder that will wake nobody.

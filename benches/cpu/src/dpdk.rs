@@ -1,6 +1,6 @@
 //! DPDK's rte_ring.
 
-use crate::queues::{CAPACITY, Queue, retry};
+use crate::queues::{Queue, retry};
 use std::ffi::{c_uint, c_void};
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -30,8 +30,8 @@ impl<const TUNED: bool> Queue<u64> for RteRing<TUNED> {
     type Tx = Arc<Self>;
     type Rx = Arc<Self>;
 
-    fn ends(count: usize) -> Vec<(Self::Tx, Self::Rx)> {
-        let ring = Arc::new(Self(ring_new(CAPACITY as c_uint).expect("rte_ring_init")));
+    fn ends(count: usize, capacity: usize) -> Vec<(Self::Tx, Self::Rx)> {
+        let ring = Arc::new(Self(ring_new(capacity as c_uint).expect("rte_ring_init")));
         vec![(ring.clone(), ring); count]
     }
 

@@ -1,16 +1,18 @@
 //! Every contender behind one interface, each used as its own documentation suggests.
 
+use bytemuck::Pod;
 use crossbeam_queue::ArrayQueue;
 use crossbeam_utils::Backoff;
 use parking_lot::Mutex;
 use std::collections::VecDeque;
-use std::sync::Arc;
-use wavequeue::{Consumer, Mask, Producer};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+use wavequeue::Mask;
 
 pub const CAPACITY: usize = 4096;
 
 /// An item that carries a number, for the checksum.
-pub trait Item: Copy + Send + Sync + 'static {
+pub trait Item: Pod + Send + Sync {
     fn of(number: u64) -> Self;
     fn number(&self) -> u64;
 }
@@ -40,13 +42,23 @@ pub trait Queue<T: Item> {
     type Rx: Send;
 
     /// `count` pairs of handles to one new queue.
-    fn ends(count: usize) -> Vec<(Self::Tx, Self::Rx)>;
+    fn ends(count: usize, capacity: usize) -> Vec<(Self::Tx, Self::Rx)>;
 
     /// Waits until all of `items` are in.
     fn send(tx: &mut Self::Tx, items: &[T]);
 
     /// Waits for at least one item.
     fn receive(rx: &mut Self::Rx, out: &mut [T]) -> usize;
+
+    /// Whether an item came without waiting.
+    fn poll(_rx: &mut Self::Rx) -> bool {
+        unimplemented!("this contender is not polled")
+    }
+
+    /// Whether an item came within `timeout`.
+    fn receive_within(_rx: &mut Self::Rx, _timeout: Duration) -> bool {
+        unimplemented!("this contender has no timeouts")
+    }
 
     /// Sends the active lanes. A queue that knows nothing of waves gets them packed.
     #[inline(always)]
@@ -70,55 +82,14 @@ pub fn retry(tuned: bool, mut attempt: impl FnMut() -> usize) -> usize {
     }
 }
 
-/// Our blocking calls.
-pub struct Ours<const TICKETED: bool>;
-pub type Bounded = Ours<false>;
-pub type Ticketed = Ours<true>;
-
-impl<T: Item, const TICKETED: bool> Queue<T> for Ours<TICKETED> {
-    type Tx = Producer<T>;
-    type Rx = Consumer<T>;
-
-    fn ends(count: usize) -> Vec<(Self::Tx, Self::Rx)> {
-        vec![
-            if TICKETED { wavequeue::ticketed(CAPACITY) } else { wavequeue::bounded(CAPACITY) };
-            count
-        ]
-    }
-
-    #[inline(always)]
-    fn send(tx: &mut Self::Tx, items: &[T]) {
-        match items {
-            [item] => tx.push(*item).unwrap(),
-            _ => tx.push_wave(Mask::first(items.len()), items).unwrap(),
-        };
-    }
-
-    #[inline(always)]
-    fn receive(rx: &mut Self::Rx, out: &mut [T]) -> usize {
-        match out {
-            [item] => {
-                *item = rx.pop().unwrap();
-                1
-            }
-            _ => rx.pop_slice(out).unwrap(),
-        }
-    }
-
-    #[inline(always)]
-    fn send_wave(tx: &mut Self::Tx, mask: Mask, values: &[T; 64]) {
-        tx.push_wave(mask, values).unwrap();
-    }
-}
-
 pub struct Array<const TUNED: bool>;
 
 impl<T: Item, const TUNED: bool> Queue<T> for Array<TUNED> {
     type Tx = Arc<ArrayQueue<T>>;
     type Rx = Self::Tx;
 
-    fn ends(count: usize) -> Vec<(Self::Tx, Self::Rx)> {
-        let queue = Arc::new(ArrayQueue::new(CAPACITY));
+    fn ends(count: usize, capacity: usize) -> Vec<(Self::Tx, Self::Rx)> {
+        let queue = Arc::new(ArrayQueue::new(capacity));
         vec![(queue.clone(), queue); count]
     }
 
@@ -135,6 +106,11 @@ impl<T: Item, const TUNED: bool> Queue<T> for Array<TUNED> {
             out.iter_mut().map_while(|slot| queue.pop().map(|item| *slot = item)).count()
         })
     }
+
+    #[inline(always)]
+    fn poll(queue: &mut Self::Rx) -> bool {
+        queue.pop().is_some()
+    }
 }
 
 /// A `VecDeque` under a parking_lot mutex, with one lock and bulk copies for each call.
@@ -144,8 +120,8 @@ impl<T: Item, const TUNED: bool> Queue<T> for BulkMutex<TUNED> {
     type Tx = Arc<Mutex<VecDeque<T>>>;
     type Rx = Self::Tx;
 
-    fn ends(count: usize) -> Vec<(Self::Tx, Self::Rx)> {
-        let queue = Arc::new(Mutex::new(VecDeque::with_capacity(CAPACITY)));
+    fn ends(count: usize, capacity: usize) -> Vec<(Self::Tx, Self::Rx)> {
+        let queue = Arc::new(Mutex::new(VecDeque::with_capacity(capacity)));
         vec![(queue.clone(), queue); count]
     }
 
@@ -154,7 +130,7 @@ impl<T: Item, const TUNED: bool> Queue<T> for BulkMutex<TUNED> {
         while !items.is_empty() {
             let push = || {
                 let mut deque = queue.lock();
-                let count = items.len().min(CAPACITY - deque.len());
+                let count = items.len().min(deque.capacity() - deque.len());
                 deque.extend(&items[..count]);
                 count
             };
@@ -182,9 +158,9 @@ impl<T: Item, const TUNED: bool> Queue<T> for Rtrb<TUNED> {
     type Tx = rtrb::Producer<T>;
     type Rx = rtrb::Consumer<T>;
 
-    fn ends(count: usize) -> Vec<(Self::Tx, Self::Rx)> {
+    fn ends(count: usize, capacity: usize) -> Vec<(Self::Tx, Self::Rx)> {
         assert_eq!(count, 1);
-        vec![rtrb::RingBuffer::new(CAPACITY)]
+        vec![rtrb::RingBuffer::new(capacity)]
     }
 
     #[inline(always)]
@@ -213,8 +189,8 @@ macro_rules! channel {
             type Tx = $library::Sender<T>;
             type Rx = $library::Receiver<T>;
 
-            fn ends(count: usize) -> Vec<(Self::Tx, Self::Rx)> {
-                vec![$library::bounded(CAPACITY); count]
+            fn ends(count: usize, capacity: usize) -> Vec<(Self::Tx, Self::Rx)> {
+                vec![$library::bounded(capacity); count]
             }
 
             #[inline(always)]
@@ -227,8 +203,34 @@ macro_rules! channel {
                 out.iter_mut().for_each(|slot| *slot = rx.recv().unwrap());
                 out.len()
             }
+
+            fn receive_within(rx: &mut Self::Rx, timeout: Duration) -> bool {
+                rx.recv_timeout(timeout).is_ok()
+            }
         }
     };
 }
 channel!(Channel, crossbeam_channel);
 channel!(Kanal, kanal);
+
+/// std's `sync_channel`, which has one consumer.
+pub struct Std;
+
+impl<T: Item> Queue<T> for Std {
+    type Tx = mpsc::SyncSender<T>;
+    type Rx = mpsc::Receiver<T>;
+
+    fn ends(count: usize, capacity: usize) -> Vec<(Self::Tx, Self::Rx)> {
+        assert_eq!(count, 1);
+        vec![mpsc::sync_channel(capacity)]
+    }
+
+    fn send(tx: &mut Self::Tx, items: &[T]) {
+        items.iter().for_each(|item| tx.send(*item).unwrap());
+    }
+
+    fn receive(rx: &mut Self::Rx, out: &mut [T]) -> usize {
+        out.iter_mut().for_each(|slot| *slot = rx.recv().unwrap());
+        out.len()
+    }
+}

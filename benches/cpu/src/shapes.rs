@@ -1,7 +1,8 @@
 //! The workloads. Each moves about `count` items, checks their number and sum, and returns how
 //! many it moved and how long that took.
 
-use crate::queues::{Item, Queue};
+use crate::idle::on_busy_cores;
+use crate::queues::{CAPACITY, Item, Queue};
 use std::ops::Range;
 use std::sync::Barrier;
 use std::thread;
@@ -13,10 +14,10 @@ pub struct Run {
     pub time: Duration,
 }
 
-type Job<'a> = Box<dyn FnOnce() -> u64 + Send + 'a>;
+pub type Job<'a> = Box<dyn FnOnce() -> u64 + Send + 'a>;
 
 /// Starts the jobs together, and checks that their results add up to `expected`.
-fn race(jobs: Vec<Job<'_>>, expected: u64) -> Duration {
+pub fn race(jobs: Vec<Job<'_>>, expected: u64) -> Duration {
     let start = Barrier::new(jobs.len());
     let timed = |job: Job<'_>| {
         start.wait();
@@ -67,9 +68,22 @@ pub fn consume<T: Item, const N: usize>(
 
 /// `PAIRS` producers and as many consumers, `N` items a call.
 pub fn stream<Q: Queue<T>, T: Item, const PAIRS: u64, const N: usize>(count: u64) -> Run {
+    stream_through::<Q, T, PAIRS, N, CAPACITY>(count)
+}
+
+/// The same, through a queue of `SLOTS`.
+pub fn stream_through<
+    Q: Queue<T>,
+    T: Item,
+    const PAIRS: u64,
+    const N: usize,
+    const SLOTS: usize,
+>(
+    count: u64,
+) -> Run {
     let each = (count / PAIRS).next_multiple_of(N as u64);
     let mut jobs: Vec<Job<'_>> = Vec::new();
-    for (i, (mut tx, mut rx)) in (0..).zip(Q::ends(PAIRS as usize)) {
+    for (i, (mut tx, mut rx)) in (0..).zip(Q::ends(PAIRS as usize, SLOTS)) {
         jobs.push(Box::new(move || {
             produce::<T, N>(i * each..(i + 1) * each, |items| Q::send(&mut tx, items));
             0
@@ -87,7 +101,7 @@ pub fn half_masks<Q: Queue<u64>>(count: u64) -> Run {
     let rounds = count.div_ceil(256 * 32);
     let items = rounds * masks.iter().map(|mask| mask.count() as u64).sum::<u64>();
     let expected = rounds * masks.iter().flat_map(|mask| mask.lanes()).sum::<usize>() as u64;
-    let (mut tx, mut rx) = Q::ends(1).remove(0);
+    let (mut tx, mut rx) = Q::ends(1, CAPACITY).remove(0);
     let producer = || {
         (0..rounds)
             .for_each(|_| masks.iter().for_each(|&mask| Q::send_wave(&mut tx, mask, &values)));
@@ -112,14 +126,14 @@ pub fn push_then_pop<Q: Queue<u64>, const N: usize>(count: u64) -> Run {
     };
     Run {
         items: each * 2,
-        time: race((0..).zip(Q::ends(2)).map(job).collect(), sum_below(each * 2)),
+        time: race((0..).zip(Q::ends(2, CAPACITY)).map(job).collect(), sum_below(each * 2)),
     }
 }
 
 /// Sends `count` items there and back, one at a time, calling `after` when each has returned.
 fn ping_pong<Q: Queue<u64>>(count: u64, mut after: impl FnMut() + Send) -> Duration {
     let ((mut ping, mut pinged), (mut pong, mut ponged)) =
-        (Q::ends(1).remove(0), Q::ends(1).remove(0));
+        (Q::ends(1, CAPACITY).remove(0), Q::ends(1, CAPACITY).remove(0));
     let client = || {
         let trip = |number| {
             let mut reply = [0];
@@ -143,6 +157,10 @@ fn ping_pong<Q: Queue<u64>>(count: u64, mut after: impl FnMut() + Send) -> Durat
 
 pub fn round_trip<Q: Queue<u64>>(count: u64) -> Run {
     Run { items: count, time: ping_pong::<Q>(count, || {}) }
+}
+
+pub fn busy_round_trip<Q: Queue<u64>>(count: u64) -> Run {
+    on_busy_cores(|| round_trip::<Q>(count))
 }
 
 /// The time that `count` round trips would take if all were as slow as the 99th percentile. Each

@@ -13,13 +13,22 @@ const PATIENCE: Duration = Duration::from_secs(300);
 pub enum Unit {
     MillionsPerSecond,
     Nanoseconds,
+    Milliseconds,
+    PercentOfACore,
+}
+
+/// How much work one run does.
+#[derive(Clone, Copy)]
+pub enum Size {
+    /// The shortest run that measures the queue and not the start of its threads.
+    Lasting(Duration),
+    Count(u64),
 }
 
 pub struct Shape {
     pub name: &'static str,
     pub unit: Unit,
-    /// The shortest run that measures the queue and not the start of its threads.
-    pub length: Duration,
+    pub size: Size,
     /// The first is the one that the others are compared with.
     pub contenders: Vec<Contender>,
 }
@@ -89,6 +98,8 @@ impl Shape {
             let (value, unit) = match self.unit {
                 Unit::MillionsPerSecond => (1e3 / time, "M/s"),
                 Unit::Nanoseconds => (*time, "ns"),
+                Unit::Milliseconds => (time / 1e6, "ms"),
+                Unit::PercentOfACore => (*time, "%"),
             };
             let digits = if value < 10.0 { 2 } else { 0 };
             println!(
@@ -100,11 +111,14 @@ impl Shape {
     }
 
     fn calibrate(&self, run: fn(u64) -> Run) -> u64 {
-        let mut count = 1 << 12;
+        let (length, mut count) = match self.size {
+            Size::Lasting(length) => (length, 1 << 8),
+            Size::Count(count) => return count,
+        };
         loop {
             let time = run(count).time;
-            if time >= self.length / 4 {
-                return (count as f64 * self.length.div_duration_f64(time)).max(4096.0) as u64;
+            if time >= length / 4 {
+                return (count as f64 * length.div_duration_f64(time)).max(256.0) as u64;
             }
             count *= 4;
         }

@@ -23,6 +23,5 @@ pub(crate) use park::Thread;
 pub(super) use park::{nap, park};
 pub(crate) use std::thread::panicking as has_failed;
 pub(crate) use views::{Guarded, Tracker, Words};
-pub(crate) use wait::poll;
 
 pub(crate) const TUNED: bool = false;

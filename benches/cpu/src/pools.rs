@@ -1,0 +1,60 @@
+//! Pools of buffers, and the workload of taking one and giving it back.
+
+use crate::shapes::{Job, Run, race};
+use parking_lot::{Condvar, Mutex};
+use std::collections::VecDeque;
+
+/// The cells in a buffer.
+pub const CELLS: usize = 32;
+const BUFFERS: usize = 16;
+
+pub trait Lender: Sync {
+    fn new(buffers: usize) -> Self;
+
+    /// Waits for `N` buffers, runs `work` on each, and gives them back.
+    fn with_buffers<const N: usize>(&self, work: impl FnMut(&mut [u64]));
+}
+
+/// `THREADS` threads that each take a buffer, count in one of its cells, and give it back.
+pub fn lease<L: Lender, const THREADS: u64>(count: u64) -> Run {
+    let (pool, each) = (L::new(BUFFERS), count.div_ceil(THREADS));
+    let job = |_| -> Job<'_> {
+        Box::new(|| {
+            (0..each).for_each(|_| pool.with_buffers::<1>(|cells| cells[0] += 1));
+            0
+        })
+    };
+    let (time, mut leases) = (race((0..THREADS).map(job).collect(), 0), 0);
+    pool.with_buffers::<BUFFERS>(|cells| leases += cells[0]);
+    assert_eq!(leases, each * THREADS, "checksum");
+    Run { items: leases, time }
+}
+
+/// Free buffers under parking_lot's mutex, oldest first as in ours, and a condition variable.
+pub struct MutexPool {
+    free: Mutex<VecDeque<Box<[u64]>>>,
+    returned: Condvar,
+}
+
+impl Lender for MutexPool {
+    fn new(buffers: usize) -> Self {
+        Self {
+            free: Mutex::new(vec![vec![0; CELLS].into(); buffers].into()),
+            returned: Condvar::new(),
+        }
+    }
+
+    #[inline(always)]
+    fn with_buffers<const N: usize>(&self, mut work: impl FnMut(&mut [u64])) {
+        let take = |()| {
+            let mut free = self.free.lock();
+            self.returned.wait_while(&mut free, |free| free.is_empty());
+            free.pop_front().unwrap()
+        };
+        for mut buffer in [(); N].map(take) {
+            work(&mut buffer);
+            self.free.lock().push_back(buffer);
+            self.returned.notify_one();
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Which contenders run each workload.
+
+#[cfg(feature = "dpdk")]
+use crate::dpdk::RteRing;
+use crate::idle::{crowded_timeout, empty_poll, paced, timeouts};
+use crate::ours::{self, Bounded, Shared, Ticketed};
+use crate::pools::{MutexPool, lease};
+use crate::processes::{Shaq, Socket, between, round_trip_between};
+use crate::queues::{Array, BulkMutex, Channel, Kanal, Rtrb, Std};
+use crate::shapes::{busy_round_trip, half_masks, push_then_pop, round_trip, round_trip_p99};
+use crate::shapes::{stream, stream_through};
+use crate::table::{Contender, Shape, Size, Unit};
+use std::time::Duration;
+
+/// `contenders!(workload [arguments]: "name" Ours; "name" Peer, ...)`. Ours also runs as it was at
+/// the baseline, if there is one.
+macro_rules! contenders {
+    ($workload:ident $arguments:tt: $first:literal $ours:ident; $($(#[$cfg:meta])? $name:literal $peer:ty),*) => {
+        vec![
+            contenders!(@one $workload $arguments $first ours::$ours),
+            #[cfg(baseline)]
+            contenders!(@one $workload $arguments "baseline" crate::baseline::ours::$ours),
+            $($(#[$cfg])? contenders!(@one $workload $arguments $name $peer)),*
+        ]
+    };
+    (@one $workload:ident [$($argument:tt)*] $name:literal $contender:ty) => {{
+        let contender: Contender = ($name, $workload::<$contender, $($argument)*>);
+        contender
+    }};
+}
+
+fn shape(unit: Unit, size: Size) -> impl Fn(&'static str, Vec<Contender>) -> Shape {
+    move |name, contenders| Shape { name, unit, size, contenders }
+}
+
+fn lasting(millis: u64) -> Size {
+    Size::Lasting(Duration::from_millis(millis))
+}
+
+fn and(mut contenders: Vec<Contender>, more: Contender) -> Vec<Contender> {
+    contenders.push(more);
+    contenders
+}
+
+#[rustfmt::skip]
+pub fn shapes() -> Vec<Shape> {
+    let short = shape(Unit::MillionsPerSecond, lasting(60));
+    let long = shape(Unit::MillionsPerSecond, lasting(300));
+    let trip = shape(Unit::Nanoseconds, lasting(40));
+    let busy = shape(Unit::Nanoseconds, lasting(200));
+    let cost = |count| shape(Unit::PercentOfACore, Size::Count(count));
+    vec![
+        short("1P1C ×64", contenders!(stream[u64, 1, 64]: "bounded" Bounded; "ticketed" Ticketed,
+            "ArrayQueue" Array<false>, "ArrayQueue, tuned" Array<true>,
+            "bulk mutex" BulkMutex<false>, "bulk mutex, tuned" BulkMutex<true>,
+            "rtrb" Rtrb<false>, "rtrb, tuned" Rtrb<true>, "crossbeam-channel" Channel, "kanal" Kanal,
+            #[cfg(feature = "dpdk")] "rte_ring" RteRing<false>,
+            #[cfg(feature = "dpdk")] "rte_ring, tuned" RteRing<true>)),
+        short("1P1C ×1", contenders!(stream[u64, 1, 1]: "bounded" Bounded; "ticketed" Ticketed,
+            "ArrayQueue" Array<false>, "ArrayQueue, tuned" Array<true>, "bulk mutex" BulkMutex<false>,
+            "rtrb" Rtrb<false>, "rtrb, tuned" Rtrb<true>, "crossbeam-channel" Channel, "kanal" Kanal)),
+        long("2P2C ×64", contenders!(stream[u64, 2, 64]: "bounded" Bounded; "ticketed" Ticketed,
+            "bulk mutex" BulkMutex<false>, "bulk mutex, tuned" BulkMutex<true>)),
+        long("2P2C ×1", contenders!(stream[u64, 2, 1]: "bounded" Bounded; "ticketed" Ticketed,
+            "ArrayQueue, tuned" Array<true>, "crossbeam-channel" Channel, "kanal" Kanal)),
+        long("16P16C ×64", contenders!(stream[u64, 16, 64]: "bounded" Bounded; "ticketed" Ticketed,
+            "ArrayQueue" Array<false>, "bulk mutex" BulkMutex<false>, "bulk mutex, tuned" BulkMutex<true>,
+            "crossbeam-channel" Channel, "kanal" Kanal)),
+        long("16P16C ×1", contenders!(stream[u64, 16, 1]: "bounded" Bounded; "ticketed" Ticketed,
+            "ArrayQueue" Array<false>, "ArrayQueue, tuned" Array<true>, "bulk mutex" BulkMutex<false>,
+            "crossbeam-channel" Channel, "kanal" Kanal)),
+        long("16P16C, 16 slots", contenders!(stream_through[u64, 16, 1, 16]: "bounded" Bounded;
+            "ticketed" Ticketed, "crossbeam-channel" Channel, "kanal" Kanal)),
+        short("16 B items ×64", contenders!(stream[[u64; 2], 1, 64]: "bounded" Bounded;
+            "ArrayQueue" Array<false>, "bulk mutex" BulkMutex<false>, "rtrb" Rtrb<false>)),
+        short("256 B items ×64", contenders!(stream[[u64; 32], 1, 64]: "bounded" Bounded;
+            "ArrayQueue" Array<false>, "bulk mutex" BulkMutex<false>, "rtrb" Rtrb<false>)),
+        short("half-empty masks", contenders!(half_masks[]: "bounded" Bounded;
+            "ArrayQueue" Array<false>, "bulk mutex" BulkMutex<false>, "rtrb" Rtrb<false>)),
+        short("push then pop ×64", contenders!(push_then_pop[64]: "bounded" Bounded;
+            "ArrayQueue" Array<false>, "bulk mutex" BulkMutex<false>)),
+        short("push then pop ×1", contenders!(push_then_pop[1]: "bounded" Bounded;
+            "ArrayQueue" Array<false>, "bulk mutex" BulkMutex<false>)),
+        short("pool, 2 threads", contenders!(lease[2]: "Pool" Buffers; "mutex and condvar" MutexPool)),
+        long("pool, 32 threads", contenders!(lease[32]: "Pool" Buffers; "mutex and condvar" MutexPool)),
+        long("two processes ×64", and(contenders!(between[]: "shm" Shared;
+            "shaq mpmc" Shaq<false>, "shaq mpmc, tuned" Shaq<true>, "Unix socket" Socket),
+            ("bounded, between threads", stream::<Bounded, u64, 1, 64>))),
+        long("segment, 16P16C ×1", contenders!(stream[u64, 16, 1]: "shm" Shared; "bounded" Bounded)),
+        trip("round trip", contenders!(round_trip[]: "bounded" Bounded; "ticketed" Ticketed,
+            "ArrayQueue" Array<false>, "rtrb" Rtrb<false>, "crossbeam-channel" Channel, "kanal" Kanal)),
+        trip("p99 round trip", contenders!(round_trip_p99[]: "bounded" Bounded;
+            "ArrayQueue" Array<false>, "crossbeam-channel" Channel, "kanal" Kanal)),
+        trip("round trip, two processes", contenders!(round_trip_between[false]: "shm" Shared;
+            "shaq mpmc" Shaq<false>, "Unix socket" Socket)),
+        busy("round trip on busy cores", contenders!(busy_round_trip[]: "bounded" Bounded;
+            "ticketed" Ticketed, "std's sync_channel" Std, "crossbeam-channel" Channel)),
+        busy("round trip on busy cores, two processes", and(
+            contenders!(round_trip_between[true]: "shm" Shared; "Unix socket" Socket),
+            ("std's sync_channel, between threads", busy_round_trip::<Std>))),
+        trip("empty poll", contenders!(empty_poll[]: "bounded" Bounded; "ticketed" Ticketed,
+            "shm" Shared, "ArrayQueue" Array<false>)),
+        cost(4000)("consumer of 20,000 items/s", contenders!(paced[50]: "bounded" Bounded;
+            "ticketed" Ticketed, "shm" Shared, "crossbeam-channel" Channel)),
+        cost(200)("nine consumers on 1 ms timeouts", contenders!(timeouts[]: "bounded" Bounded;
+            "ticketed" Ticketed, "shm" Shared, "crossbeam-channel" Channel)),
+        cost(1)("blocked for half a second", contenders!(paced[500_000]: "bounded" Bounded;
+            "shm" Shared, "crossbeam-channel" Channel)),
+        shape(Unit::Milliseconds, Size::Count(2000))("2,000 timeouts of 50 ms, the slowest",
+            contenders!(crowded_timeout[]: "bounded" Bounded; "ticketed" Ticketed, "shm" Shared,
+            "crossbeam-channel" Channel)),
+    ]
+}
