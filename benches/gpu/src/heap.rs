@@ -26,7 +26,7 @@ fn run(gpu: &Gpu, kernel: &Kernel, heap: &Heap, rounds: u32, blocks: u32) -> Res
     if sum.to_vec()? != [expected] || heap.available()? != heap.capacity() {
         return Err("a block was refused, overwritten or not freed".into());
     }
-    Ok(Run { items: rounds * u64::from(blocks), time })
+    Ok(Run::Rate { items: rounds * u64::from(blocks), time })
 }
 
 pub fn shapes(gpu: &Gpu) -> Result<Vec<Shape>> {
@@ -49,7 +49,7 @@ pub fn shapes(gpu: &Gpu) -> Result<Vec<Shape>> {
         row("wavequeue, a heap ten times larger", "workgroup_heap", &larger, 256, WORKGROUPS)?,
         row("CUDA's malloc and free", "workgroup_malloc", &heap, 256, WORKGROUPS)?,
     ];
-    let shape = |name, contenders| Shape { name, unit: Unit::MillionsPerSecond, contenders };
+    let shape = |name, contenders| Shape::new(name, Unit::MillionsPerSecond, contenders);
     Ok(vec![
         shape("heap, 64 B for each thread", each_thread),
         shape("heap, 2 KiB for each workgroup", each_workgroup),

@@ -1,9 +1,13 @@
 //! Prints a table of wavequeue beside its peers on GPU 0. Every run checks what it moved.
 
+mod fifo;
 mod heap;
 mod on_device;
 mod pinned;
+mod pool;
+mod proxy;
 mod round_trip;
+mod runtime;
 mod table;
 mod to_host;
 
@@ -34,6 +38,8 @@ fn compare(options: &Options) -> Result<()> {
     let mut shapes: Vec<Shape> = on_device::shapes(&gpu)?;
     shapes.extend(to_host::shapes(&gpu)?);
     shapes.push(round_trip::shape(&gpu)?);
+    shapes.extend(runtime::shapes(&gpu)?);
+    shapes.extend(pool::shapes(&gpu)?);
     shapes.extend(heap::shapes(&gpu)?);
     println!("{}, medians of {} interleaved runs\n", gpu.name(), options.rounds);
     println!("| shape | contender | median | our lead |\n|---|---|---|---|");

@@ -47,7 +47,7 @@ fn run(gpu: &Gpu, kernel: &Kernel, kind: Kind, rounds: u32) -> Result<Run> {
     let (items, totals) =
         (u64::from(workgroups * THREADS * each) * u64::from(rounds), totals.to_vec()?);
     verify(items, totals[0], totals[1])?;
-    Ok(Run { items, time })
+    Ok(Run::Rate { items, time })
 }
 
 pub fn shapes(gpu: &Gpu) -> Result<Vec<Shape>> {
@@ -62,7 +62,7 @@ pub fn shapes(gpu: &Gpu) -> Result<Vec<Shape>> {
             contender("wavequeue", kernel, kind, 1024)?,
             contender("Broker Work Distributor (reimplemented)", "broker", Kind::Peer, 256)?,
         ];
-        Ok(Shape { name, unit: Unit::BillionsPerSecond, contenders })
+        Ok(Shape::new(name, Unit::BillionsPerSecond, contenders))
     };
     let mut by_wave = against_broker("on the device, by wave", "by_wave", Kind::Blocking)?;
     by_wave.contenders.extend([

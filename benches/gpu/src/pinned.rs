@@ -12,6 +12,9 @@ pub struct Pinned {
     len: usize,
 }
 
+// SAFETY: a shared `Pinned` gives out only atomics.
+unsafe impl Sync for Pinned {}
+
 impl Pinned {
     pub fn new(len: usize) -> Result<Self> {
         let context = CudaContext::new(0)?;

@@ -1,9 +1,10 @@
-// One thread answers each number from the host with the next.
+// One lane of each wave waits for a number from the host, and answers it with the next.
 #include <wavequeue/wavequeue.hpp>
 
 using namespace wavequeue;
 
 extern "C" __global__ void ours(StreamConsumer<u64> requests, StreamProducer<u64> replies) {
+  if (threadIdx.x % 32) return;
   for (u64 number; requests.pop(Lane(), number);) replies.push(Lane(), number + 1);
 }
 

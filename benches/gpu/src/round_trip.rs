@@ -19,17 +19,17 @@ fn time(mut trip: impl FnMut(u64) -> Result<u64>) -> Result<Run> {
             return Err("a reply is wrong".into());
         }
     }
-    Ok(Run { items: TRIPS - 1, time: start.elapsed() })
+    Ok(Run::Rate { items: TRIPS - 1, time: start.elapsed() })
 }
 
-fn ours(gpu: &Gpu, kernel: &Kernel) -> Result<Run> {
+fn ours(gpu: &Gpu, kernel: &Kernel, grid: Grid) -> Result<Run> {
     let (mut tx, requests) = cuda::stream_to_device::<u64>(gpu, 1024)?;
     let (replies, mut rx) = cuda::stream_to_host::<u64>(gpu, 1024)?;
     let mut args = Args::new();
     args.set(0, &requests.handle())?;
     args.set(1, &replies.handle())?;
     // SAFETY: these are the kernel's parameters.
-    let launch = unsafe { kernel.launch(Grid::new([1], [1])?, &args) }?;
+    let launch = unsafe { kernel.launch(grid, &args) }?;
     let run = time(|number| {
         tx.push(number)?;
         Ok(rx.pop()?)
@@ -65,11 +65,15 @@ fn flag(kernel: &Kernel) -> Result<Run> {
 
 pub fn shape(gpu: &Gpu) -> Result<Shape> {
     let module = gpu.compile(include_str!("round_trip.cu"))?;
-    let (gpu, our_kernel, flag_kernel) =
-        (gpu.clone(), module.kernel("ours")?, module.kernel("flag")?);
+    let ours = |name, grid| -> Result<Contender> {
+        let (gpu, kernel) = (gpu.clone(), module.kernel("ours")?);
+        Ok(Contender::new(name, move || ours(&gpu, &kernel, grid)))
+    };
+    let flag_kernel = module.kernel("flag")?;
     let contenders = vec![
-        Contender::new("wavequeue", move || ours(&gpu, &our_kernel)),
+        ours("wavequeue", Grid::new([1], [1])?)?,
+        ours("wavequeue, 1056 waiting", Grid::new([132], [256])?)?,
         Contender::new("bare flag", move || flag(&flag_kernel)),
     ];
-    Ok(Shape { name: "host to device and back", unit: Unit::Microseconds, contenders })
+    Ok(Shape::new("host to device and back", Unit::Microseconds, contenders))
 }

@@ -3,10 +3,36 @@
 use crate::Result;
 use std::time::Duration;
 
-/// Items that were moved and checked, and how long that took.
-pub struct Run {
-    pub items: u64,
-    pub time: Duration,
+/// What one run moved and checked.
+pub enum Run {
+    Rate {
+        items: u64,
+        time: Duration,
+    },
+    /// The time of each round trip.
+    Trips(Vec<Duration>),
+}
+
+/// A run in seconds: for each item, or else its trips' median and 99th percentile.
+#[derive(Clone, Copy)]
+struct Sample {
+    typical: f64,
+    p99: Option<f64>,
+}
+
+impl From<Run> for Sample {
+    fn from(run: Run) -> Self {
+        match run {
+            Run::Rate { items, time } => {
+                Self { typical: time.as_secs_f64() / items as f64, p99: None }
+            }
+            Run::Trips(mut trips) => {
+                trips.sort_unstable();
+                let percentile = |nth: usize| trips[trips.len() * nth / 100].as_secs_f64();
+                Self { typical: percentile(50), p99: Some(percentile(99)) }
+            }
+        }
+    }
 }
 
 type Runner = Box<dyn Fn() -> Result<Run>>;
@@ -24,14 +50,15 @@ impl Contender {
 
     pub fn at_best_of(
         name: &'static str,
-        threads: &[u32],
+        values: &[u32],
+        unit: &str,
         run: impl Fn(u32) -> Result<Run> + Clone + 'static,
     ) -> Self {
-        let setting = |&threads: &u32| -> (String, Runner) {
+        let setting = |&value: &u32| -> (String, Runner) {
             let run = run.clone();
-            (format!(", {threads} threads"), Box::new(move || run(threads)))
+            (format!(", {value} {unit}"), Box::new(move || run(value)))
         };
-        Self { name, settings: threads.iter().map(setting).collect() }
+        Self { name, settings: values.iter().map(setting).collect() }
     }
 }
 
@@ -43,43 +70,48 @@ pub enum Unit {
 }
 
 pub struct Shape {
-    pub name: &'static str,
-    pub unit: Unit,
+    pub name: String,
+    unit: Unit,
     /// The first is the one that the others are compared with.
     pub contenders: Vec<Contender>,
 }
 
 impl Shape {
+    pub fn new(name: impl Into<String>, unit: Unit, contenders: Vec<Contender>) -> Self {
+        Self { name: name.into(), unit, contenders }
+    }
+
     pub fn measure(&self, rounds: usize) -> Result<()> {
-        let mut samples: Vec<Vec<Vec<f64>>> =
+        let mut samples: Vec<Vec<Vec<Sample>>> =
             self.contenders.iter().map(|row| vec![Vec::new(); row.settings.len()]).collect();
         for round in 0..=rounds {
             let settings = self.contenders.iter().flat_map(|row| &row.settings);
             for ((_, run), samples) in settings.zip(samples.iter_mut().flatten()) {
-                let Run { items, time } = run()?;
-                samples.extend((round > 0).then(|| time.as_secs_f64() / items as f64));
+                samples.extend((round > 0).then_some(Sample::from(run()?)));
             }
         }
         let mut ours = None;
         for (row, samples) in self.contenders.iter().zip(samples) {
             let medians = samples.into_iter().map(median).zip(&row.settings);
-            let (time, (setting, _)) =
-                medians.min_by(|a, b| a.0.total_cmp(&b.0)).expect("a setting");
+            let (Sample { typical: time, p99 }, (setting, _)) =
+                medians.min_by(|a, b| a.0.typical.total_cmp(&b.0.typical)).expect("a setting");
             let figure = match self.unit {
                 Unit::BillionsPerSecond => format!("{} G/s", rounded(1e-9 / time)),
                 Unit::MillionsPerSecond => format!("{} M/s", rounded(1e-6 / time)),
                 Unit::Microseconds => format!("{} µs", rounded(1e6 * time)),
             };
+            let tail =
+                p99.map(|p99| format!(", p99 {} µs", rounded(1e6 * p99))).unwrap_or_default();
             let lead = time / *ours.get_or_insert(time);
-            println!("| {} | {}{setting} | {figure} | {lead:.2} |", self.name, row.name);
+            println!("| {} | {}{setting} | {figure}{tail} | {lead:.2} |", self.name, row.name);
         }
         Ok(())
     }
 }
 
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
+fn median(mut samples: Vec<Sample>) -> Sample {
+    samples.sort_by(|a, b| a.typical.total_cmp(&b.typical));
+    samples[samples.len() / 2]
 }
 
 /// Three significant digits, or all the whole ones.

@@ -1,0 +1,145 @@
+//! The shape that runtimes have: 132 workgroups push 16-byte commands into four small rings, each
+//! with a proxy thread. They either push all the time, or wait for each command to be handled.
+
+use crate::proxy::{Kind, Rings, Totals};
+use crate::table::{Contender, Run, Shape, Unit};
+use crate::{Result, fifo};
+use std::time::Duration;
+use wavequeue::cuda::{Buffer, Gpu, Kernel};
+use wavequeue::launch::{Access, Args, Grid};
+
+const WORKGROUPS: u32 = 132;
+const WAVE: u32 = 32;
+/// How long kernels go on pushing. The contenders' rates are too far apart for one count of items.
+const PERIOD: Duration = Duration::from_millis(30);
+const CAPACITIES: [usize; 4] = [128, 512, 4096, 65_536];
+const ROUND_TRIP_CAPACITY: usize = 512;
+
+#[derive(Clone, Copy)]
+struct Entrant {
+    name: &'static str,
+    /// The first part of its kernels' names.
+    kernels: &'static str,
+    kind: Kind,
+}
+
+const EVERYWHERE: [Entrant; 3] = [
+    Entrant { name: "wavequeue", kernels: "ordered", kind: Kind::Ordered },
+    Entrant { name: "wavequeue, relaxed", kernels: "relaxed", kind: Kind::Relaxed },
+    Entrant { name: fifo::NAME, kernels: "fifo", kind: Kind::Fifo(Duration::ZERO) },
+];
+/// These run only with single lanes, on 4,096 slots.
+const EXTRAS: [Entrant; 2] = [
+    Entrant {
+        name: "the FIFO, with a proxy that rests as ours does",
+        kernels: "fifo",
+        kind: Kind::Fifo(Duration::from_nanos(1500)),
+    },
+    Entrant { name: "wavequeue, try_push", kernels: "tried", kind: Kind::Ordered },
+];
+
+/// Who pushes in each workgroup.
+#[derive(Clone, Copy)]
+struct Pushers {
+    name: &'static str,
+    waves: u32,
+    is_whole_wave: bool,
+}
+
+const PUSHERS: [Pushers; 4] = [
+    Pushers { name: "one lane of each workgroup", waves: 1, is_whole_wave: false },
+    Pushers { name: "one lane of each of 8 waves", waves: 8, is_whole_wave: false },
+    Pushers { name: "one full wave", waves: 1, is_whole_wave: true },
+    Pushers { name: "8 full waves", waves: 8, is_whole_wave: true },
+];
+
+/// One contender's kernel, on rings of one size.
+struct Setup {
+    gpu: Gpu,
+    kernel: Kernel,
+    rings: Rings,
+    grid: Grid,
+}
+
+impl Setup {
+    /// Runs the kernel with the arguments 1 and 2 that `set` gives. Returns the number of commands,
+    /// once they are checked, and the kernel's time.
+    fn run(&self, set: impl FnOnce(&mut Args) -> Result<()>) -> Result<(u64, Duration)> {
+        let pushed = Buffer::<u64>::zeroed(&self.gpu, 2)?;
+        let drained = self.rings.drain(&self.gpu, |mut args| {
+            set(&mut args)?;
+            args.set_buffer(3, &pushed, Access::ReadWrite)?;
+            // SAFETY: each kernel takes rings of its kind, the caller's two arguments and two totals.
+            Ok(unsafe { self.kernel.launch(self.grid, &args) }?)
+        })?;
+        let pushed = pushed.to_vec()?;
+        let pushed = Totals { count: pushed[0], sums: [pushed[1]; 2] };
+        if drained.totals != pushed {
+            return Err(format!("{:?} came, not {pushed:?}", drained.totals).into());
+        }
+        Ok((pushed.count, drained.launch.wait()?))
+    }
+
+    fn commands(&self, is_whole_wave: bool) -> Result<Run> {
+        let (items, time) = self.run(|args| {
+            args.set(1, &u32::from(is_whole_wave))?;
+            Ok(args.set(2, &(PERIOD.as_nanos() as u64))?)
+        })?;
+        Ok(Run::Rate { items, time })
+    }
+
+    fn round_trips(&self, waiters: u32, trips: u32) -> Result<Run> {
+        let times = Buffer::<u32>::zeroed(&self.gpu, (waiters * trips) as usize)?;
+        self.run(|args| {
+            args.set(1, &trips)?;
+            Ok(args.set_buffer(2, &times, Access::Write)?)
+        })?;
+        Ok(Run::Trips(
+            times.to_vec()?.into_iter().map(|ns| Duration::from_nanos(ns.into())).collect(),
+        ))
+    }
+}
+
+pub fn shapes(gpu: &Gpu) -> Result<Vec<Shape>> {
+    let module = gpu.compile(concat!(include_str!("fifo.cu"), include_str!("runtime.cu")))?;
+    let setup = |entrant: Entrant, work, capacity, workgroups, waves| -> Result<Setup> {
+        Ok(Setup {
+            gpu: gpu.clone(),
+            kernel: module.kernel(&format!("{}_{work}", entrant.kernels))?,
+            rings: Rings { kind: entrant.kind, count: 4, capacity, items: None },
+            grid: Grid::new([workgroups], [waves * WAVE])?,
+        })
+    };
+    let mut shapes = Vec::new();
+    for Pushers { name, waves, is_whole_wave } in PUSHERS {
+        for capacity in CAPACITIES {
+            let contender = |entrant: Entrant| {
+                let setup = setup(entrant, "commands", capacity, WORKGROUPS, waves)?;
+                Ok(Contender::new(entrant.name, move || setup.commands(is_whole_wave)))
+            };
+            let extras = EXTRAS.into_iter().filter(|_| capacity == 4096 && !is_whole_wave);
+            let contenders = EVERYWHERE.into_iter().chain(extras).map(contender);
+            let name = format!("commands, {name}, {capacity} slots");
+            shapes.push(Shape::new(
+                name,
+                Unit::MillionsPerSecond,
+                contenders.collect::<Result<_>>()?,
+            ));
+        }
+    }
+    for (workgroups, waves, trips) in [(1, 1, 10_000), (WORKGROUPS, 1, 1000), (WORKGROUPS, 8, 200)]
+    {
+        let waiters = workgroups * waves;
+        let contender = |entrant: Entrant| {
+            let setup = setup(entrant, "round_trips", ROUND_TRIP_CAPACITY, workgroups, waves)?;
+            Ok(Contender::new(entrant.name, move || setup.round_trips(waiters, trips)))
+        };
+        let contenders = EVERYWHERE.into_iter().map(contender).collect::<Result<_>>()?;
+        shapes.push(Shape::new(
+            format!("push and wait, {waiters} waiting"),
+            Unit::Microseconds,
+            contenders,
+        ));
+    }
+    Ok(shapes)
+}
