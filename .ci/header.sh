@@ -16,5 +16,7 @@ for target in gfx90a gfx1100; do
     -Iinclude -O2 -Wall -Wextra -Werror -S "$source" -o "$out/$target.s"
 done
 
-echo "header: the plain CUDA C++ example"
-"$CUDA_PREFIX/bin/nvcc" -std=c++17 -Iinclude -arch=sm_90 examples/plain_cuda/primes.cu -o "$out/primes"
+for program in examples/plain_cuda/primes.cu tests/gpu/host_consumer.cu; do
+  echo "header: nvcc builds $program"
+  "$CUDA_PREFIX/bin/nvcc" -std=c++17 -Iinclude -arch=sm_90 -Werror all-warnings "$program" -o "$out/program"
+done

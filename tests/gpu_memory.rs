@@ -140,6 +140,42 @@ mod pool {
 
     #[test]
     #[ignore = "needs a GPU"]
+    fn bases_come_out_in_the_order_in_which_they_went_back() {
+        let (pool, taken) = (filled(5), buffer(&[0u32; 3]));
+        let mut expected: Vec<usize> = (0..5).map(|nth| nth * 32).collect();
+        for _ in 0..10 {
+            run("pool_shuffle", line(1, 1), &args![(pool.handle()), [taken]]);
+            assert!(
+                taken
+                    .to_vec()
+                    .unwrap()
+                    .iter()
+                    .map(|&base| base as usize)
+                    .eq(expected[..3].iter().copied())
+            );
+            expected[..3].rotate_left(1);
+            expected.rotate_left(3);
+            assert_eq!(pool.bases().unwrap(), expected);
+        }
+    }
+
+    #[test]
+    #[ignore = "needs a GPU"]
+    fn an_abort_frees_a_crowd_and_loses_no_base() {
+        let (pool, faults) = (filled(3), buffer(&[0u32]));
+        let _loading = LOADING.lock();
+        let event =
+            start("pool_until_aborted", line(16, 256), &args![(pool.handle()), [faults]]).unwrap();
+        std::thread::sleep(Duration::from_millis(20));
+        pool.abort().unwrap();
+        event.wait().unwrap();
+        let mut bases = pool.bases().unwrap();
+        bases.sort_unstable();
+        assert_eq!((faults.to_vec().unwrap(), bases), (vec![0], vec![0, 32, 64]));
+    }
+
+    #[test]
+    #[ignore = "needs a GPU"]
     fn a_kernel_makes_a_pool_in_zeroed_memory() {
         let (memory, faults) = (buffer(&[[0u32; 2]; 1152]), buffer(&[0u32]));
         run("pool_in_memory", line(1, 1000), &args![[memory], (1152u64 * 8), [faults]]);

@@ -41,7 +41,7 @@ template <class T> struct StreamConsumer {
   /// Pops an item for each member, in rank order, waiting for it. It counts as handled at once.
   template <class Group, class Until = detail::Never>
   WAVEQUEUE_DEVICE Outcome pop(const Group& group, T& item, Until deadline = {}) const {
-    return receive(group, item, deadline, [&](u64 ticket) { acknowledge<Order::relaxed>(ticket); });
+    return receive(group, item, deadline, [&](const T&, u64 ticket) { acknowledge<Order::relaxed>(ticket); });
   }
 
   /// Like pop, but passes the item to `handle`. It counts as handled when that returns, and the
@@ -49,8 +49,8 @@ template <class T> struct StreamConsumer {
   template <class Group, class Handle, class Until = detail::Never>
   WAVEQUEUE_DEVICE Outcome read(const Group& group, Handle handle, Until deadline = {}) const {
     T item;
-    return receive(group, item, deadline, [&](u64 ticket) {
-      handle(static_cast<const T&>(item));
+    return receive(group, item, deadline, [&](const T& received, u64 ticket) {
+      handle(received);
       // Release: pairs with the host's load of the receipt.
       acknowledge<Order::release>(ticket);
     });
@@ -73,7 +73,7 @@ template <class T> struct StreamConsumer {
   WAVEQUEUE_DEVICE u64 draw(u32 width) const { return platform::fetch_add<Order::relaxed, Scope::device>(head, width); }
   WAVEQUEUE_DEVICE u64 known_end() const { return platform::load<Order::relaxed, Scope::device>(arrived); }
 
-  /// Waits for an item, puts it in `item`, and calls `finish(ticket)`.
+  /// Waits for an item, puts it in `item`, and calls `finish(item, ticket)`.
   template <class Group, class Until, class Finish>
   WAVEQUEUE_DEVICE Outcome receive(const Group& group, T& item, Until deadline, Finish finish) const {
     if (Status why = laps.check<T>(group.size(), capacity() / 2); why != Status::ok) return {why, 0, 0};
@@ -139,7 +139,7 @@ template <class T> struct StreamConsumer {
       for (u32 byte = 0; byte < sizeof(T); ++byte) {
         reinterpret_cast<unsigned char*>(&item)[byte] = static_cast<unsigned char>(seen[byte / 4] >> byte % 4 * 8);
       }
-      finish(ticket);
+      finish(item, ticket);
     });
     return status == Status::ok ? Outcome{status, 1, ticket + 1} : Outcome{status, 0, 0};
   }

@@ -76,6 +76,7 @@ mod tests {
             include_str!("../../tests/gpu/kernels/item.cu"),
             include_str!("../../tests/gpu/kernels/queue.cu"),
             include_str!("../../tests/gpu/kernels/stream.cu"),
+            include_str!("../../tests/gpu/kernels/waits.cu"),
         );
         let code = cubin(source, 90).unwrap_or_else(|error| panic!("{error}"));
         assert!(code.starts_with(b"\x7fELF"));

@@ -1,12 +1,11 @@
 //! Waves that wait in several branches at once, on rings far smaller than the grid.
 
-use crate::{Rig, launch};
-use std::time::{Duration, Instant};
+use crate::{PATIENCE, Rig, launch};
+use std::time::Instant;
 use wavequeue::cuda::{self, Buffer, Event, Module};
 use wavequeue::wave::Width;
 
 const COUNT: u32 = 20_003;
-const PATIENCE: Duration = Duration::from_secs(20);
 
 /// What the kernels' branches produce, in order.
 fn items() -> Vec<u32> {
@@ -41,7 +40,7 @@ fn assert_adds_up(kernel: &Event, sum: &Buffer<u64>) {
 #[ignore = "needs a GPU"]
 fn to_the_host() {
     on_each_shape(|rig, module, grid, work| {
-        for name in ["to_host", "to_host_quietly"] {
+        for name in ["to_host", "to_host_quietly", "to_host_by_trying"] {
             let (out, mut rx) = cuda::stream_to_host::<u32>(&rig.gpu, 128).unwrap();
             rx.close_after(&launch!(module, name, grid, work, out.handle()));
             let mut came: Vec<_> = std::iter::from_fn(|| rx.pop_timeout(PATIENCE).ok()).collect();

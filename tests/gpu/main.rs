@@ -8,14 +8,16 @@ mod processes;
 mod queue;
 mod to_device;
 mod to_host;
+mod waits;
 
 use bytemuck::Pod;
 use std::collections::BTreeMap;
 use std::process::Command;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
-use wavequeue::cuda::{Buffer, Event, Gpu, Module};
+use wavequeue::cuda::{self, Buffer, Event, Gpu, Module};
 use wavequeue::launch::{Args, Grid};
+use wavequeue::stream::Consumer;
 
 /// The header's `Status`.
 mod status {
@@ -26,10 +28,40 @@ mod status {
     pub const ABORTED: u32 = 5;
     pub const TOO_WIDE: u32 = 6;
     pub const WRONG_ITEM: u32 = 7;
+    pub const TIMED_OUT: u32 = 8;
 }
 
 /// A round that never comes.
 const NEVER: u32 = u32::MAX;
+
+/// How long a test waits for a kernel that may be stuck.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// A kind of stream to the host.
+#[derive(Clone, Copy, Debug)]
+enum Kind {
+    Ordered,
+    Relaxed,
+}
+
+impl Kind {
+    const ALL: [Self; 2] = [Self::Ordered, Self::Relaxed];
+
+    fn stream<T: Pod>(self, gpu: &Gpu, capacity: usize) -> (cuda::StreamProducer<T>, Consumer<T>) {
+        match self {
+            Self::Ordered => cuda::stream_to_host(gpu, capacity).unwrap(),
+            Self::Relaxed => cuda::relaxed_stream_to_host(gpu, capacity).unwrap(),
+        }
+    }
+
+    /// The name of a kernel's version for this kind.
+    fn kernel(self, name: &str) -> String {
+        match self {
+            Self::Ordered => name.to_owned(),
+            Self::Relaxed => format!("{name}_relaxed"),
+        }
+    }
+}
 
 /// Who shares a reservation.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,7 +1,7 @@
 //! From the host to a persistent kernel.
 
 use crate::status::*;
-use crate::{Rig, assert_waiting, item, launch};
+use crate::{Kind, Rig, assert_waiting, item, launch};
 use std::time::Duration;
 use wavequeue::{Mask, Refusal, cuda};
 
@@ -90,10 +90,15 @@ fn a_finished_kernel_ends_the_hosts_wait() {
 #[test]
 #[ignore = "needs a GPU"]
 fn items_of_seven_bytes_go_there_and_back() {
+    Kind::ALL.into_iter().for_each(echo);
+}
+
+fn echo(kind: Kind) {
     let mut rig = Rig::new();
     let (mut tx, input) = cuda::stream_to_device::<[u8; 7]>(&rig.gpu, 128).unwrap();
-    let (out, mut rx) = cuda::stream_to_host::<[u8; 7]>(&rig.gpu, 128).unwrap();
-    let kernel = launch!(rig.streams(1), "echo", [1, 1], input.handle(), out.handle());
+    let (out, mut rx) = kind.stream::<[u8; 7]>(&rig.gpu, 128);
+    let kernel =
+        launch!(rig.streams(1), &kind.kernel("echo"), [1, 1], input.handle(), out.handle());
     let mut rng = fastrand::Rng::with_seed(7);
     for item in [[0; 7], [0xff; 7]].into_iter().chain((0..1000).map(|_| [0; 7].map(|_| rng.u8(..))))
     {

@@ -1,7 +1,7 @@
 //! From a running kernel to the host.
 
 use crate::status::*;
-use crate::{By, NEVER, Rig, assert_waiting, check_delivery, launch};
+use crate::{By, Kind, NEVER, Rig, assert_waiting, check_delivery, launch};
 use wavequeue::Refusal;
 use wavequeue::cuda::{self, Buffer, Event};
 use wavequeue::stream::{Consumer, Select};
@@ -62,13 +62,13 @@ fn dropping_the_consumer_of_a_full_ring_ends_the_kernel() {
 }
 
 /// Returns how many items came.
-fn send<const WORDS: usize>(rig: &mut Rig, by: By, threads: u32, close_at: u32) -> u32 {
+fn send<const WORDS: usize>(rig: &mut Rig, kind: Kind, by: By, threads: u32, close_at: u32) -> u32 {
     let position_of = rig.buffer::<u64>(16 * threads * 10 * by.each());
-    let (out, mut rx) = cuda::stream_to_host::<[u32; WORDS]>(&rig.gpu, 256).unwrap();
+    let (out, mut rx) = kind.stream::<[u32; WORDS]>(&rig.gpu, 256);
     let module = rig.streams(WORDS);
     let kernel = launch!(
         module,
-        "send",
+        &kind.kernel("send"),
         [16, threads],
         out.handle(),
         by as u32,
@@ -92,21 +92,51 @@ fn send<const WORDS: usize>(rig: &mut Rig, by: By, threads: u32, close_at: u32) 
 #[ignore = "needs a GPU"]
 fn every_group_and_item_size_over_many_laps() {
     let mut rig = Rig::new();
-    for (by, threads) in By::ALL.into_iter().flat_map(|by| [(by, 64), (by, 45)]) {
-        let counts = [send::<1>, send::<3>, send::<4>, send::<16>]
-            .map(|send| send(&mut rig, by, threads, NEVER));
-        assert_eq!(counts, [16 * threads * 10 * by.each(); 4], "{by:?}");
+    for kind in Kind::ALL {
+        for (by, threads) in By::ALL.into_iter().flat_map(|by| [(by, 64), (by, 45)]) {
+            let counts = [send::<1>, send::<3>, send::<4>, send::<16>]
+                .map(|send| send(&mut rig, kind, by, threads, NEVER));
+            assert_eq!(counts, [16 * threads * 10 * by.each(); 4], "{kind:?}, {by:?}");
+        }
+        assert_eq!(send::<1>(&mut rig, kind, By::Workgroup, 256, NEVER), 16 * 256 * 10);
+        assert_eq!(send::<1>(&mut rig, kind, By::Workgroup, 257, NEVER), 0);
     }
-    assert_eq!(send::<1>(&mut rig, By::Workgroup, 256, NEVER), 16 * 256 * 10);
-    assert_eq!(send::<1>(&mut rig, By::Workgroup, 257, NEVER), 0);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_relaxed_streams_stamps_wrap_after_256_laps() {
+    assert_eq!(send::<4>(&mut Rig::new(), Kind::Relaxed, By::WaveOfTwoEach, 256, NEVER), 320 * 256);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_kernel_for_the_other_kind_of_stream_is_refused() {
+    let mut rig = Rig::new();
+    for (kind, other) in Kind::ALL.into_iter().zip(Kind::ALL.into_iter().rev()) {
+        let ((out, mut rx), position_of) =
+            (kind.stream::<u32>(&rig.gpu, 128), rig.buffer::<u64>(1));
+        let (name, at) = (other.kernel("send"), position_of.address());
+        rx.close_after(&launch!(
+            rig.streams(1),
+            &name,
+            [1, 1],
+            out.handle(),
+            0u32,
+            1u32,
+            NEVER,
+            at
+        ));
+        assert_eq!((rx.pop(), position_of.to_vec()), (Err(Refusal::Closed), Ok(vec![0])));
+    }
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn a_kernel_closes_after_exactly_what_was_accepted() {
     let mut rig = Rig::new();
-    for by in By::ALL {
-        assert!((4..16 * 45 * 10 * by.each()).contains(&send::<3>(&mut rig, by, 45, 4)));
+    for (kind, by) in Kind::ALL.into_iter().flat_map(|kind| By::ALL.map(|by| (kind, by))) {
+        assert!((4..16 * 45 * 10 * by.each()).contains(&send::<3>(&mut rig, kind, by, 45, 4)));
     }
 }
 

@@ -70,12 +70,23 @@ template <class Push, class Pop> __device__ __forceinline__ void halves(Work wor
   });
 }
 
+template <class Call> __device__ __forceinline__ bool retry(Call call) {
+  Status status;
+  do status = call().status;
+  while (status == Status::full || status == Status::empty);
+  return status == Status::ok;
+}
+
 extern "C" __global__ void to_host(Work work, StreamProducer<u32> out) {
   in_branches(work, [&](Wave wave, u32 item) { return bool(out.push(wave, item)); });
 }
 
 extern "C" __global__ void to_host_quietly(Work work, StreamProducer<u32> out) {
   in_branches(work, [&](Wave wave, u32 item) { return out.push(wave, item) && out.quiet(wave) == Status::ok; });
+}
+
+extern "C" __global__ void to_host_by_trying(Work work, StreamProducer<u32> out) {
+  in_branches(work, [&](Wave wave, u32 item) { return retry([&] { return out.try_push(wave, item); }); });
 }
 
 extern "C" __global__ void from_host(Work work, u64* sum, StreamConsumer<u32> in) {
@@ -89,12 +100,6 @@ extern "C" __global__ void through_queue(Work work, u64* sum, Queue<u32> queue) 
 }
 
 extern "C" __global__ void through_try_queue(Work work, u64* sum, TryQueue<u32> queue) {
-  auto retry = [](auto call) {
-    Status status;
-    do status = call().status;
-    while (status == Status::full || status == Status::empty);
-    return status == Status::ok;
-  };
   halves(
       work, sum, [&](Wave wave, u32 item) { return retry([&] { return queue.try_push(wave, item); }); },
       [&](Wave wave, u32& item) { return retry([&] { return queue.try_pop(wave, item); }); });

@@ -33,3 +33,18 @@ template <class Body> __device__ void by(u32 how, Wave whole, Body body) {
   if (how == 4) body(whole, Each<2>());
   if (how == 5) body(Workgroup(), Each<3>());
 }
+
+// Each thread sends its own items with `push(group, items)`, `rounds` times, and notes where they went.
+template <class Push> __device__ void send_by(u32 how, u32 rounds, u64* position_of, Push push) {
+  Wave whole = Wave::active();
+  for (u32 round = 0; round < rounds; ++round) {
+    by(how, whole, [&](auto group, auto each) {
+      constexpr u32 N = decltype(each)::n;
+      u32 first = (thread_index() * rounds + round) * N;
+      Item items[N];
+      for (u32 k = 0; k < N; ++k) items[k] = Item::of(first + k);
+      Outcome outcome = push(group, items);
+      for (u32 k = 0; k < outcome.count; ++k) position_of[first + k] = outcome.position - (N - 1 - k) * group.size();
+    });
+  }
+}

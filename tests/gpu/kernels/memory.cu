@@ -90,6 +90,18 @@ extern "C" __global__ void pool_refusals(Pool<Cell> pool, Status* out) {
   out[2] = pool.take(Lane{}).status();
 }
 
+// Takes the three bases that are next, and gives them back as the second, third and first.
+extern "C" __global__ void pool_shuffle(Pool<Cell> pool, u32* bases) {
+  Lease<Cell> leases[] = {pool.take(Lane{}), pool.try_take(Lane{}), pool.take(Lane{}, Deadline::after(0))};
+  for (u32 nth = 0; nth < 3; ++nth) bases[nth] = leases[nth].base();
+  for (u32 nth = 1; nth <= 3; ++nth) leases[nth % 3].release();
+}
+
+extern "C" __global__ void pool_until_aborted(Pool<Cell> pool, u32* faults) {
+  Wave wave = whole_wave();
+  while (auto lease = pool.take(wave)) use(pool, lease, wave.rank(), faults);
+}
+
 // As plain CUDA C++ would: a pool of three buffers in zeroed memory, filled by the first thread.
 extern "C" __global__ void pool_in_memory(void* memory, u64 bytes, u32* faults) {
   if (bytes != Pool<Cell>::bytes(3, 32)) return;

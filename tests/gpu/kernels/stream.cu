@@ -4,19 +4,21 @@ extern "C" __global__ void find_targets(StreamProducer<u32> hits, const unsigned
   }
 }
 
+template <class Out> __device__ void send_and_close(const Out& out, u32 how, u32 rounds, u32 close_at, u64* position_of) {
+  u32 round = 0;
+  send_by(how, rounds, position_of, [&](auto group, auto& items) {
+    if (thread_index() == 0 && round++ == close_at) out.close();
+    return out.push(group, items);
+  });
+}
+
 extern "C" __global__ void send(StreamProducer<Item> out, u32 how, u32 rounds, u32 close_at, u64* position_of) {
-  Wave whole = Wave::active();
-  for (u32 round = 0; round < rounds; ++round) {
-    if (thread_index() == 0 && round == close_at) out.close();
-    by(how, whole, [&](auto group, auto each) {
-      constexpr u32 N = decltype(each)::n;
-      u32 first = (thread_index() * rounds + round) * N;
-      Item items[N];
-      for (u32 k = 0; k < N; ++k) items[k] = Item::of(first + k);
-      Outcome outcome = out.push(group, items);
-      for (u32 k = 0; k < outcome.count; ++k) position_of[first + k] = outcome.position - (N - 1 - k) * group.size();
-    });
-  }
+  send_and_close(out, how, rounds, close_at, position_of);
+}
+
+extern "C" __global__ void send_relaxed(StreamProducer<Item, Relaxed> out, u32 how, u32 rounds, u32 close_at,
+                                        u64* position_of) {
+  send_and_close(out, how, rounds, close_at, position_of);
 }
 
 // Reports: handled at once, the wait's status, handled afterwards.
@@ -52,6 +54,11 @@ extern "C" __global__ void add_up(StreamConsumer<u32> in, u64* sum) {
 struct Odd { unsigned char bytes[7]; };
 
 extern "C" __global__ void echo(StreamConsumer<Odd> in, StreamProducer<Odd> out) {
+  for (Odd item; in.pop(Lane(), item);) out.push(Lane(), item);
+  out.close();
+}
+
+extern "C" __global__ void echo_relaxed(StreamConsumer<Odd> in, StreamProducer<Odd, Relaxed> out) {
   for (Odd item; in.pop(Lane(), item);) out.push(Lane(), item);
   out.close();
 }

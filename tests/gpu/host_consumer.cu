@@ -1,0 +1,40 @@
+// Both kinds of stream to a host in C++. It is a program of its own: see docs/gpu.md.
+#include <cstdio>
+#include <vector>
+#include <wavequeue/wavequeue.hpp>
+
+using namespace wavequeue;
+
+constexpr u32 workgroups = 16, threads = 96, rounds = 50;
+
+/// Every word follows from the first.
+struct Command {
+  u64 id, inverse;
+  u32 square;
+};
+
+template <class Kind> __global__ void send(StreamProducer<Command, Kind> out) {
+  for (u32 round = 0; round < rounds; ++round) {
+    u32 id = (blockIdx.x * threads + threadIdx.x) * rounds + round;
+    out.push(Wave::active(), Command{id, ~u64(id), id * id});
+  }
+}
+
+template <class Kind> bool each_command_comes_once(const char* kind) {
+  HostConsumer<Command, Kind> commands(128);
+  std::vector<u32> times(workgroups * threads * rounds);
+  send<<<workgroups, threads>>>(commands.producer());
+  bool is_right = true;
+  commands.drain(cudaStreamDefault, [&](const Command& command) {
+    is_right &= command.inverse == ~command.id && command.square == u32(command.id * command.id);
+    ++times.at(command.id);
+  });
+  for (u32 count : times) is_right &= count == 1;
+  std::printf("%s: %s\n", kind, is_right ? "ok" : "FAILED");
+  return is_right;
+}
+
+int main() {
+  bool ordered = each_command_comes_once<Ordered>("ordered"), relaxed = each_command_comes_once<Relaxed>("relaxed");
+  return ordered && relaxed ? 0 : 1;
+}
