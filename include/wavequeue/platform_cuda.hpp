@@ -188,6 +188,8 @@ WAVEQUEUE_DEVICE u32 lane_id() {
 WAVEQUEUE_DEVICE Mask active_mask() { return __activemask(); }
 /// Those of them that vote yes. It waits for nobody, so a model checker may leave any lane out.
 WAVEQUEUE_DEVICE Mask active_ballot(bool vote) { return __ballot_sync(__activemask(), vote); }
+/// Some of them that pass the same `key`, the caller among them. All of those get the same answer.
+WAVEQUEUE_DEVICE Mask active_peers(u64 key) { return __match_any_sync(__activemask(), key); }
 /// Whether every lane that is in lockstep with the caller votes yes. Here each lane can go on alone.
 WAVEQUEUE_DEVICE bool all_in_lockstep(bool vote) { return vote; }
 

@@ -81,6 +81,10 @@ WAVEQUEUE_DEVICE u64 shuffle(Mask, u64 value, u32 lane) {
   u32 high = __builtin_amdgcn_ds_bpermute(lane * 4, u32(value >> 32));
   return u64(high) << 32 | low;
 }
+WAVEQUEUE_DEVICE Mask active_peers(u64 key) {
+  Mask self = Mask(1) << lane_id(), like_first = active_ballot(key == shuffle(0, key, lowest_one(active_mask())));
+  return like_first & self ? like_first : self;
+}
 WAVEQUEUE_DEVICE void sync_wave(Mask) {
   // Release and acquire: each lane's pair with the others', across the barrier.
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");

@@ -114,7 +114,7 @@ template <class T> struct Pool {
     });
     // Passes the leader's acquire and its count of holders on to the other members.
     group.sync();
-    return Lease<T>(*this, status_of(result), u32(result), group.rank());
+    return Lease<T>(*this, status_of(result), u32(result), group.rank(), group.size());
   }
 
   WAVEQUEUE_DEVICE static u64 draw(End& end) { return platform::fetch_add<Order::relaxed, Scope::device>(&end.next, 1); }
@@ -162,10 +162,21 @@ template <class T> struct Pool {
     });
   }
 
-  WAVEQUEUE_DEVICE void drop_holder(u32 base) const {
-    // Acquire and release: pairs with the same decrement in the buffer's other leases, so that the base
-    // goes back after every lane's last access.
-    if (platform::fetch_add<Order::acq_rel, Scope::device>(holders + base / width, ~0u) == 1) give(base);
+  /// Releases the caller's lease, one of the `issued` on this buffer. Lanes that do so together act as one.
+  WAVEQUEUE_DEVICE void drop_holder(u32 base, u32 issued) const {
+    u32* count = holders + base / width;
+    Wave together(platform::active_peers(u64(count)));
+    // Passes each lane's last access on to the leader.
+    together.sync();
+    if (!together.is_leader()) return;
+    if (together.size() == issued) {
+      platform::store<Order::relaxed, Scope::device>(count, 0);
+    } else {
+      // Acquire and release: pairs with the same decrement in the buffer's other leases, so that the base
+      // goes back after every lane's last access.
+      if (platform::fetch_add<Order::acq_rel, Scope::device>(count, 0 - together.size()) != together.size()) return;
+    }
+    give(base);
   }
 };
 
@@ -174,7 +185,7 @@ template <class T> struct Pool {
 template <class T> class Lease {
  public:
   WAVEQUEUE_DEVICE Lease(Lease&& other)
-      : pool_(other.pool_), status_(other.status_), base_(other.base_), cell_(other.cell_) {
+      : pool_(other.pool_), status_(other.status_), base_(other.base_), issued_(other.issued_), cell_(other.cell_) {
     other.cell_ = nullptr;
   }
   // It may unwind under a model checker.
@@ -194,18 +205,20 @@ template <class T> class Lease {
   WAVEQUEUE_DEVICE void release() {
     if (!cell_) return;
     cell_ = nullptr;
-    pool_.drop_holder(base_);
+    pool_.drop_holder(base_, issued_);
   }
 
  private:
   friend struct Pool<T>;
 
-  WAVEQUEUE_DEVICE Lease(const Pool<T>& pool, Status status, u32 base, u32 rank)
-      : pool_(pool), status_(status), base_(base), cell_(status == Status::ok ? pool.cells + base + rank : nullptr) {}
+  WAVEQUEUE_DEVICE Lease(const Pool<T>& pool, Status status, u32 base, u32 rank, u32 issued)
+      : pool_(pool), status_(status), base_(base), issued_(issued),
+        cell_(status == Status::ok ? pool.cells + base + rank : nullptr) {}
 
   Pool<T> pool_;
   Status status_;
-  u32 base_;
+  /// The buffer, and the number of leases that were issued on it.
+  u32 base_, issued_;
   T* cell_;
 };
 

@@ -150,6 +150,7 @@ Outcome consumer_read(StreamConsumer<u64>* stream, u64* sum) {
 }
 
 Pool<u64>* pool_new(u32 capacity, u32 width, u32 filled) {
+  platform::waves_stay_together = false;
   auto* pool = keep(Pool<u64>::at(model_memory(Pool<u64>::bytes(capacity, width)), capacity, width));
   declare(&pool->state->take.next), declare(&pool->state->give.next), declare(&pool->state->aborted);
   declare(pool->holders, capacity), declare(pool->ring, pool->laps.capacity()), declare_cells(pool->cells, capacity * width);
@@ -168,6 +169,8 @@ Status pool_exchange(Pool<u64>* pool, Patience patience, u64* value) {
   }
   return lease.status();
 }
+/// Until the next pool is made, the lanes of a wave release their leases together.
+void pool_keep_waves_together() { platform::waves_stay_together = true; }
 void pool_fill(Pool<u64>* pool, u32 base) { pool->fill(base); }
 void pool_abort(Pool<u64>* pool) { platform::store<Order::relaxed, Scope::device>(&pool->state->aborted, 1); }
 /// Takes a buffer for good.

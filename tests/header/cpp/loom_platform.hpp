@@ -75,6 +75,9 @@ inline u32 lane_id() { return model_lane(); }
 inline Mask active_mask() { return model_lanes(); }
 // With no lockstep, a lane finds no other beside it.
 inline Mask active_ballot(bool vote) { return Mask(vote) << model_lane(); }
+/// Set by a model whose waves stay together, with one key.
+inline thread_local bool waves_stay_together;
+inline Mask active_peers(u64) { return waves_stay_together ? model_lanes() : Mask(1) << model_lane(); }
 inline bool all_in_lockstep(bool vote) { return vote; }
 inline Mask ballot(Mask mask, bool vote) { return model_ballot(mask, vote); }
 inline u64 shuffle(Mask mask, u64 value, u32 lane) { return model_shuffle(mask, value, lane); }

@@ -112,6 +112,7 @@ unsafe extern "C-unwind" {
 
     pub safe fn pool_new(capacity: u32, width: u32, filled: u32) -> Pool;
     pub safe fn pool_exchange(pool: Pool, patience: Patience, value: &mut u64) -> Code;
+    pub safe fn pool_keep_waves_together();
     pub safe fn pool_fill(pool: Pool, base: u32);
     pub safe fn pool_abort(pool: Pool);
     pub safe fn pool_keep(pool: Pool, base: &mut u32) -> Code;
