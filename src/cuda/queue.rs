@@ -7,10 +7,11 @@ use super::memory::DeviceMemory;
 use super::{Error, Gpu, Kernel};
 use crate::launch::{Args, Grid};
 use crate::stream::Laps;
-use crate::sync::{Patience, Waiter};
+use crate::sync::{Patience, Wait};
 use bytemuck::Pod;
 use std::fmt;
 use std::marker::PhantomData;
+use std::time::Duration;
 
 const SPACING: usize = 4096;
 const TAIL: usize = 0;
@@ -65,8 +66,10 @@ impl Ring {
         args.set(0, &self.handle())?;
         // SAFETY: the kernel touches only this ring's counters.
         drop(unsafe { self.closer.launch(Grid::new([1], [1]).expect("one thread"), &args) }?);
-        let mut waiter = Waiter::new(Patience::Forever);
-        while self.word(END)? == 0 && waiter.poll().is_ok() {}
+        let mut wait = Wait::new(Patience::Forever, Duration::ZERO);
+        while self.word(END)? == 0 && wait.verdict().is_ok() {
+            wait.pause();
+        }
         Ok(())
     }
 
