@@ -14,6 +14,10 @@ use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::time::Duration;
 use std::{fmt, ptr};
 
+/// Room in the queue beyond the pool's capacity. In a queue that is nearly full, every return would
+/// have to read the takers' cursor.
+const SPARE_SLOTS: usize = if sync::TUNED { 128 } else { 0 };
+
 /// Buffers of one cell for each lane, lent to one wave at a time.
 ///
 /// The host fills the pool. A wave's leader takes a buffer's base from a ticket-locked queue, and
@@ -57,6 +61,7 @@ pub struct Pool<T> {
     tracker: Tracker,
     /// For each buffer that has been filled, the number of lanes that have a lease on it.
     holders: Vec<AtomicU32>,
+    capacity: usize,
     width: Width,
     /// Owns the cells, and is invariant in `T`.
     _cells: PhantomData<*mut T>,
@@ -73,11 +78,29 @@ impl<T> Pool<T> {
     /// # Errors
     /// If `capacity` is zero or too large, or there is no memory for it.
     pub fn new(capacity: usize, width: Width) -> Result<Self, CapacityError> {
-        let (give, take) = queue::with_orders(capacity, [Order::Barging, Order::Ticketed])?;
+        if capacity == 0 {
+            return Err(CapacityError::Zero);
+        }
         let len = capacity.checked_mul(width.get()).ok_or(CapacityError::TooLarge(capacity))?;
         let cells = Allocation::array::<T>(len)?;
+        // Only takers need an order: there is always room to give a buffer back.
+        let orders = [Order::Barging, Order::Ticketed];
+        let (give, take) = queue::with_orders(capacity.saturating_add(SPARE_SLOTS), orders)
+            .map_err(|error| match error {
+                CapacityError::TooLarge(_) => CapacityError::TooLarge(capacity),
+                error => error,
+            })?;
         let tracker = Tracker::new(cells.base().cast::<T>(), len);
-        Ok(Self { give, take, cells, tracker, holders: Vec::new(), width, _cells: PhantomData })
+        Ok(Self {
+            give,
+            take,
+            cells,
+            tracker,
+            holders: Vec::new(),
+            capacity,
+            width,
+            _cells: PhantomData,
+        })
     }
 
     /// Adds a buffer, and returns its base: 0 for the first, the width for the second, and so on.
@@ -209,7 +232,7 @@ impl<T> Pool<T> {
     /// The number of buffers that the pool has room for.
     #[must_use]
     pub fn capacity(&self) -> usize {
-        self.take.capacity()
+        self.capacity
     }
 
     /// The number of cells in a buffer.

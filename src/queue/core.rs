@@ -71,7 +71,7 @@ impl Core {
     }
 
     /// Waits on `terms` until the call has its end, or another thread has served it with `mover`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_turn(
         &self,
         demand: Demand,
@@ -81,7 +81,7 @@ impl Core {
     ) -> Result<Turn, Refusal> {
         match terms.patience {
             Patience::None => self.try_lock(demand).map(Turn::Holding),
-            _ => self.wait_for_turn(demand, miss, terms, mover),
+            _ => self.lock_or_wait(demand, miss, terms, mover),
         }
     }
 
@@ -112,8 +112,8 @@ impl Core {
         }
     }
 
-    #[inline(never)]
-    fn wait_for_turn(
+    #[inline(always)]
+    fn lock_or_wait(
         &self,
         demand: Demand,
         miss: Miss,
@@ -132,6 +132,17 @@ impl Core {
                 Err(obstacle) => obstacle,
             }
         };
+        self.wait_for_turn(demand, obstacle, terms, mover)
+    }
+
+    #[inline(never)]
+    fn wait_for_turn(
+        &self,
+        demand: Demand,
+        obstacle: Obstacle,
+        terms: Terms,
+        mover: Option<&mut Mover<'_>>,
+    ) -> Result<Turn, Refusal> {
         let turn = self.waited(demand.side, terms, |wait| {
             if let Some(hold) = self.spin_for_turn(demand, obstacle, wait)? {
                 return Ok(Turn::Holding(hold));

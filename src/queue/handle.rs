@@ -3,7 +3,7 @@
 use super::core::{Reservation, Terms};
 use super::end::Side;
 use super::pace;
-use super::ring::{Demand, Miss, Run};
+use super::ring::{Demand, Hold, Miss, Run};
 use super::shared::Shared;
 use super::slots::Slots;
 use super::threads::Turn;
@@ -61,8 +61,7 @@ impl<T> Handle<T> {
             && size_of::<T>() <= BRIEF_BYTES
             && core.allows_brief[demand.side as usize];
         let holder = if is_brief { Holder::BRIEF } else { core.ring.holder() };
-        let prefetch = move |run, spare| pace::prefetch(slots, demand.side, run, spare);
-        let hold = match core.ring.attempt_quickly(demand, holder, prefetch) {
+        let hold = match self.attempt_quickly(demand, holder) {
             Ok(hold) => hold,
             Err(miss) => {
                 core.refuse_quickly(demand, patience)?;
@@ -78,6 +77,15 @@ impl<T> Handle<T> {
             core.publish(hold, hold.run.len)?;
         }
         Ok(hold.run)
+    }
+
+    #[inline(always)]
+    fn attempt_quickly(&self, demand: Demand, holder: Holder) -> Result<Hold, Miss> {
+        let Shared { core, slots, .. } = &*self.shared;
+        let (hold, spare) = core.ring.attempt_quickly(demand, holder)?;
+        // SAFETY: the end is locked, with these slots available.
+        unsafe { pace::fetch_ahead(slots, demand, hold.run, spare) };
+        Ok(hold)
     }
 
     #[cold]
@@ -107,9 +115,8 @@ impl<T> Handle<T> {
         demand: Demand,
         patience: Patience,
     ) -> Result<Reservation<'_>, Refusal> {
-        let Shared { core, slots, .. } = &*self.shared;
-        let prefetch = move |run, spare| pace::prefetch(slots, demand.side, run, spare);
-        let hold = match core.ring.attempt_quickly(demand, core.ring.holder(), prefetch) {
+        let core = &self.core;
+        let hold = match self.attempt_quickly(demand, core.ring.holder()) {
             Ok(hold) => hold,
             Err(miss) => match core.take_turn(demand, miss, self.terms(patience), None)? {
                 Turn::Holding(hold) => hold,

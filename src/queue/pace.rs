@@ -92,15 +92,25 @@ pub(super) fn give_way(ring: &Ring, demand: Demand, held: State, wait: &mut Wait
     false
 }
 
-/// Prefetches the lines that later calls like this one will use, if they are among the `spare` slots
-/// that are known to follow `run`.
+/// Fetches the lines that later calls like this one will use, if they are among the `spare` slots
+/// that follow `run`.
+///
+/// # Safety
+/// The caller holds the end of `demand`, and `run` and the spare slots are available to it.
 #[inline(always)]
-pub(super) fn prefetch<T>(slots: &Slots<T>, side: Side, run: Run, spare: usize) {
-    let ((base, size), to_write) = (slots.bytes(), side == Side::Producer);
-    let [offset, len, spare] = [run.slot, run.len, spare].map(|count| count * size_of::<T>());
-    if spare < AHEAD {
-        // Fetches the slot while the lock is on its way, not after it.
-        prefetch_line(base.wrapping_add(offset), to_write);
+pub(super) unsafe fn fetch_ahead<T>(slots: &Slots<T>, demand: Demand, run: Run, spare: usize) {
+    let ((base, size), to_write) = (slots.bytes(), demand.side == Side::Producer);
+    let [offset, len, spare_bytes] = [run.slot, run.len, spare].map(|count| count * size_of::<T>());
+    if demand.most == 1 && (1..=CACHE_LINE).contains(&size_of::<T>()) {
+        // A locked instruction waits for the stores before it, and some processors do not take a
+        // shared line for a prefetch. So stores take a block of lines together, for one wait.
+        let block = (AHEAD / size_of::<T>()).next_power_of_two();
+        if to_write && run.slot.is_multiple_of(block) {
+            // SAFETY: the spare slots are the caller's, and hold no items.
+            unsafe { slots.touch(run.slot + 1, spare.min(block - 1), CACHE_LINE) };
+        }
+        return;
+    } else if spare_bytes < AHEAD {
         return;
     }
     let ahead = if offset + AHEAD < size { offset + AHEAD } else { offset + AHEAD - size };

@@ -163,14 +163,13 @@ impl Ring {
     }
 
     /// The usual case of [`attempt`](Self::attempt): the end is idle, and its notes are enough.
-    /// `prepare` sees the slots just before they are locked, and how many more are known to follow.
+    /// Also returns how many more slots are known to follow.
     #[inline(always)]
     pub(super) fn attempt_quickly(
         &self,
         demand: Demand,
         holder: Holder,
-        prepare: impl FnOnce(Run, usize),
-    ) -> Result<Hold, Miss> {
+    ) -> Result<(Hold, usize), Miss> {
         let end = self.end(demand.side);
         let (own, lap) = (end.word.peek(), end.lap.peek());
         let slot = own.cursor().since(Cursor(lap));
@@ -181,9 +180,8 @@ impl Ring {
         let spare = offer.ok_or(Miss::Unusual)?.available - demand.most;
         let (start, slot) = (Position(lap.wrapping_add(slot)), slot as usize);
         let run = Run { start, slot, len: demand.most };
-        prepare(run, spare);
         let state = end.word.lock_from(own, holder).ok_or(Miss::Collision)?;
-        Ok(Hold { side: demand.side, state, run })
+        Ok((Hold { side: demand.side, state, run }, spare))
     }
 
     /// The one step of every call: locks its end if it can go ahead now. A consumer gets fewer than

@@ -100,6 +100,21 @@ impl<T> Slots<T> {
         }
     }
 
+    /// Writes to one byte in every `step` of `count` slots, or of those before the wrap.
+    ///
+    /// # Safety
+    /// As for [`put`](Self::put), for each slot. `slot` may be the capacity.
+    #[cold]
+    pub(super) unsafe fn touch(&self, slot: usize, count: usize, step: usize) {
+        let [run, _] = self.runs(slot, count);
+        self.tracker.write(run.clone());
+        let (first, bytes) = (self.run(run.clone()).cast::<u8>(), run.len() * size_of::<T>());
+        for offset in (step - 1..bytes).step_by(step) {
+            // SAFETY: the byte is in a slot that is the caller's, and holds no item.
+            unsafe { first.add(offset).write_volatile(0) };
+        }
+    }
+
     /// The array's first byte and its length in bytes, for prefetching.
     #[inline(always)]
     pub(super) fn bytes(&self) -> (*const u8, usize) {

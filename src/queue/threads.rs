@@ -29,7 +29,7 @@ pub(super) const OVERDUE: Duration = Duration::from_micros(500);
 /// A line that this many have joined since it was last empty may be a convoy: each thread that is
 /// served comes straight back, and sleeps behind the next. A newcomer who finds enough for it at such
 /// a line naps once before it takes its ticket, which lets the line run out.
-const CONVOY: usize = 64;
+const CONVOY: usize = 32;
 
 /// Who goes next at an end.
 #[derive(Clone, Copy, PartialEq, Eq)]

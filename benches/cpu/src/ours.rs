@@ -112,10 +112,7 @@ impl Lender for Buffers {
     }
 
     #[inline(always)]
-    fn with_buffers<const N: usize>(&self, mut work: impl FnMut(&mut [u64])) {
-        [(); N]
-            .map(|()| self.0.take(Mask::first(CELLS)).unwrap())
-            .iter_mut()
-            .for_each(|lease| work(lease));
+    fn with_buffer(&self, work: impl FnOnce(&mut [u64])) {
+        work(&mut self.0.take(Mask::first(CELLS)).unwrap());
     }
 }

@@ -11,8 +11,8 @@ const BUFFERS: usize = 16;
 pub trait Lender: Sync {
     fn new(buffers: usize) -> Self;
 
-    /// Waits for `N` buffers, runs `work` on each, and gives them back.
-    fn with_buffers<const N: usize>(&self, work: impl FnMut(&mut [u64]));
+    /// Waits for a buffer, runs `work` on it, and gives it back.
+    fn with_buffer(&self, work: impl FnOnce(&mut [u64]));
 }
 
 /// `THREADS` threads that each take a buffer, count in one of its cells, and give it back.
@@ -20,12 +20,13 @@ pub fn lease<L: Lender, const THREADS: u64>(count: u64) -> Run {
     let (pool, each) = (L::new(BUFFERS), count.div_ceil(THREADS));
     let job = |_| -> Job<'_> {
         Box::new(|| {
-            (0..each).for_each(|_| pool.with_buffers::<1>(|cells| cells[0] += 1));
+            (0..each).for_each(|_| pool.with_buffer(|cells| cells[0] += 1));
             0
         })
     };
     let (time, mut leases) = (race((0..THREADS).map(job).collect(), 0), 0);
-    pool.with_buffers::<BUFFERS>(|cells| leases += cells[0]);
+    // Both pools lend the oldest buffer first, so this visits each once.
+    (0..BUFFERS).for_each(|_| pool.with_buffer(|cells| leases += cells[0]));
     assert_eq!(leases, each * THREADS, "checksum");
     Run { items: leases, time }
 }
@@ -45,16 +46,17 @@ impl Lender for MutexPool {
     }
 
     #[inline(always)]
-    fn with_buffers<const N: usize>(&self, mut work: impl FnMut(&mut [u64])) {
-        let take = |()| {
-            let mut free = self.free.lock();
-            self.returned.wait_while(&mut free, |free| free.is_empty());
-            free.pop_front().unwrap()
+    fn with_buffer(&self, work: impl FnOnce(&mut [u64])) {
+        let mut free = self.free.lock();
+        let mut buffer = loop {
+            match free.pop_front() {
+                Some(buffer) => break buffer,
+                None => self.returned.wait(&mut free),
+            }
         };
-        for mut buffer in [(); N].map(take) {
-            work(&mut buffer);
-            self.free.lock().push_back(buffer);
-            self.returned.notify_one();
-        }
+        drop(free);
+        work(&mut buffer);
+        self.free.lock().push_back(buffer);
+        self.returned.notify_one();
     }
 }
