@@ -40,20 +40,8 @@ template <class Host, class Until> class MirrorWait {
   /// Gives 0 once the count is `wanted` or more, or else a refusal. It times out only on a count that was
   /// read from the host during this wait.
   WAVEQUEUE_DEVICE u64 reach(u64 wanted, u64 round) {
-    bool is_late = until_.has_passed();
-    u64 before = seen_;
-    // Acquire: pairs with the fence in `poll_host`.
-    if (!is_reader_) seen_ = platform::load<Order::acquire, Scope::device>(mirror_);
-    if (is_reader_ || !settles(seen_, wanted)) {
-      if (has_asked_) flips_ += ((seen_ ^ before) & flip_bit) != 0;
-      if (is_reader_ || !(seen_ & reader_bit) || (may_pass<Until> && !has_asked_)) ask();
-      if (is_reader_) poll_host(wanted, is_late, round);
-    }
-    if (count_in(seen_) >= wanted) return 0;
-    if (seen_ & final_bits) return refuse(ending_in(seen_));
-    if (is_late && flips_ >= enough_flips) return refuse(Status::timed_out);
-    if (is_late || !may_pass<Until>) platform::found_nothing();
-    return not_yet;
+    if (!is_reader_) look();
+    return follow(wanted, round);
   }
 
   /// Gives the first of `width` tickets from `counter`, once the count is within `slack` of their end.
@@ -63,12 +51,17 @@ template <class Host, class Until> class MirrorWait {
   WAVEQUEUE_DEVICE u64 draw(u64* counter, u32 width, u32 slack, u64 round) {
     if constexpr (may_pass<Until>) {
       u64 next = platform::load<Order::relaxed, Scope::device>(counter);
+      if (!is_reader_) look();
       base_ = round == 1 ? next : base_ | (next & closed_bit);
     } else if (round == 1) {
+      // With no branch between them, the two make one trip to memory.
       base_ = platform::fetch_add<Order::relaxed, Scope::device>(counter, width);
+      look();
+    } else if (!is_reader_) {
+      look();
     }
     bool is_closed = base_ & closed_bit;
-    u64 refusal = reach(is_closed || base_ + width < slack ? 0 : base_ + width - slack, round);
+    u64 refusal = follow(is_closed || base_ + width < slack ? 0 : base_ + width - slack, round);
     if (is_closed) return refuse(Status::closed);
     if (seen_ & aborted_bit) return refuse(Status::aborted);
     if (refusal) return refusal;
@@ -90,6 +83,27 @@ template <class Host, class Until> class MirrorWait {
 
   WAVEQUEUE_DEVICE static bool settles(u64 word, u64 wanted) { return count_in(word) >= wanted || word & final_bits; }
 
+  WAVEQUEUE_DEVICE void look() {
+    u64 before = seen_;
+    // Acquire: pairs with the fence in `poll_host`.
+    seen_ = platform::load<Order::acquire, Scope::device>(mirror_);
+    if (has_asked_ && (seen_ ^ before) & flip_bit) ++flips_;
+  }
+
+  /// The rest of a round of `reach`, after `look`.
+  WAVEQUEUE_DEVICE u64 follow(u64 wanted, u64 round) {
+    bool is_late = until_.has_passed();
+    if (is_reader_ || !settles(seen_, wanted)) {
+      if (is_reader_ || !(seen_ & reader_bit) || (may_pass<Until> && !has_asked_)) ask();
+      if (is_reader_) poll_host(wanted, is_late, round);
+    }
+    if (count_in(seen_) >= wanted) return 0;
+    if (seen_ & final_bits) return refuse(ending_in(seen_));
+    if (is_late && flips_ >= enough_flips) return refuse(Status::timed_out);
+    if (is_late || !may_pass<Until>) platform::found_nothing();
+    return not_yet;
+  }
+
   /// Becomes the reader, if there is none.
   WAVEQUEUE_DEVICE void ask() {
     // Release: pairs with the update below in the reader, whose next poll then finds all that this caller knows of.
@@ -105,7 +119,7 @@ template <class Host, class Until> class MirrorWait {
   WAVEQUEUE_DEVICE void poll_host(u64 wanted, bool is_late, u64 round) {
     u64 fresh = host_.read(wanted, is_late || round % platform::rounds_per_look == 0) | (seen_ & final_bits);
     is_reader_ = !is_late && !settles(fresh, wanted);
-    // Release: pairs with the load in `reach` and the update in `ask`, and hands the host's release on.
+    // Release: pairs with the load in `look` and the update in `ask`, and hands the host's release on.
     if (count_in(fresh) != count_in(seen_)) platform::fence<Order::release, Scope::device>();
     u64 next = fresh | (~seen_ & flip_bit) | (is_reader_ ? reader_bit : 0);
     platform::fetch_add<Order::relaxed, Scope::device>(mirror_, next - seen_);

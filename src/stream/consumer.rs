@@ -218,7 +218,10 @@ impl<T: Pod> Consumer<T> {
             }
         }
         self.seen = ticket(len);
-        self.pace.note(len > known, len < most);
+        self.pace.note_items(len - known);
+        if len < most {
+            self.pace.note_caught_up(self.laps.capacity());
+        }
         len.min(most)
     }
 
