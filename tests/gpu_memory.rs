@@ -177,9 +177,9 @@ mod pool {
     #[test]
     #[ignore = "needs a GPU"]
     fn a_kernel_makes_a_pool_in_zeroed_memory() {
-        let (memory, faults) = (buffer(&[[0u32; 2]; 1152]), buffer(&[0u32]));
-        run("pool_in_memory", line(1, 1000), &args![[memory], (1152u64 * 8), [faults]]);
-        let uses: u32 = memory.to_vec().unwrap()[1152 - 96..].iter().map(|[_, uses]| uses).sum();
+        let (memory, faults) = (buffer(&[[0u32; 2]; 1168]), buffer(&[0u32]));
+        run("pool_in_memory", line(1, 1000), &args![[memory], (1168u64 * 8), [faults]]);
+        let uses: u32 = memory.to_vec().unwrap()[1168 - 96..].iter().map(|[_, uses]| uses).sum();
         assert_eq!((faults.to_vec().unwrap()[0], uses), (0, 1000));
     }
 

@@ -2,7 +2,7 @@
 // its own, so a model checker that replaces this layer checks the code that ships.
 //
 // To replace it, define WAVEQUEUE_PLATFORM as a file name in quotes. That file supplies, in
-// wavequeue::platform, whatever platform_cuda.hpp does, except load_pair, store_pair and members.
+// wavequeue::platform, whatever platform_cuda.hpp does, except members and what this file ends with.
 #ifndef WAVEQUEUE_PLATFORM_HPP
 #define WAVEQUEUE_PLATFORM_HPP
 
@@ -65,6 +65,8 @@ WAVEQUEUE_DEVICE void store_pair(u64* words, u64 first, u64 second) {
   store<Order::relaxed, Scope::system>(&words[0], first);
   store<Order::relaxed, Scope::system>(&words[1], second);
 }
+
+template <u32 Bytes> WAVEQUEUE_DEVICE void copy_bytes(void* to, const void* from) { __builtin_memcpy(to, from, Bytes); }
 
 }  // namespace wavequeue::platform
 #endif

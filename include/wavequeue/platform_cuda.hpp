@@ -143,6 +143,9 @@ template <Order O, class T> void host_store(T* word, Operand<T> value) {
 template <class T> WAVEQUEUE_DEVICE void put(T* cell, const Operand<T>& value) { *cell = value; }
 template <class T> WAVEQUEUE_DEVICE T get(const T* cell) { return *cell; }
 
+/// Between a thread's own variables.
+template <u32 Bytes> WAVEQUEUE_DEVICE void copy_bytes(void* to, const void* from) { memcpy(to, from, Bytes); }
+
 /// Says that a waiter's next round will do the same as this one, until another thread writes. Only a
 /// model checker needs to know.
 WAVEQUEUE_DEVICE void found_nothing() {}

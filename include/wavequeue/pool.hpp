@@ -27,6 +27,11 @@ struct PoolState {
   alignas(128) u64 aborted;
 };
 
+/// A slot of the ring. It has a sector of the cache to itself, so that its waiters slow no others down.
+struct alignas(32) PoolSlot {
+  u64 word;
+};
+
 }  // namespace detail
 
 template <class T> class Lease;
@@ -34,8 +39,8 @@ template <class T> class Lease;
 /// A handle to a pool, to pass to kernels by value.
 template <class T> struct Pool {
   detail::PoolState* state;
-  /// A word for each of the slots in `laps`, which are at least `capacity`.
-  u64* ring;
+  /// As many as `laps` says, which is at least `capacity`.
+  detail::PoolSlot* ring;
   /// A word for each buffer.
   u32* holders;
   /// `capacity * width` cells.
@@ -50,7 +55,7 @@ template <class T> struct Pool {
     static_assert(alignof(T) <= 128, "a cell may be aligned to 128 bytes at most");
     auto laps = detail::Laps::of<T>(capacity);
     auto* state = static_cast<detail::PoolState*>(memory);
-    auto* ring = reinterpret_cast<u64*>(state + 1);
+    auto* ring = reinterpret_cast<detail::PoolSlot*>(state + 1);
     auto* cells = reinterpret_cast<T*>(static_cast<char*>(memory) + cells_offset(capacity));
     return {state, ring, reinterpret_cast<u32*>(ring + laps.capacity()), cells, capacity, width, laps};
   }
@@ -96,7 +101,7 @@ template <class T> struct Pool {
 
   WAVEQUEUE_ANYWHERE static u64 cells_offset(u64 capacity) {
     u64 slots = detail::Laps::of<T>(capacity).capacity();
-    return sizeof(detail::PoolState) + (8 * slots + 4 * capacity + 127) / 128 * 128;
+    return sizeof(detail::PoolState) + (sizeof(detail::PoolSlot) * slots + 4 * capacity + 127) / 128 * 128;
   }
 
   /// What a leader broadcasts.
@@ -120,7 +125,7 @@ template <class T> struct Pool {
   WAVEQUEUE_DEVICE static u64 draw(End& end) { return platform::fetch_add<Order::relaxed, Scope::device>(&end.next, 1); }
   WAVEQUEUE_DEVICE static u64 peek(const End& end) { return platform::load<Order::relaxed, Scope::device>(&end.next); }
 
-  WAVEQUEUE_DEVICE u64* slot(u64 ticket) const { return ring + laps.slot(ticket); }
+  WAVEQUEUE_DEVICE u64* slot(u64 ticket) const { return &ring[laps.slot(ticket)].word; }
   WAVEQUEUE_DEVICE u64 read(u64 ticket) const { return platform::load<Order::relaxed, Scope::device>(slot(ticket)); }
   WAVEQUEUE_DEVICE static u32 stamp_of(u64 word) { return u32(word >> 32); }
   /// The stamp of a slot that waits for this ticket's giver.

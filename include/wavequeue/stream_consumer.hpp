@@ -135,10 +135,10 @@ template <class T> struct StreamConsumer {
       if (status != Status::ok) return;
       // Acquire: pairs with the host's store of the slot's last word, for whatever the item refers to.
       platform::fence<Order::acquire, Scope::system>();
+      u32 payload[parts];
       WAVEQUEUE_UNROLL
-      for (u32 byte = 0; byte < sizeof(T); ++byte) {
-        reinterpret_cast<unsigned char*>(&item)[byte] = static_cast<unsigned char>(seen[byte / 4] >> byte % 4 * 8);
-      }
+      for (u32 part = 0; part < parts; ++part) payload[part] = u32(seen[part]);
+      platform::copy_bytes<sizeof(T)>(&item, payload);
       finish(item, ticket);
     });
     return status == Status::ok ? Outcome{status, 1, ticket + 1} : Outcome{status, 0, 0};

@@ -57,7 +57,9 @@ template <class T> struct StreamSlots<T, Relaxed> {
     WAVEQUEUE_UNROLL
     for (u32 k = 0; k < N; ++k) {
       u64* words = &stamps[u64(laps.slot(tickets[k])) * stamps_each];
-      auto word = [&](u32 part) { return mark(laps, tickets[k]) | part_of(items[k], part); };
+      u64 item[(sizeof(T) + 7) / 8 + 1] = {};
+      platform::copy_bytes<sizeof(T)>(item, &items[k]);
+      auto word = [&](u32 part) { return mark(laps, tickets[k]) | part_of(item, part); };
       WAVEQUEUE_UNROLL
       for (u32 part = 0; part + 1 < parts; part += 2) platform::store_pair(&words[part], word(part), word(part + 1));
       if (parts % 2) platform::store<Order::relaxed, Scope::system>(&words[parts - 1], word(parts - 1));
@@ -71,7 +73,7 @@ template <class T> struct StreamSlots<T, Relaxed> {
     for (u32 part = 0; part < parts; ++part) {
       u64 payload = platform::host_load<Order::relaxed>(&words[part]) ^ mark(laps, ticket);
       if (payload >> 8 * part_bytes) return false;
-      __builtin_memcpy(bytes + part * part_bytes, &payload, bytes_in(part));
+      __builtin_memcpy(bytes + part * part_bytes, &payload, part + 1 < parts ? part_bytes : sizeof(T) - part * part_bytes);
     }
     return true;
   }
@@ -79,16 +81,11 @@ template <class T> struct StreamSlots<T, Relaxed> {
 
  private:
   WAVEQUEUE_ANYWHERE static u64 mark(Laps laps, u64 ticket) { return u64(laps.lap(ticket) + 1) << 8 * part_bytes; }
-  WAVEQUEUE_ANYWHERE static u32 bytes_in(u32 part) { return part + 1 < parts ? part_bytes : sizeof(T) - part * part_bytes; }
 
-  WAVEQUEUE_DEVICE static u64 part_of(const T& item, u32 part) {
-    const auto* bytes = reinterpret_cast<const unsigned char*>(&item) + part * part_bytes;
-    u64 payload = 0;
-    WAVEQUEUE_UNROLL
-    for (u32 byte = 0; byte < part_bytes; ++byte) {
-      if (byte < bytes_in(part)) payload |= u64(bytes[byte]) << 8 * byte;
-    }
-    return payload;
+  /// Seven bytes of an item that lies in whole words, from byte `7 * part` on.
+  WAVEQUEUE_DEVICE static u64 part_of(const u64* item, u32 part) {
+    u32 word = part * part_bytes / 8, shift = part * part_bytes % 8 * 8;
+    return (item[word] >> shift | (shift ? item[word + 1] << (64 - shift) : 0)) & ~u64(0) >> 8;
   }
 };
 

@@ -25,8 +25,8 @@ enum Word {
 const SPACING: usize = 4096;
 const RING: usize = Word::Aborted as usize * SPACING + LINE;
 
-/// A base and its stamp.
-type Slot = [u32; 2];
+/// The header's `PoolSlot`: a base, its stamp, and padding.
+type Slot = [u32; 8];
 
 fn holders_offset(laps: Laps) -> usize {
     RING + laps.capacity() * size_of::<Slot>()
@@ -100,8 +100,8 @@ impl<T: Pod> Pool<T> {
         }
         let (base, ticket) = (self.filled * self.width.get(), self.load(Word::Give)?);
         self.cells.write(base * size_of::<T>(), buffer)?;
-        let slot: Slot = [base as u32, self.full_stamp(ticket)];
-        self.state.write(RING + self.laps.slot(ticket) * size_of::<Slot>(), &[slot])?;
+        let word = [base as u32, self.full_stamp(ticket)];
+        self.state.write(RING + self.laps.slot(ticket) * size_of::<Slot>(), &word)?;
         self.store(Word::Give, ticket + 1)?;
         self.filled += 1;
         Ok(base)
@@ -129,7 +129,7 @@ impl<T: Pod> Pool<T> {
         self.state.read(holders_offset(self.laps), &mut holders)?;
         let mut tickets = HashMap::new();
         for ticket in (self.load(Word::Take)?..self.load(Word::Give)?).take(ring.len()) {
-            let [base, stamp] = ring[self.laps.slot(ticket)];
+            let [base, stamp, ..] = ring[self.laps.slot(ticket)];
             tickets.extend((stamp == self.full_stamp(ticket)).then_some((base as usize, ticket)));
         }
         let free = (0..self.filled).filter(|&buffer| holders[buffer] == 0);

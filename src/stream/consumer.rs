@@ -72,7 +72,7 @@ impl<T: Pod> Consumer<T> {
                 first_slot: base.add(shape.slots).addr().get(),
                 laps: shape.laps,
                 seen: 0,
-                pace: Pace::default(),
+                pace: Pace::new(shape),
                 is_aborted: false,
                 watch: None,
                 _memory: memory,
@@ -220,7 +220,7 @@ impl<T: Pod> Consumer<T> {
         self.seen = ticket(len);
         self.pace.note_items(len - known);
         if len < most {
-            self.pace.note_caught_up(self.laps.capacity());
+            self.pace.note_caught_up();
         }
         len.min(most)
     }

@@ -3,6 +3,7 @@
 //! Each write to a line that a core has read must first take the line back, and a kernel's fence
 //! waits for all such writes. So a consumer that has caught up rests, while the next items gather.
 
+use super::{Kind, ToHost};
 use crate::sync::TUNED;
 use std::time::{Duration, Instant};
 
@@ -12,8 +13,9 @@ const SHORTEST_REST: Duration = Duration::from_nanos(1500);
 const REST_PER_ITEM: Duration = Duration::from_nanos(100);
 const MOST_ITEMS_COUNTED: usize = 85;
 
-#[derive(Default)]
 pub(super) struct Pace {
+    /// With this many items between rests, a long rest would keep kernels waiting for room.
+    crowd: usize,
     /// The items found since the last rest.
     found: usize,
     /// The most that were found between two recent rests.
@@ -22,6 +24,15 @@ pub(super) struct Pace {
 }
 
 impl Pace {
+    pub(super) fn new(shape: ToHost) -> Self {
+        let crowd = match shape.kind {
+            Kind::Ordered => shape.laps.capacity() / 4,
+            // No fence holds these kernels back, so a host that is close behind costs them more.
+            Kind::Relaxed => shape.laps.capacity(),
+        };
+        Self { crowd, found: 0, peak: 0, rests_until: None }
+    }
+
     #[inline]
     pub(super) fn note_items(&mut self, count: usize) {
         self.found = self.found.saturating_add(count);
@@ -29,13 +40,13 @@ impl Pace {
 
     /// Starts a rest, unless nothing has come since the last.
     #[inline]
-    pub(super) fn note_caught_up(&mut self, capacity: usize) {
+    pub(super) fn note_caught_up(&mut self) {
         let found = std::mem::take(&mut self.found);
         if TUNED && found > 0 {
-            self.peak = found.min(capacity).max(self.peak - self.peak / 8);
-            // A long rest would keep kernels waiting for room.
-            let counted = if self.peak < capacity / 2 { found.min(MOST_ITEMS_COUNTED) } else { 0 };
-            self.rests_until = Some(Instant::now() + SHORTEST_REST + REST_PER_ITEM * counted as u32);
+            self.peak = found.min(2 * self.crowd).max(self.peak - self.peak / 8);
+            let counted = if self.peak < self.crowd { found.min(MOST_ITEMS_COUNTED) } else { 0 };
+            self.rests_until =
+                Some(Instant::now() + SHORTEST_REST + REST_PER_ITEM * counted as u32);
         }
     }
 

@@ -8,8 +8,8 @@ use wavequeue::wave::Width;
 
 const WAVE: u32 = 32;
 const WAVES_PER_WORKGROUP: u32 = 4;
-/// The locked pool's sleep for each place in line, in nanoseconds.
-const BACKOFFS: &[u32] = &[0, 100, 250];
+/// The sleeps to try for each place in the locked pool's line, in nanoseconds.
+const BACKOFFS: &[u32] = &[100, 250];
 
 #[derive(Clone, Copy)]
 struct Size {
@@ -64,9 +64,11 @@ pub fn shapes(gpu: &Gpu) -> Result<Vec<Shape>> {
         let [(our_gpu, ours), (gpu, locked)] =
             [module.kernel("ours")?, module.kernel("locked")?].map(|kernel| (gpu.clone(), kernel));
         let run_locked = move |backoff_ns| size.locked(&gpu, &locked, backoff_ns);
+        let spin_locked = run_locked.clone();
         let contenders = vec![
             Contender::new("wavequeue", move || size.ours(&our_gpu, &ours)),
-            Contender::at_best_of("ticket locks", BACKOFFS, "ns of backoff", run_locked),
+            Contender::new("ticket locks", move || spin_locked(0)),
+            Contender::at_best_of("ticket locks with backoff", BACKOFFS, "ns", run_locked),
         ];
         let name = format!("pool, {buffers} buffers, {waves} waves");
         Ok(Shape::new(name, Unit::MillionsPerSecond, contenders))

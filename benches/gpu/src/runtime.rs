@@ -31,9 +31,9 @@ const EVERYWHERE: [Entrant; 3] = [
 /// These run only with single lanes, on 4,096 slots.
 const EXTRAS: [Entrant; 2] = [
     Entrant {
-        name: "the FIFO, with a proxy that rests as ours does",
+        name: "the FIFO, with a proxy that rests for 10 µs",
         kernels: "fifo",
-        kind: Kind::Fifo(Duration::from_nanos(1500)),
+        kind: Kind::Fifo(Duration::from_micros(10)),
     },
     Entrant { name: "wavequeue, try_push", kernels: "tried", kind: Kind::Ordered },
 ];

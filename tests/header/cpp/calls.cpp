@@ -153,7 +153,8 @@ Pool<u64>* pool_new(u32 capacity, u32 width, u32 filled) {
   platform::waves_stay_together = false;
   auto* pool = keep(Pool<u64>::at(model_memory(Pool<u64>::bytes(capacity, width)), capacity, width));
   declare(&pool->state->take.next), declare(&pool->state->give.next), declare(&pool->state->aborted);
-  declare(pool->holders, capacity), declare(pool->ring, pool->laps.capacity()), declare_cells(pool->cells, capacity * width);
+  declare(pool->holders, capacity), declare_cells(pool->cells, capacity * width);
+  for (u32 slot = 0; slot < pool->laps.capacity(); ++slot) declare(&pool->ring[slot].word);
   for (u32 buffer = 0; buffer < filled; ++buffer) pool->fill(buffer * width);
   return pool;
 }
