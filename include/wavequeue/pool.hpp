@@ -109,6 +109,7 @@ template <class T> struct Pool {
   WAVEQUEUE_DEVICE static Status status_of(u64 answer) { return Status(answer >> 32); }
 
   template <class Group, class Take> WAVEQUEUE_DEVICE Lease<T> lend(const Group& group, Take take) const {
+    detail::gather(group);
     u64 result = detail::elect_until(group, [&](u64 round) {
       if (Status why = laps.check<T>(group.size(), width); why != Status::ok) return answer(why);
       u64 taken = take(round);

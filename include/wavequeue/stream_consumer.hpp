@@ -77,6 +77,7 @@ template <class T> struct StreamConsumer {
   template <class Group, class Until, class Finish>
   WAVEQUEUE_DEVICE Outcome receive(const Group& group, T& item, Until deadline, Finish finish) const {
     if (Status why = laps.check<T>(group.size(), capacity() / 2); why != Status::ok) return {why, 0, 0};
+    detail::gather(group);
     u64 known = known_end();
     detail::MirrorWait<HostCount, Until> wait(mirror, HostCount{end}, deadline);
     auto reserve = [&](u64 round) {

@@ -65,7 +65,7 @@ template <class T, class Kind = Ordered> struct StreamProducer {
   /// Waits until the leader's `position` is handled. Fails if the host aborts first.
   template <class Group, class Until = detail::Never>
   WAVEQUEUE_DEVICE Status wait_handled(const Group& group, u64 position, Until deadline = {}) const {
-    auto wait = wait_for_cursor(deadline);
+    auto wait = wait_for_cursor(group, deadline);
     u64 refusal = detail::elect_until(group, [&](u64 round) { return wait.reach(position, round); });
     // Passes the leader's acquire on to the other members.
     group.sync();
@@ -105,7 +105,9 @@ template <class T, class Kind = Ordered> struct StreamProducer {
     }
   };
 
-  template <class Until> WAVEQUEUE_DEVICE detail::MirrorWait<HostCursor, Until> wait_for_cursor(Until deadline) const {
+  template <class Group, class Until>
+  WAVEQUEUE_DEVICE detail::MirrorWait<HostCursor, Until> wait_for_cursor(const Group& group, Until deadline) const {
+    detail::gather(group);
     return {credit, HostCursor{cursor, aborted}, deadline};
   }
 
@@ -113,7 +115,7 @@ template <class T, class Kind = Ordered> struct StreamProducer {
   WAVEQUEUE_DEVICE Outcome push_each(const Group& group, const T* items, Until deadline) const {
     u32 width = N * group.size();
     if (Status why = laps.check<T>(width, capacity(), Slots::item_tag); why != Status::ok) return {why, 0, 0};
-    auto wait = wait_for_cursor(deadline);
+    auto wait = wait_for_cursor(group, deadline);
     auto reserve = [&](u64 round) { return wait.draw(tail, width, capacity(), round); };
     u64 base = detail::elect_until(group, reserve, [&](u64 first) {
       if (first & detail::refused_bit) return;

@@ -31,6 +31,10 @@ template <class IsOver, class Then> WAVEQUEUE_DEVICE void repeat(IsOver is_over,
   }
 }
 
+/// Comes before a leader takes on a duty to other callers, such as polling the host for them. A leader
+/// that is early would otherwise stand idle with it, waiting for a member that may be one of them.
+template <class Group> WAVEQUEUE_DEVICE void gather(const Group& group) { group.sync(); }
+
 /// The leader calls `attempt(round)` until it returns something other than `not_yet`. Every member then
 /// calls `then` with that, and returns it.
 template <class Group, class Attempt, class Then>

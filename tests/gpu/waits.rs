@@ -104,11 +104,11 @@ fn a_deadline_ends_each_wait_and_leaves_no_hole() {
     assert_eq!(wait_for_each(u64::MAX), [[OK, OK, OK, ABORTED, ABORTED, OK]; 40]);
 }
 
-/// Waits until `counts` has `count` under `status`.
+/// Waits until `counts` has `count` at `index`.
 #[track_caller]
-fn await_count(counts: &Buffer<u32>, status: u32, count: u32) {
+fn await_count(counts: &Buffer<u32>, index: u32, count: u32) {
     let start = Instant::now();
-    while counts.to_vec().unwrap()[status as usize] != count {
+    while counts.to_vec().unwrap()[index as usize] != count {
         assert!(start.elapsed() < PATIENCE, "{:?}", counts.to_vec());
     }
 }
@@ -132,4 +132,30 @@ fn a_crowd_learns_of_each_completion_and_of_an_abort() {
     kernel.wait().unwrap();
     let counts = counts.to_vec().unwrap();
     assert_eq!([OK, ABORTED].map(|status| counts[status as usize]), [handled, 512 - handled]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_leader_that_is_early_holds_up_none_of_its_members() {
+    let mut rig = Rig::new();
+    let (out, mut rx) = cuda::stream_to_host::<u32>(&rig.gpu, 128).unwrap();
+    let (mut tx, input) = cuda::stream_to_device::<u32>(&rig.gpu, 128).unwrap();
+    let mut pool = cuda::Pool::<u32>::new(&rig.gpu, 1, Width::WAVE64).unwrap();
+    pool.fill(&[0; 64]).unwrap();
+    let (successes, is_lent) = (rig.buffer::<u32>(1), rig.buffer::<u32>(1));
+    let (module, at) = (module(&mut rig), [successes.address(), is_lent.address()]);
+    let kernel = launch!(
+        module,
+        "straggle",
+        [1, 64],
+        out.handle(),
+        input.handle(),
+        pool.handle(),
+        at[0],
+        at[1]
+    );
+    tx.push_slice(&[7; 65]).unwrap();
+    assert_eq!(rx.pop_timeout(PATIENCE), Ok(7));
+    await_count(&successes, 0, 3 * 64 + 3);
+    kernel.wait().unwrap();
 }

@@ -64,3 +64,32 @@ extern "C" __global__ void push_and_wait(StreamProducer<u32> out, u32* counts) {
   while (status == Status::timed_out) status = out.wait_handled(Lane(), position, Deadline::after(0));
   if (out.is_handled(position) == (status == Status::ok)) atomicAdd(&counts[u32(status)], 1u);
 }
+
+// Before each of the workgroup's calls, its last thread dawdles and then makes calls of its own.
+extern "C" __global__ void straggle(StreamProducer<u32> out, StreamConsumer<u32> in, Pool<u32> pool, u32* successes,
+                                    u32* is_lent) {
+  Workgroup group;
+  bool is_last = group.rank() == group.size() - 1;
+  auto dawdle = [] {
+    for (Deadline end = Deadline::after(1000000); !end.has_passed();) {}
+  };
+  u32 item, count = 0;
+
+  if (is_last) dawdle(), count += bool(in.pop(Lane(), item));
+  count += bool(in.pop(group, item));
+
+  if (is_last) dawdle(), count += out.wait_handled(Lane(), out.push(Lane(), 7).position) == Status::ok;
+  count += out.wait_handled(group, 1) == Status::ok;
+
+  // It holds the pool's only buffer as the leader asks for it, and then takes it once more.
+  if (is_last) {
+    Lease<u32> lease = pool.take(Lane());
+    atomicExch(is_lent, 1u);
+    dawdle();
+    lease.release();
+    count += bool(pool.take(Lane()));
+  }
+  while (group.is_leader() && !atomicAdd(is_lent, 0u)) {}
+  count += bool(pool.take(group));
+  atomicAdd(successes, count);
+}

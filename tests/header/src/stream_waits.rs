@@ -4,6 +4,7 @@ use crate::calls::Status::{self, Aborted, Closed, Full, TimedOut};
 use crate::calls::*;
 use crate::harness::Depth::{Preemptions, Unbounded};
 use crate::harness::{Thread, spawn};
+use crate::lanes::wave;
 use crate::platform::{Cell, check};
 use crate::stream::{full_to_host, push, rest, to_host};
 use std::rc::Rc;
@@ -118,5 +119,22 @@ fn an_abort_races_try_push_on_a_full_ring() {
         let producer = spawn(move || push_within(tx, 7, Patience::None));
         rx.abort();
         [producer.join(), push_within(tx, 7, Patience::None)]
+    });
+}
+
+/// The second lane needs a poll of the host before it joins the first, and only then does the host read.
+#[test]
+fn a_leader_that_is_early_is_not_yet_the_reader() {
+    check(Unbounded, [[Ok(()); 2]], || {
+        let rx = reader_new(2);
+        let tx = reader_producer(rx);
+        push(tx, 7).unwrap();
+        let lanes = wave(move |lane| {
+            if lane == 1 {
+                assert!(!producer_is_handled(tx, 1) && reader_read(rx, Cell::new()));
+            }
+            wait(tx, 1, Patience::Forever)
+        });
+        lanes.map(Thread::join)
     });
 }
