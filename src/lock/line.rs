@@ -3,23 +3,17 @@
 //! The waiters lie on their owners' stacks, so joining allocates nothing, and a call that gives up
 //! just unlinks itself.
 //!
-//! | field of a [`Waiter`] | who may touch it |
-//! |---|---|
-//! | `links`, `ticket`, `status`, `is_strict` | whoever has the line's lock |
-//! | `call` | the same while it is linked, and then its owner |
-//! | `signal` | written under the lock, and read by the owner without it |
-//! | `line` | the owner |
-//!
-//! Invariant: a linked waiter is pinned, and is not dropped before it is unlinked.
+//! Invariant: a linked waiter is pinned, and only whoever has the line's lock touches it. Its owner
+//! takes that lock once more before it lets the waiter go.
 
 use super::word::{Flags, Scope, Unflagged, Word};
-use crate::sync::{self, AtomicU32, Mutex, MutexGuard, Thread, Wait};
+use crate::sync::{self, Mutex, MutexGuard, Thread, Wait};
 use arrayvec::ArrayVec;
 use std::cell::Cell;
 use std::marker::PhantomPinned;
 use std::pin::Pin;
 use std::ptr::{self, NonNull};
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// The most waiters that one turn at the line's lock wakes.
 const BATCH: usize = 32;
@@ -54,8 +48,8 @@ struct Node<C> {
     ticket: Cell<Ticket>,
     status: Cell<Status>,
     is_strict: Cell<bool>,
-    /// A copy of `status`.
-    signal: AtomicU32,
+    /// Ends the owner's spinning, which is all that it reads without the lock.
+    is_signalled: AtomicBool,
     thread: Thread,
 }
 
@@ -78,7 +72,7 @@ impl<C> Waiter<'_, C> {
             ticket: Cell::default(),
             status: Cell::new(Status::Waiting),
             is_strict: Cell::new(false),
-            signal: AtomicU32::new(Status::Waiting as u32),
+            is_signalled: AtomicBool::new(false),
             thread: Thread::current(),
         };
         Self { node, line: Cell::new(None), _pinned: PhantomPinned }
@@ -90,27 +84,13 @@ impl<C> Waiter<'_, C> {
         &self.node.call
     }
 
-    /// Spins and then sleeps while the status is `Waiting`, and returns the new one. It may also
-    /// return for no reason.
-    pub(crate) fn sleep(&self, wait: &mut Wait) -> Status {
-        while wait.spin() && self.node.signal.load(Relaxed) == Status::Waiting as u32 {}
-        match self.status() {
-            Status::Waiting => {
-                wait.park();
-                self.status()
+    /// Spins and then sleeps until the waiter is woken or finished. It may also return for no reason.
+    pub(crate) fn sleep(&self, wait: &mut Wait) {
+        while !self.node.is_signalled.load(Relaxed) {
+            if !wait.spin() {
+                return wait.park();
             }
-            status => status,
         }
-    }
-
-    fn status(&self) -> Status {
-        // Acquire: pairs with the store in `LineGuard::finish`.
-        let signal = self.node.signal.load(Acquire);
-        let status = [Status::Waiting, Status::Woken, Status::Done][signal as usize];
-        if status == Status::Done {
-            self.line.set(None);
-        }
-        status
     }
 }
 
@@ -221,12 +201,14 @@ impl<'a, C> LineGuard<'a, C> {
         status
     }
 
-    /// Says that `waiter` has been woken and is looking again, so it needs another wakeup.
-    pub(crate) fn rearm(&mut self, waiter: &Waiter<'_, C>) {
-        if self.status(waiter) == Status::Woken {
+    /// Says that `waiter` is looking again, so it needs another wakeup. False if it is finished.
+    pub(crate) fn rearm(&mut self, waiter: &Waiter<'_, C>) -> bool {
+        let status = self.status(waiter);
+        if status == Status::Woken {
             waiter.node.status.set(Status::Waiting);
-            waiter.node.signal.store(Status::Waiting as u32, Relaxed);
+            waiter.node.is_signalled.store(false, Relaxed);
         }
+        status != Status::Done
     }
 
     /// The call that has the lowest ticket.
@@ -254,45 +236,48 @@ impl<'a, C> LineGuard<'a, C> {
         }
     }
 
-    /// Makes `word` `PROMISED` if a waiter is strict, and not otherwise. Returns which.
-    pub(crate) fn promise(&mut self, word: &Word) -> Result<bool, Unflagged> {
-        let is_strict = self.list.strict > 0;
+    pub(crate) fn is_strict(&self) -> bool {
+        self.list.strict > 0
+    }
+
+    /// Makes `word` `PROMISED` if a waiter is strict, and not otherwise.
+    pub(crate) fn promise(&mut self, word: &Word) -> Result<(), Unflagged> {
+        let is_strict = self.is_strict();
         match (self.list.is_promised, is_strict) {
             (false, true) => _ = word.flag(Flags::PROMISED, Scope::Threads, |_| true)?,
             (true, false) => _ = word.unflag(Flags::PROMISED, |_| true),
             _ => {}
         }
         self.list.is_promised = is_strict;
-        Ok(is_strict)
+        Ok(())
     }
 
     /// Tells the front to look again. It keeps its place.
     pub(crate) fn wake_front(&mut self) {
         if let Some(node) = self.front_node().filter(|node| node.status.get() == Status::Waiting) {
             node.status.set(Status::Woken);
-            node.signal.store(Status::Woken as u32, Relaxed);
-            let thread = node.thread.clone();
-            self.wakeups.0.push(thread);
+            self.signal_front();
         }
     }
 
     /// Takes the front out of the line, and tells it so. After a batch of these the line is
     /// unlocked for a moment, to wake them.
     pub(crate) fn finish_front(mut self) -> Self {
-        let link = self.list.ends[BEHIND].expect("the line has a front");
-        self.unlink(link);
-        // SAFETY: the owner keeps the node until it sees `Done`, which the last access stores.
-        unsafe {
-            self.wakeups.0.push(link.as_ref().thread.clone());
-            // Release: pairs with the load in `Waiter::status`.
-            (*link.as_ptr()).signal.store(Status::Done as u32, Release);
-        }
+        self.signal_front();
+        self.unlink(self.list.ends[BEHIND].expect("the line has a front"));
         if self.wakeups.0.remaining_capacity() > 1 {
             return self;
         }
         let line = self.line;
         drop(self);
         line.lock()
+    }
+
+    fn signal_front(&mut self) {
+        let node = self.front_node().expect("the line has a front");
+        node.is_signalled.store(true, Relaxed);
+        let thread = node.thread.clone();
+        self.wakeups.0.push(thread);
     }
 
     fn front_node(&self) -> Option<&Node<C>> {

@@ -17,7 +17,7 @@
 //! Invariant: while [`Holder::BRIEF`] has the lock, nobody else writes the word. That holder
 //! releases with a plain store, which saves it the second of two locked instructions.
 
-use crate::sync::{AtomicU64, settle};
+use crate::sync::{AtomicU64, guess, settle};
 use std::ops::BitOr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -190,21 +190,20 @@ impl Word {
         State(self.0.load(Acquire))
     }
 
-    /// Like [`load`](Self::load), but gives a brief holder's store a moment to arrive. That holder's
-    /// call may have returned already, with the store still in its processor's buffer.
+    /// Gives a brief holder's store a moment to arrive. That holder's call may have returned already,
+    /// with the store still in its processor's buffer.
     #[inline]
-    pub(crate) fn load_settled(&self, scope: Scope) -> State {
-        let state = self.load();
-        if state.is_brief(scope) && settle(|| self.0.load(Relaxed) != state.0) {
-            return self.load();
+    pub(crate) fn settle(&self, scope: Scope) {
+        let state = self.peek();
+        if state.is_brief(scope) {
+            settle(|| self.peek().0 != state.0);
         }
-        state
     }
 
-    /// A guess at the state, for [`lock_from`](Self::lock_from).
+    /// A guess at the state, for tuning and for [`lock_from`](Self::lock_from).
     #[inline(always)]
     pub(crate) fn peek(&self) -> State {
-        State(self.0.load(Relaxed))
+        State(guess(&self.0))
     }
 
     /// Locks if the state is still `free`, which has no holder. Returns it as it is afterwards.

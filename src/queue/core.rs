@@ -88,7 +88,7 @@ impl Core {
     /// Waits for calls in progress, and for nothing else.
     fn try_lock(&self, demand: Demand) -> Result<Hold, Refusal> {
         let (ring, side) = (&self.ring, demand.side);
-        ring.word(side.opposite()).load_settled(self.scope());
+        ring.word(side.opposite()).settle(self.scope());
         let (mut wait, mut is_stuck) = (None::<Wait>, false);
         loop {
             match ring.attempt(demand, Rank::Newcomer) {
@@ -285,7 +285,8 @@ impl Core {
     /// The word at `side`, with every call that has returned in it.
     #[inline]
     pub(super) fn state(&self, side: Side) -> State {
-        self.ring.word(side).load_settled(self.scope())
+        self.ring.word(side).settle(self.scope());
+        self.ring.word(side).load()
     }
 }
 

@@ -130,12 +130,12 @@ impl Threads {
                 }
                 self.advance(ring, side, line, Visitor::Own(None));
                 return Err(refusal);
-            } else if sleep(me, status, wait) == Status::Done {
-                break;
             }
+            sleep(me, status, wait);
             line = self.line(side);
-            line.rearm(me);
-            if line.is_front(me) && wait.elapsed() >= OVERDUE {
+            if !line.rearm(me) {
+                break;
+            } else if line.is_front(me) && wait.elapsed() >= OVERDUE {
                 line.make_strict(me);
             }
         }
@@ -197,9 +197,7 @@ impl Threads {
                 return Err(refusal);
             }
             drop(line);
-            if sleep(me, status, wait) == Status::Done {
-                return Ok(());
-            }
+            sleep(me, status, wait);
             line = self.unhandled.lock();
             line.rearm(me);
         }
@@ -223,16 +221,11 @@ impl Threads {
             Visitor::Opposite => (None, false),
         };
         let mut has_watchers = false;
-        loop {
-            let Ok(is_strict) = line.promise(ring.word(side)) else {
-                line.wake_front();
-                break;
-            };
-            let Some(call) = line.front() else { break };
+        while let Some(call) = line.front() {
             let mine = me.filter(|me| line.is_front(me));
             let turn = match call.mover {
                 _ if mine.is_some() => ring.attempt(call.demand, Rank::Next).map(Turn::Holding),
-                Some(mover) if may_serve && is_strict => {
+                Some(mover) if may_serve && line.is_strict() => {
                     serve(ring, call.demand, mover, &mut has_watchers)
                 }
                 _ => match ring.look(call.demand) {
@@ -254,6 +247,9 @@ impl Threads {
                 Some(me) => _ = line.leave(me),
                 None => line = line.finish_front(),
             }
+        }
+        if line.promise(ring.word(side)).is_err() {
+            line.wake_front();
         }
         let status = me.map_or(Status::Done, |me| line.status(me));
         drop(line);
@@ -312,10 +308,6 @@ fn wait_for<C>(ring: &Ring, side: Side, obstacle: Obstacle, line: &mut LineGuard
 }
 
 /// A waiter that is left woken has a brief holder in its way, who cannot be asked for a wakeup.
-fn sleep<C>(me: &Waiter<'_, C>, status: Status, wait: &mut Wait) -> Status {
-    if status == Status::Woken {
-        wait.pause();
-        return status;
-    }
-    me.sleep(wait)
+fn sleep<C>(me: &Waiter<'_, C>, status: Status, wait: &mut Wait) {
+    if status == Status::Woken { wait.pause() } else { me.sleep(wait) }
 }

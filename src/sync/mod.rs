@@ -29,7 +29,7 @@ cfg_select! {
 pub(crate) use backend::{
     AtomicU32, AtomicU64, Guarded, Mutex, MutexGuard, Thread, Tracker, Words,
 };
-pub(crate) use backend::{TUNED, has_failed, lock};
+pub(crate) use backend::{TUNED, guess, has_failed, lock};
 pub(crate) use cancel::Cancel;
 pub(crate) use monitor::Monitor;
 pub(crate) use patience::{Budget, Patience};

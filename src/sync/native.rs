@@ -3,6 +3,7 @@
 use std::ops::Deref;
 use std::ptr::NonNull;
 use std::sync::PoisonError;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -22,6 +23,12 @@ pub(crate) fn has_failed() -> bool {
 #[inline]
 pub(super) fn now() -> Instant {
     Instant::now()
+}
+
+/// A recent value, for a caller that an exchange will correct.
+#[inline(always)]
+pub(crate) fn guess(word: &AtomicU64) -> u64 {
+    word.load(Relaxed)
 }
 
 /// No user code runs under these mutexes, so poison means nothing.

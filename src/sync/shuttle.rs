@@ -18,6 +18,10 @@ pub(crate) fn has_failed() -> bool {
     std::thread::panicking()
 }
 
+pub(crate) fn guess(word: &AtomicU64) -> u64 {
+    word.load(Ordering::Relaxed)
+}
+
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -55,17 +55,13 @@ pub(crate) fn spin_for(length: Duration) {
 
 /// Spins until `has_arrived`, for as long as a store can be on its way.
 #[cold]
-pub(crate) fn settle(has_arrived: impl Fn() -> bool) -> bool {
-    spin_until(SETTLING, has_arrived)
+pub(crate) fn settle(has_arrived: impl Fn() -> bool) {
+    spin_until(SETTLING, has_arrived);
 }
 
-fn spin_until(limit: Duration, is_done: impl Fn() -> bool) -> bool {
+fn spin_until(limit: Duration, is_done: impl Fn() -> bool) {
     let end = Instant::now() + limit;
-    while TUNED && Instant::now() < end {
-        if is_done() {
-            return true;
-        }
+    while TUNED && !is_done() && Instant::now() < end {
         std::hint::spin_loop();
     }
-    false
 }

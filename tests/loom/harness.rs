@@ -4,9 +4,13 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::fmt::Debug;
 use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
-use wavequeue::model::set_alone;
+use std::time::{Duration, Instant};
+use wavequeue::model::{AtomicU64, before_sleep, poll, set_alone};
+
+/// A timeout. In a model it may run out at any point of a sleep.
+pub const MOMENT: Duration = Duration::from_millis(10);
 
 #[derive(Default)]
 struct Crew {
@@ -41,6 +45,9 @@ pub fn explore<O: Ord + Send + 'static>(
         Depth::Unbounded => None,
         Depth::Preemptions(bound) => Some(bound),
     };
+    if let Ok(b) = std::env::var("B") {
+        builder.preemption_bound = Some(b.parse().unwrap());
+    }
     let (seen, start) = (Arc::new(Mutex::new((BTreeSet::new(), 0u64))), Instant::now());
     let record = Arc::clone(&seen);
     builder.check(move || {
@@ -118,6 +125,19 @@ pub fn spawn_on<S: Clone + 'static, R: 'static>(
 ) -> Thread<R> {
     let shared = shared.clone();
     spawn(move || f(shared))
+}
+
+/// Spawns `f`, and returns once it has gone to sleep in a line.
+pub fn asleep<R: 'static>(f: impl FnOnce() -> R + 'static) -> Thread<R> {
+    let is_asleep = AtomicU64::new(0);
+    let thread = spawn_on(&is_asleep, |is_asleep| {
+        before_sleep(move || is_asleep.store(1, Relaxed));
+        f()
+    });
+    while is_asleep.compare_exchange(1, 1, Relaxed, Relaxed).is_err() {
+        poll();
+    }
+    thread
 }
 
 impl<R> Thread<R> {

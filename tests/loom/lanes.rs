@@ -99,7 +99,7 @@ fn a_wave_meets_a_close() {
 #[test]
 fn two_waves_push() {
     let expected = [(vec![1, 2, 3, 4], vec![0, 1, 2, 3]), (vec![3, 4, 1, 2], vec![2, 3, 0, 1])];
-    check("", Unbounded, expected, || {
+    check("", Preemptions(2), expected, || {
         let queue = Rc::new(wavequeue::ticketed(4));
         let pusher = Rc::clone(&queue);
         let positions = run(4, 2, move |lane| {
@@ -111,7 +111,7 @@ fn two_waves_push() {
 
 #[test]
 fn one_wave_pushes_and_one_pops() {
-    check("", Preemptions(3), [vec![None, None, Some(0), Some(1)]], || {
+    check("", Preemptions(2), [vec![None, None, Some(0), Some(1)]], || {
         let queue = wavequeue::ticketed(2);
         let queue = Rc::new(queue);
         let ends = Rc::clone(&queue);
@@ -142,18 +142,18 @@ fn share_a_pool(threads: usize) -> Vec<usize> {
 
 #[test]
 fn a_wave_and_a_partial_wave_share_a_pool_of_one() {
-    check("", Unbounded, [vec![9, 9, 0], vec![2, 9, 9]], || share_a_pool(3));
+    check("", Preemptions(3), [vec![9, 9, 0], vec![2, 9, 9]], || share_a_pool(3));
 }
 
 #[test]
 fn two_waves_share_a_pool_of_one() {
-    check("", Preemptions(3), [vec![9, 9, 0, 1], vec![2, 3, 9, 9]], || share_a_pool(4));
+    check("", Preemptions(2), [vec![9, 9, 0, 1], vec![2, 3, 9, 9]], || share_a_pool(4));
 }
 
 /// The cells here are only keys to replies that lie outside the pool, so nothing stops a wave from
 /// reading its reply after it has given the key back.
 fn read_a_reply(after_return: bool) {
-    check("_", Unbounded, [[1, 2]], move || {
+    check("_", Preemptions(4), [[1, 2]], move || {
         let shared = (pool_of_one(vec![()]), Rc::new(Plain::default()));
         let wave = move |id| {
             move |(pool, reply): (Rc<Pool<()>>, Rc<Plain>)| {

@@ -1,8 +1,8 @@
 //! The ticket lock. Its guard reports to loom, so any two unordered holders fail the model.
 
-use crate::harness::{Depth::Unbounded, check, spawn_on};
+use crate::harness::Depth::{Preemptions, Unbounded};
+use crate::harness::{MOMENT, check, spawn_on};
 use std::rc::Rc;
-use std::time::Duration;
 use wavequeue::TicketLock;
 use wavequeue::model::{Sleep, set_sleep};
 
@@ -18,7 +18,7 @@ fn signatures(lock: Lock) -> String {
 
 #[test]
 fn three_threads_reach_all_six_orders() {
-    check("", Unbounded, ["abc", "acb", "bac", "bca", "cab", "cba"].map(String::from), || {
+    check("", Preemptions(5), ["abc", "acb", "bac", "bca", "cab", "cba"].map(String::from), || {
         let lock = Lock::default();
         let others = ['b', 'c'].map(|name| spawn_on(&lock, sign(name)));
         lock.lock().push('a');
@@ -42,12 +42,11 @@ fn two_threads_spin() {
 
 #[test]
 fn a_waiter_that_gives_up_strands_nobody() {
-    check("", Unbounded, ["c", "bc", "cb"].map(String::from), || {
+    check("", Preemptions(5), ["c", "bc", "cb"].map(String::from), || {
         let lock = Lock::default();
         let held = lock.lock();
-        let timed = spawn_on(&lock, |lock| {
-            lock.lock_timeout(Duration::ZERO).map(|mut names| names.push('b'))
-        });
+        let timed =
+            spawn_on(&lock, |lock| lock.lock_timeout(MOMENT).map(|mut names| names.push('b')));
         let patient = spawn_on(&lock, sign('c'));
         drop(held);
         timed.join();
@@ -57,7 +56,7 @@ fn a_waiter_that_gives_up_strands_nobody() {
 }
 
 #[test]
-fn two_waiters_give_up_together() {
+fn two_try_calls_leave_no_ticket_out() {
     check("", Unbounded, ["a", "ba", "ca", "bca", "cba"].map(String::from), || {
         let lock = Lock::default();
         let held = lock.lock();

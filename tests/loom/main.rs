@@ -6,5 +6,6 @@ mod harness;
 mod heap;
 mod lanes;
 mod lock;
+mod order;
 mod processes;
 mod queue;

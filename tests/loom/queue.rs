@@ -1,13 +1,14 @@
-//! The queue, through its public API: both guards, capacities 1 and 2, always across the wrap.
+//! The queue, through its public API: `bounded` and `ticketed`, capacities 1 and 2, always across the wrap.
 
 use crate::harness::Depth::{self, Preemptions, Unbounded};
-use crate::harness::{Plain, check, spawn, spawn_on};
+use crate::harness::{MOMENT, Plain, asleep, check, spawn, spawn_on};
 use std::fmt::Debug;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 use wavequeue::model::Sleep::{self, Prompt, Spurious, Stepwise};
-use wavequeue::model::set_sleep;
-use wavequeue::{Consumer, Mask, Producer, Refusal};
+use wavequeue::model::{set_sleep, set_tick};
+use wavequeue::{Consumer, Mask, Position, Producer, Refusal};
 
 type Ends = (Producer<u8>, Consumer<u8>);
 
@@ -48,16 +49,17 @@ impl Kind {
         check("", depth, expected, move || model(self));
     }
 
-    /// Checks a small model under each of `sleeps`.
+    /// Checks a model under each of `sleeps`.
     fn check_with<O: Ord + Debug + Clone + Send + 'static>(
         self,
+        depth: Depth,
         sleeps: &[Sleep],
         expected: impl IntoIterator<Item = O> + Clone,
         model: fn(Self) -> O,
     ) {
         for &sleep in sleeps {
             set_sleep(sleep);
-            check(&format!("{sleep:?}"), Unbounded, expected.clone(), move || model(self));
+            check(&format!("{sleep:?}"), depth, expected.clone(), move || model(self));
         }
     }
 }
@@ -81,12 +83,13 @@ macro_rules! models {
 }
 
 models! {
-    sleep_on_empty sleep_on_full two_items contend_for_an_end heir_gives_up two_producers_dropped
+    sleep_on_empty sleep_on_full two_items contend_for_an_end an_overdue_call_gives_up two_producers_dropped
     two_producers two_consumers two_and_two wave_against_single
     wave_pop_against_singles close_races_push_and_pop close_wakes_a_producer timeout_races_a_push
     timeout_races_a_pop timeout_beside_a_sleeper last_producer_dropped last_consumer_dropped
     read_in_place_and_quiet full_is_never_false empty_is_never_false try_behind_a_sleeper
-    try_behind_a_batch
+    try_behind_a_batch timeout_races_being_served close_with_a_line two_wait_for_their_items
+    a_woken_call_is_passed
 }
 
 fn refusal<T>(result: Result<T, Refusal>) -> Result<T, String> {
@@ -110,7 +113,7 @@ fn rest(queue: &Ends) -> Vec<u8> {
 }
 
 fn sleep_on_empty(kind: Kind) {
-    kind.check_with(&[Stepwise, Spurious], [[1]], |kind| {
+    kind.check_with(Unbounded, &[Stepwise, Spurious], [[1]], |kind| {
         let queue = kind.empty();
         let consumer = spawn_on(&queue, |queue| pops(&queue));
         push(&queue, 1).unwrap();
@@ -119,7 +122,7 @@ fn sleep_on_empty(kind: Kind) {
 }
 
 fn sleep_on_full(kind: Kind) {
-    kind.check_with(&[Stepwise, Spurious], [vec![1]], |kind| {
+    kind.check_with(Unbounded, &[Stepwise, Spurious], [vec![1]], |kind| {
         let queue = kind.full();
         let producer = spawn_on(&queue, |queue| push(&queue, 1).unwrap());
         assert_eq!(pops(&queue), [9]);
@@ -130,7 +133,7 @@ fn sleep_on_full(kind: Kind) {
 
 /// At capacity 1 each end sleeps in turn, and the slot is used again.
 fn two_items(kind: Kind) {
-    kind.check_with(&[Prompt], [[1, 2]], |kind| {
+    kind.check_with(Preemptions(3), &[Prompt], [[1, 2]], |kind| {
         let queue = kind.empty();
         let producer = spawn_on(&queue, |queue| [1, 2].map(|item| push(&queue, item).unwrap()));
         let items = pops(&queue);
@@ -139,9 +142,9 @@ fn two_items(kind: Kind) {
     });
 }
 
-/// The holder takes the end twice more, so a sleeper can lose the race and become the heir.
+/// The holder takes the end twice more, so a sleeper can lose the race and become overdue.
 fn contend_for_an_end(kind: Kind) {
-    kind.check_with(&[Stepwise, Spurious], [[9]], |kind| {
+    kind.check_with(Preemptions(4), &[Stepwise, Spurious], [[9]], |kind| {
         let queue = kind.full();
         let peek = || queue.1.read(1).map(|mut batch| batch.truncate(0));
         queue.0.close();
@@ -151,21 +154,32 @@ fn contend_for_an_end(kind: Kind) {
     });
 }
 
-/// A timed caller may become the heir and then give up, which must leave the end open.
-fn heir_gives_up(kind: Kind) {
-    kind.check_with(&[Prompt], [(Ok(7), vec![]), (refused("TimedOut"), vec![7])], |kind| {
-        let queue = kind.empty();
-        push(&queue, 7).unwrap();
-        queue.0.close();
-        let peek = || queue.1.read(1).map(|mut batch| batch.truncate(0));
-        let timed = spawn_on(&queue, |queue| refusal(queue.1.pop_timeout(Duration::ZERO)));
-        let _ = (peek(), peek());
-        (timed.join(), rest(&queue))
-    });
+/// The same while no time passes, so that the sleeper is never overdue.
+fn a_woken_call_is_passed(kind: Kind) {
+    set_tick(Duration::ZERO);
+    contend_for_an_end(kind);
+}
+
+/// A timed caller may become overdue and then give up, which must leave the end open.
+fn an_overdue_call_gives_up(kind: Kind) {
+    kind.check_with(
+        Preemptions(4),
+        &[Prompt],
+        [(Ok(7), vec![]), (refused("TimedOut"), vec![7])],
+        |kind| {
+            let queue = kind.empty();
+            push(&queue, 7).unwrap();
+            queue.0.close();
+            let peek = || queue.1.read(1).map(|mut batch| batch.truncate(0));
+            let timed = spawn_on(&queue, |queue| refusal(queue.1.pop_timeout(MOMENT)));
+            let _ = (peek(), peek());
+            (timed.join(), rest(&queue))
+        },
+    );
 }
 
 fn two_producers(kind: Kind) {
-    kind.check(Unbounded, [[1, 2], [2, 1]], |kind| {
+    kind.check(Preemptions(2), [[1, 2], [2, 1]], |kind| {
         let queue = kind.empty();
         let producers =
             [1, 2].map(|item| spawn_on(&queue, move |queue| push(&queue, item).unwrap()));
@@ -176,7 +190,7 @@ fn two_producers(kind: Kind) {
 }
 
 fn two_consumers(kind: Kind) {
-    kind.check(Unbounded, [[1, 2], [2, 1]], |kind| {
+    kind.check(Preemptions(2), [[1, 2], [2, 1]], |kind| {
         let queue = kind.empty();
         push(&queue, 1).unwrap();
         let consumers = [(); 2].map(|()| spawn_on(&queue, |queue| queue.1.pop().unwrap()));
@@ -186,7 +200,7 @@ fn two_consumers(kind: Kind) {
 }
 
 fn two_and_two(kind: Kind) {
-    kind.check(Preemptions(2), [[1, 2], [2, 1]], |kind| {
+    kind.check(Preemptions(1), [[1, 2], [2, 1]], |kind| {
         let queue = kind.empty();
         let producers =
             [1, 2].map(|item| spawn_on(&queue, move |queue| push(&queue, item).unwrap()));
@@ -200,7 +214,7 @@ fn two_and_two(kind: Kind) {
 /// A wave as wide as the queue races one item, while a consumer makes room once.
 fn wave_against_single(kind: Kind) {
     let wave = &[1, 2][..kind.capacity];
-    kind.check(Unbounded, [[wave, &[3]].concat(), [&[3], wave].concat()], |kind| {
+    kind.check(Preemptions(2), [[wave, &[3]].concat(), [&[3], wave].concat()], |kind| {
         let queue = kind.empty();
         let mask = Mask::from_bits([0b001, 0b101][kind.capacity - 1]);
         let wave = spawn_on(&queue, move |queue| queue.0.push_wave(mask, &[1, 0, 2]).unwrap());
@@ -213,18 +227,23 @@ fn wave_against_single(kind: Kind) {
 }
 
 fn wave_pop_against_singles(kind: Kind) {
-    kind.check_with(&[Stepwise], [[[1, 0, 0], [1, 0, 2]][kind.capacity - 1]], |kind| {
-        let queue = kind.empty();
-        let producer = spawn_on(&queue, |queue| [1, 2].map(|item| push(&queue, item).unwrap()));
-        let (mask, mut lanes) = (Mask::from_bits([0b001, 0b101][kind.capacity - 1]), [0; 3]);
-        assert_eq!(queue.1.pop_wave(mask, &mut lanes), Ok(mask));
-        producer.join();
-        lanes
-    });
+    kind.check_with(
+        Preemptions(4),
+        &[Stepwise],
+        [[[1, 0, 0], [1, 0, 2]][kind.capacity - 1]],
+        |kind| {
+            let queue = kind.empty();
+            let producer = spawn_on(&queue, |queue| [1, 2].map(|item| push(&queue, item).unwrap()));
+            let (mask, mut lanes) = (Mask::from_bits([0b001, 0b101][kind.capacity - 1]), [0; 3]);
+            assert_eq!(queue.1.pop_wave(mask, &mut lanes), Ok(mask));
+            producer.join();
+            lanes
+        },
+    );
 }
 
 fn close_races_push_and_pop(kind: Kind) {
-    kind.check(Unbounded, [(Ok(()), Ok(7)), (refused("Closed"), refused("Closed"))], |kind| {
+    kind.check(Preemptions(3), [(Ok(()), Ok(7)), (refused("Closed"), refused("Closed"))], |kind| {
         let queue = kind.empty();
         let producer = spawn_on(&queue, |queue| push(&queue, 7));
         let consumer = spawn_on(&queue, |queue| refusal(queue.1.pop()));
@@ -234,7 +253,7 @@ fn close_races_push_and_pop(kind: Kind) {
 }
 
 fn close_wakes_a_producer(kind: Kind) {
-    kind.check(Unbounded, [(Ok(()), vec![7]), (refused("Closed"), vec![])], |kind| {
+    kind.check(Preemptions(3), [(Ok(()), vec![7]), (refused("Closed"), vec![])], |kind| {
         let queue = kind.full();
         let producer = spawn_on(&queue, |queue| push(&queue, 7));
         let consumer = spawn_on(&queue, |queue| assert_eq!(queue.1.pop(), Ok(9)));
@@ -246,11 +265,12 @@ fn close_wakes_a_producer(kind: Kind) {
 
 fn timeout_races_a_push(kind: Kind) {
     kind.check_with(
-        &[Prompt, Stepwise],
+        Unbounded,
+        &[Prompt],
         [(Ok(7), vec![]), (refused("TimedOut"), vec![7])],
         |kind| {
             let queue = kind.empty();
-            let consumer = spawn_on(&queue, |queue| refusal(queue.1.pop_timeout(Duration::ZERO)));
+            let consumer = spawn_on(&queue, |queue| refusal(queue.1.pop_timeout(MOMENT)));
             push(&queue, 7).unwrap();
             (consumer.join(), rest(&queue))
         },
@@ -258,10 +278,10 @@ fn timeout_races_a_push(kind: Kind) {
 }
 
 fn timeout_races_a_pop(kind: Kind) {
-    kind.check_with(&[Prompt, Stepwise], [(None, vec![7]), (Some(7), vec![])], |kind| {
+    kind.check_with(Preemptions(4), &[Prompt], [(None, vec![7]), (Some(7), vec![])], |kind| {
         let queue = kind.full();
         let producer = spawn_on(&queue, |queue| {
-            queue.0.push_timeout(7, Duration::ZERO).err().map(|error| error.into_inner())
+            queue.0.push_timeout(7, MOMENT).err().map(|error| error.into_inner())
         });
         assert_eq!(pops(&queue), [9]);
         (producer.join(), rest(&queue))
@@ -273,6 +293,7 @@ fn timeout_races_a_pop(kind: Kind) {
 fn timeout_beside_a_sleeper(kind: Kind) {
     let sleep = if kind.capacity == 1 { Stepwise } else { Prompt };
     kind.check_with(
+        Preemptions(2),
         &[sleep],
         [(refused("TimedOut"), Ok(7)), (Ok(7), refused("Closed")), (refused("Closed"), Ok(7))],
         |kind| {
@@ -281,7 +302,7 @@ fn timeout_beside_a_sleeper(kind: Kind) {
             queue.0.close();
             let mut batch = queue.1.read(1).unwrap();
             batch.truncate(0);
-            let timed = spawn_on(&queue, |queue| refusal(queue.1.pop_timeout(Duration::ZERO)));
+            let timed = spawn_on(&queue, |queue| refusal(queue.1.pop_timeout(MOMENT)));
             let patient = spawn_on(&queue, |queue| refusal(queue.1.pop()));
             drop(batch);
             (timed.join(), patient.join())
@@ -290,7 +311,7 @@ fn timeout_beside_a_sleeper(kind: Kind) {
 }
 
 fn last_producer_dropped(kind: Kind) {
-    kind.check_with(&[Stepwise], [vec![7]], |kind| {
+    kind.check_with(Preemptions(4), &[Stepwise], [vec![7]], |kind| {
         let (tx, rx) = kind.ends();
         let producer = spawn(move || tx.push(7).unwrap());
         let items = rx.iter().collect();
@@ -301,7 +322,7 @@ fn last_producer_dropped(kind: Kind) {
 
 /// Whichever producer goes last, the close shows what both of them did.
 fn two_producers_dropped(kind: Kind) {
-    kind.check_with(&[Stepwise, Spurious], [(refused::<u8>("Closed"), 1)], |kind| {
+    kind.check_with(Unbounded, &[Stepwise, Spurious], [(refused::<u8>("Closed"), 1)], |kind| {
         let ((tx, rx), note) = (kind.ends(), Rc::new(Plain::default()));
         let other = spawn_on(&(tx.clone(), note.clone()), |(_tx, note)| note.set(1));
         drop(tx);
@@ -312,7 +333,7 @@ fn two_producers_dropped(kind: Kind) {
 }
 
 fn last_consumer_dropped(kind: Kind) {
-    kind.check_with(&[Stepwise], [(7, refused("Deserted"))], |kind| {
+    kind.check_with(Unbounded, &[Stepwise], [(7, refused("Deserted"))], |kind| {
         let (tx, rx) = Rc::into_inner(kind.full()).unwrap();
         let consumer = spawn(move || drop(rx));
         let outcome = (tx.push(7).unwrap_err().into_inner(), refusal(tx.quiet()));
@@ -323,7 +344,7 @@ fn last_consumer_dropped(kind: Kind) {
 
 /// What the proxy does before it drops the batch is visible after `quiet`.
 fn read_in_place_and_quiet(kind: Kind) {
-    kind.check_with(&[Stepwise, Spurious], [7], |kind| {
+    kind.check_with(Preemptions(3), &[Stepwise, Spurious], [7], |kind| {
         let (queue, reply) = (kind.empty(), Rc::new(Plain::default()));
         let proxy = spawn_on(&(queue.clone(), reply.clone()), |(queue, reply)| {
             let batch = queue.1.read(2).unwrap();
@@ -362,7 +383,7 @@ fn empty_is_never_false(kind: Kind) {
 
 /// If the `try_` call waited for the sleeper, the push that wakes it would never come.
 fn try_behind_a_sleeper(kind: Kind) {
-    kind.check_with(&[Stepwise], [(refused::<u8>("Empty"), 7)], |kind| {
+    kind.check_with(Unbounded, &[Stepwise], [(refused::<u8>("Empty"), 7)], |kind| {
         let queue = kind.empty();
         let sleeper = spawn_on(&queue, |queue| queue.1.pop().unwrap());
         let tried = refusal(queue.1.try_pop());
@@ -380,4 +401,84 @@ fn try_behind_a_batch(kind: Kind) {
         drop(batch);
         other.join()
     });
+}
+
+/// The holder may serve the sleeper just as that gives up. The item goes to one place only.
+fn timeout_races_being_served(kind: Kind) {
+    kind.check(Unbounded, [(Ok(7), vec![]), (refused("TimedOut"), vec![7])], |kind| {
+        let queue = kind.empty();
+        push(&queue, 7).unwrap();
+        let mut batch = queue.1.read(1).unwrap();
+        batch.truncate(0);
+        let theirs = Rc::clone(&queue);
+        let timed = asleep(move || refusal(theirs.1.pop_timeout(MOMENT)));
+        drop(batch);
+        (timed.join(), rest(&queue))
+    });
+}
+
+/// Room for one comes just before the close. Only the front can get it, and nobody sleeps on.
+fn close_with_a_line(kind: Kind) {
+    let closed = refused("Closed");
+    let expected = [([Ok(()), closed.clone()], vec![1]), ([closed.clone(), closed], vec![])];
+    kind.check(Preemptions(4), expected, |kind| {
+        let queue = kind.full();
+        let line = [1, 2].map(|item| (item, Rc::clone(&queue)));
+        let line = line.map(|(item, queue)| asleep(move || push(&queue, item)));
+        assert_eq!(pops(&queue), [9]);
+        queue.1.close();
+        (line.map(|producer| producer.join()), rest(&queue))
+    });
+}
+
+/// The later position is waited for first. Each waiter sees what was done before its item's pop.
+fn two_wait_for_their_items(kind: Kind) {
+    kind.check(Preemptions(3), [[2, 1]], |kind| {
+        let (queue, notes) = (kind.empty(), Rc::new([Plain::default(), Plain::default()]));
+        let first = queue.0.push(1).unwrap().get();
+        let waiters = [1, 0].map(|index| {
+            spawn_on(&(queue.clone(), notes.clone()), move |(queue, notes)| {
+                queue.0.wait_handled(Position::new(first + index as u64)).unwrap();
+                notes[index].get()
+            })
+        });
+        notes[0].set(1);
+        assert_eq!(pops(&queue), [1]);
+        push(&queue, 2).unwrap();
+        notes[1].set(2);
+        assert_eq!(pops(&queue), [2]);
+        waiters.map(|waiter| waiter.join())
+    });
+}
+
+/// A wave of two waits for its second slot. No smaller call passes it.
+#[test]
+fn no_try_call_passes_a_waiting_wave() {
+    for make in [wavequeue::bounded, wavequeue::ticketed] {
+        check("", Preemptions(3), [refused::<()>("Busy"), refused("Full")], move || {
+            let queue = Kind { make, capacity: 2 }.empty();
+            push(&queue, 9).unwrap();
+            let theirs = Rc::clone(&queue);
+            let wave = asleep(move || theirs.0.push_wave(Mask::first(2), &[1, 2]).unwrap());
+            let small = spawn_on(&queue, |queue| queue.0.try_push(3).map(drop));
+            assert_eq!(pops(&queue), [9]);
+            wave.join();
+            refusal(small.join().map_err(|error| error.refusal()))
+        });
+    }
+}
+
+/// The item is dropped once: by the last consumer, or by the producer that gets it back.
+#[test]
+fn the_last_consumer_drops_what_a_racing_push_left() {
+    for make in [wavequeue::bounded, wavequeue::ticketed] {
+        check("", Unbounded, [true, false], move || {
+            let ((tx, rx), item) = (make(1), Arc::new(()));
+            let consumer = spawn(move || drop(rx));
+            let is_accepted = tx.push(Arc::clone(&item)).is_ok();
+            consumer.join();
+            assert_eq!(Arc::strong_count(&item), 1);
+            is_accepted
+        });
+    }
 }

@@ -47,6 +47,12 @@ pub(super) fn in_same_step<R>(f: impl FnOnce() -> R) -> R {
     result
 }
 
+/// The newest value. It is no step, but others can still run before the exchange that follows it, and
+/// make it wrong.
+pub(crate) fn guess(word: &AtomicU64) -> u64 {
+    word.books(|books| books.newest)
+}
+
 impl AtomicU64 {
     pub fn new(value: u64) -> Self {
         let books = Mutex::new(Books { newest: value, ..Books::default() });

@@ -16,6 +16,7 @@ pub(crate) mod views;
 pub(crate) mod wait;
 
 pub(super) use super::clock::now;
+pub(crate) use atomic::guess;
 pub use atomic::{AtomicU32, AtomicU64};
 pub(super) use loom::thread_local;
 pub(crate) use mutex::{Mutex, MutexGuard, lock};

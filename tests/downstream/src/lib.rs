@@ -5,7 +5,8 @@
 
 use loom::cell::Cell;
 use std::rc::Rc;
-use wavequeue::Consumer;
+use wavequeue::wave::Width;
+use wavequeue::{Consumer, Mask, Pool, TicketLock};
 
 fn check(proxy: fn(&Consumer<u64>, &Cell<u64>)) {
     loom::model(move || {
@@ -32,5 +33,34 @@ fn a_proxy_that_reads_in_place_has_none() {
         for command in &commands.read(1).unwrap() {
             reply.set(command * 2);
         }
+    });
+}
+
+/// Each thread waits for the other's item. The handles are dropped as the failure unwinds.
+#[test]
+#[should_panic(expected = "deadlock")]
+fn a_deadlock_is_an_ordinary_failure() {
+    loom::model(|| {
+        let ((to_them, theirs), (to_us, ours)) = (wavequeue::bounded(1), wavequeue::ticketed(1));
+        let thread = loom::thread::spawn(move || to_us.push(theirs.pop().unwrap()).is_ok());
+        to_them.push(Box::<u8>::clone(&ours.pop().unwrap())).unwrap();
+        thread.join().unwrap();
+    });
+}
+
+/// The same with guards: a lease, a lock and a batch are held, and each has a call behind it.
+#[test]
+#[should_panic(expected = "deadlock")]
+fn so_is_one_with_guards_held() {
+    loom::model(|| {
+        let (mut pool, lane) = (Pool::new(1, Width::new(1).unwrap()).unwrap(), Mask::first(1));
+        pool.fill(vec![0]).unwrap();
+        let shared = Rc::new((pool, TicketLock::new(()), wavequeue::bounded(1)));
+        let (theirs, others) = (Rc::clone(&shared), Rc::clone(&shared));
+        shared.2.0.push(1).unwrap();
+        let _guards = (shared.0.take(lane), shared.1.lock(), shared.2.1.read(1));
+        loom::thread::spawn(move || drop(theirs.1.lock()));
+        loom::thread::spawn(move || others.2.1.pop());
+        drop(shared.0.take(lane));
     });
 }
