@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import suite
 from cases.log import WrongError
-from interpreter.errors import HangError, UnsupportedError
+from interpreter.errors import FaultError, HangError, UnsupportedError
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,13 @@ FAULTS = (
         "store<Order::relaxed, S>(word, value);",
         "heap/a_heap_runs_out/wave",
         WrongError,
+    ),
+    PlantedFault(
+        "an item is written outside its memory",
+        "{ *cell = value; }",
+        "{ cell[1 << 20] = value; }",
+        "to_host/one_item_each/wave",
+        FaultError,
     ),
     PlantedFault(
         "an opcode that the interpreter does not know",

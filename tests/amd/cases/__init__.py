@@ -1,6 +1,6 @@
 """The cases, in suites. Each suite's kernels are in the file of its name in kernels/.
 
-A suite lists the cases that run on every kind of group, and those that run once, on lanes.
+A suite lists the cases that run on every kind of group, and those that are only for lanes.
 """
 
 from collections.abc import Callable
@@ -35,7 +35,7 @@ class Case:
 SUITES: dict[str, list[Case]] = {
     suite.__name__.removeprefix("cases."): [
         *(Case(function, group) for function in suite.ON_EVERY_GROUP for group in Group),
-        *(Case(function, Group.LANE) for function in suite.ONCE),
+        *(Case(function, Group.LANE) for function in suite.ON_LANES),
     ]
     for suite in (
         to_host,

@@ -29,8 +29,11 @@ class Bench:
         self.gpu = Gpu(seed)
         self.random = self.gpu.device.random
         self.wave_width = next(iter(programs.values())).kernel.wave_width
-        self.grid = plan(group, list(Pattern)[seed % len(Pattern)], self.wave_width, self.random)
+        # Seeds take the patterns in turn.
+        pattern = list(Pattern)[seed % len(Pattern)]
+        self.grid = plan(group, pattern, self.wave_width, self.random)
         self.device, self.host = (self.gpu.device.memory.allocate(bytes(1 << 16)) for _ in range(2))
+        # The number of slots, buffers or pages, and the cells in a buffer. Each case sets its own.
         self.capacity = 0
         self.width = 0
         self._programs = programs

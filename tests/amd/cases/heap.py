@@ -31,4 +31,4 @@ def a_heap_runs_out(bench: Bench) -> None:
 
 
 ON_EVERY_GROUP = (blocks_of_one_size, blocks_of_many_sizes, a_heap_runs_out)
-ONCE = ()
+ON_LANES = ()

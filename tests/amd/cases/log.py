@@ -20,7 +20,7 @@ class WrongError(Exception):
 
 def expect(is_true: bool, claim: str) -> None:
     if not is_true:
-        raise WrongError(f"it is not true that {claim}")
+        raise WrongError(f"expected that {claim}")
 
 
 class Status(IntEnum):

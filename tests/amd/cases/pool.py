@@ -71,4 +71,4 @@ def two_lanes_return_buffers_at_once(bench: Bench) -> None:
 
 
 ON_EVERY_GROUP = (takers_wait_for_buffers, try_take_never_waits, an_abort_ends_every_wait)
-ONCE = (two_lanes_return_buffers_at_once,)
+ON_LANES = (two_lanes_return_buffers_at_once,)

@@ -22,4 +22,4 @@ def takers_race_their_deadlines(bench: Bench) -> None:
 
 
 ON_EVERY_GROUP = (a_take_times_out, takers_race_their_deadlines)
-ONCE = ()
+ON_LANES = ()

@@ -46,4 +46,4 @@ ON_EVERY_GROUP = (
     a_close_loses_nothing,
     an_abort_ends_every_wait,
 )
-ONCE = ()
+ON_LANES = ()

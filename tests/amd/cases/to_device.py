@@ -36,4 +36,4 @@ def an_abort_ends_every_wait(bench: Bench) -> None:
 
 
 ON_EVERY_GROUP = (pop, read, a_close_loses_nothing, an_abort_ends_every_wait)
-ONCE = ()
+ON_LANES = ()

@@ -38,4 +38,4 @@ ON_EVERY_GROUP = (
     a_close_loses_nothing,
     a_pop_times_out_and_leaves_no_hole,
 )
-ONCE = ()
+ON_LANES = ()

@@ -78,4 +78,4 @@ ON_EVERY_GROUP = (
     a_close_loses_nothing,
     an_abort_ends_every_wait,
 )
-ONCE = (is_handled,)
+ON_LANES = (is_handled,)

@@ -56,4 +56,4 @@ ON_EVERY_GROUP = (
     waits_time_out,
     waits_end_before_their_deadline,
 )
-ONCE = ()
+ON_LANES = ()

@@ -23,4 +23,4 @@ def try_push_races_the_host(bench: Bench) -> None:
 
 
 ON_EVERY_GROUP = (one_item_each, several_items_each, try_push_races_the_host)
-ONCE = ()
+ON_LANES = ()

@@ -11,8 +11,8 @@ def drain(bench: Bench) -> dict[int, int]:
     """Closes the queue, and pops what is left."""
     bench.launch("close", bench.lanes())
     bench.run()
-    calls = bench.capacity // min(bench.capacity // 2, bench.wave_width) + 1
-    grid = bench.lanes(min(bench.capacity // 2, bench.wave_width), calls)
+    lanes = min(bench.capacity // 2, bench.wave_width)
+    grid = bench.lanes(lanes, calls=bench.capacity // lanes)
     pops = bench.launch("pop", replace(grid, group=Group.WAVE))
     bench.run()
     pops.expect_only(Status.OK, Status.CLOSED)
@@ -26,7 +26,9 @@ def pass_items(bench: Bench, suffix: str, each: int) -> None:
     pushes.expect_only(Status.OK, Status.FULL)
     pops.expect_only(Status.OK, Status.EMPTY)
     for group in pushes.groups() + pops.groups():
-        expect({call.count for call in group} in ({0}, {each}), "a group is served whole or not")
+        expect(
+            {call.count for call in group} in ({0}, {each}), "a group is served whole or not at all"
+        )
     expect(bool(pushes.pushed()), "an empty queue takes a push")
     expect(pops.popped() | drain(bench) == pushes.pushed(), "each accepted item comes out once")
 
@@ -88,4 +90,4 @@ ON_EVERY_GROUP = (
     a_close_loses_nothing,
     an_abort_refuses_every_call,
 )
-ONCE = (lanes_race_for_the_last_slots_and_items, one_wave_is_at_both_ends)
+ON_LANES = (lanes_race_for_the_last_slots_and_items, one_wave_is_at_both_ends)
