@@ -4,6 +4,7 @@ use crate::Result;
 use crate::pinned::Pinned;
 use crate::proxy::Totals;
 use std::hint::spin_loop;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
 use wavequeue::cuda::{Buffer, Event, Gpu};
@@ -38,27 +39,45 @@ impl Fifo {
     /// catches up, it stays away for `rest`. MSCCL++'s proxy does not.
     pub fn drain(&self, launch: &Event, most: u64, rest: Duration) -> Totals {
         let (cursor, slots) = (&self.cursor.words()[0], self.slots.words().as_chunks().0);
-        let mut totals = Totals::default();
-        for ticket in 0..most {
+        let (mut ticket, mut low_sum, mut high_sum) = (0, 0, 0);
+        while ticket < most {
             let [low, high] = &slots[ticket as usize & (slots.len() - 1)];
-            let (parity, mut polls, mut has_finished) =
-                (!(ticket >> self.shift) << 63, 0u32, false);
-            let high = loop {
-                // Acquire: pairs with the kernel's store.
-                match high.load(Acquire) ^ parity {
-                    high if high >> 63 == 0 => break high,
-                    _ if has_finished => return totals,
-                    _ if polls == 0 && !rest.is_zero() => spin_for(rest),
-                    _ => spin_loop(),
-                }
-                polls += 1;
-                has_finished = polls.is_multiple_of(POLLS_PER_QUERY) && launch.is_finished();
-            };
-            totals = totals.with([low.load(Relaxed), high]);
+            let parity = !(ticket >> self.shift) << 63;
+            match arrived(high, parity).or_else(|| wait(high, parity, launch, rest)) {
+                Some(high) => (low_sum, high_sum) = (low_sum + low.load(Relaxed), high_sum + high),
+                None => break,
+            }
+            ticket += 1;
             // Release: pairs with the kernel's load of the cursor.
-            cursor.store(ticket + 1, Release);
+            cursor.store(ticket, Release);
         }
-        totals
+        Totals { count: ticket, sums: [low_sum, high_sum] }
+    }
+}
+
+/// An item's high half, once its top bit is `parity`'s.
+fn arrived(high: &AtomicU64, parity: u64) -> Option<u64> {
+    // Acquire: pairs with the kernel's store.
+    Some(high.load(Acquire) ^ parity).filter(|high| high >> 63 == 0)
+}
+
+/// Waits until the item has [`arrived`], or `launch` has finished without it.
+#[cold]
+#[inline(never)]
+fn wait(high: &AtomicU64, parity: u64, launch: &Event, rest: Duration) -> Option<u64> {
+    if !rest.is_zero() {
+        spin_for(rest);
+    }
+    loop {
+        for _ in 0..POLLS_PER_QUERY {
+            spin_loop();
+            if let Some(high) = arrived(high, parity) {
+                return Some(high);
+            }
+        }
+        if launch.is_finished() {
+            return arrived(high, parity);
+        }
     }
 }
 

@@ -18,10 +18,6 @@ pub struct Totals {
 }
 
 impl Totals {
-    pub fn with(self, item: Item) -> Self {
-        self.and(Self { count: 1, sums: item })
-    }
-
     fn and(self, other: Self) -> Self {
         let sums = array::from_fn(|half| self.sums[half] + other.sums[half]);
         Self { count: self.count + other.count, sums }
@@ -80,7 +76,8 @@ fn drain_stream(mut rx: Consumer<Item>, launch: &Event) -> Totals {
     rx.close_after(launch);
     let mut totals = Totals::default();
     while let Ok(batch) = rx.read(1024) {
-        totals = batch.iter().fold(totals, |totals, &item| totals.with(item));
+        let sums = batch.iter().fold([0; 2], |sums, item| [sums[0] + item[0], sums[1] + item[1]]);
+        totals = totals.and(Totals { count: batch.len() as u64, sums });
     }
     totals
 }
