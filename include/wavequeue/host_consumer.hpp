@@ -5,7 +5,6 @@
 #include "host_reader.hpp"
 
 #if defined(WAVEQUEUE_HAS_HOST) && defined(__NVCC__)
-#include <chrono>
 #include <cstring>
 #include <stdexcept>
 #include <string>
@@ -38,10 +37,7 @@ template <class T, class Kind = Ordered> class HostConsumer {
   /// `launches` has finished.
   template <class Handle> void drain(cudaStream_t launches, Handle handle) {
     for (bool finished = false;;) {
-      if (u64 count = try_read(batch, [&](const T& item) { handle(item); })) {
-        if (count < batch) rest_after(count);
-        continue;
-      }
+      if (try_read(1024, [&](const T& item) { handle(item); })) continue;
       if (finished || reader_.is_drained()) return;
       cudaError_t state = cudaStreamQuery(launches);
       finished = state != cudaErrorNotReady;
@@ -55,16 +51,6 @@ template <class T, class Kind = Ordered> class HostConsumer {
 
  private:
   using Reader = detail::HostReader<T, Kind>;
-
-  static constexpr u64 batch = 1024;
-
-  /// Keeps this thread out of the lines that kernels are writing, once it has caught up with them.
-  /// src/stream/pace.rs explains the lengths.
-  void rest_after(u64 count) const {
-    u64 counted = count >= producer().capacity() / 4 ? 0 : count < 85 ? count : 85;
-    auto end = std::chrono::steady_clock::now() + std::chrono::nanoseconds(1500 + 100 * counted);
-    while (std::chrono::steady_clock::now() < end) {}
-  }
 
   struct Memory {
     u64* device = nullptr;

@@ -48,7 +48,7 @@ template <class T> struct StreamSlots<T, Ordered> {
 /// Invariant: a word's top byte is that of lap + 1 once it holds its part of that lap's item.
 template <class T> struct StreamSlots<T, Relaxed> {
   using Stamp = u64;
-  static constexpr u32 part_bytes = 7, parts = (sizeof(T) + part_bytes - 1) / part_bytes;
+  static constexpr u32 part_bits = 56, parts = (8 * sizeof(T) + part_bits - 1) / part_bits;
   /// Padded, so that the words go in aligned pairs.
   static constexpr u32 stamps_each = parts == 1 ? 1 : parts + parts % 2;
   static constexpr u32 item_tag = 1u << 31;
@@ -57,7 +57,7 @@ template <class T> struct StreamSlots<T, Relaxed> {
     WAVEQUEUE_UNROLL
     for (u32 k = 0; k < N; ++k) {
       u64* words = &stamps[u64(laps.slot(tickets[k])) * stamps_each];
-      u64 item[(sizeof(T) + 7) / 8 + 1] = {};
+      u64 item[item_words] = {};
       platform::copy_bytes<sizeof(T)>(item, &items[k]);
       auto word = [&](u32 part) { return mark(laps, tickets[k]) | part_of(item, part); };
       WAVEQUEUE_UNROLL
@@ -69,23 +69,28 @@ template <class T> struct StreamSlots<T, Relaxed> {
 #ifdef WAVEQUEUE_HAS_HOST
   static bool receive(const Stamp* stamps, Slot<T>* slots, Laps laps, u64 ticket) {
     const u64* words = &stamps[u64(laps.slot(ticket)) * stamps_each];
-    auto* bytes = reinterpret_cast<unsigned char*>(&slots[laps.slot(ticket)]);
+    u64 item[item_words] = {};
     for (u32 part = 0; part < parts; ++part) {
       u64 payload = platform::host_load<Order::relaxed>(&words[part]) ^ mark(laps, ticket);
-      if (payload >> 8 * part_bytes) return false;
-      __builtin_memcpy(bytes + part * part_bytes, &payload, part + 1 < parts ? part_bytes : sizeof(T) - part * part_bytes);
+      if (payload >> part_bits) return false;
+      u32 word = part * part_bits / 64, shift = part * part_bits % 64;
+      item[word] |= payload << shift;
+      if (shift) item[word + 1] = payload >> (64 - shift);
     }
+    __builtin_memcpy(static_cast<void*>(&slots[laps.slot(ticket)]), item, sizeof(T));
     return true;
   }
 #endif
 
  private:
-  WAVEQUEUE_ANYWHERE static u64 mark(Laps laps, u64 ticket) { return u64(laps.lap(ticket) + 1) << 8 * part_bytes; }
+  /// The words that hold an item's bytes as they are, and one more for its last part to spill into.
+  static constexpr u32 item_words = (sizeof(T) + 7) / 8 + 1;
 
-  /// Seven bytes of an item that lies in whole words, from byte `7 * part` on.
-  WAVEQUEUE_DEVICE static u64 part_of(const u64* item, u32 part) {
-    u32 word = part * part_bytes / 8, shift = part * part_bytes % 8 * 8;
-    return (item[word] >> shift | (shift ? item[word + 1] << (64 - shift) : 0)) & ~u64(0) >> 8;
+  WAVEQUEUE_ANYWHERE static u64 mark(Laps laps, u64 ticket) { return u64(laps.lap(ticket) + 1) << part_bits; }
+
+  WAVEQUEUE_DEVICE static u64 part_of(const u64 (&item)[item_words], u32 part) {
+    u32 word = part * part_bits / 64, shift = part * part_bits % 64;
+    return (item[word] >> shift | (shift ? item[word + 1] << (64 - shift) : 0)) & ((u64(1) << part_bits) - 1);
   }
 };
 

@@ -59,7 +59,9 @@ WAVEQUEUE_DEVICE bool may_go_on(const Wave& wave, bool done, u32 round) {
   if ((platform::active_ballot(done) & wave.mask()) == wave.mask()) return true;
   return round % platform::rounds_per_ballot == 0 && wave.ballot(done) == wave.mask();
 }
-/// A lane has nobody to stand for it, and a workgroup's waves have no other branch.
+/// A workgroup's waves have no other branch. Lanes in lockstep stay together, in case `then` has a barrier.
+WAVEQUEUE_DEVICE bool may_go_on(const Workgroup&, bool done, u32) { return platform::all_in_lockstep(done); }
+/// A lane has nobody to stand for it.
 template <class Group> WAVEQUEUE_DEVICE bool may_go_on(const Group&, bool done, u32) { return done; }
 
 /// Each member calls `attempt(round)` until it returns true, and then calls `then()`.

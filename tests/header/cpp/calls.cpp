@@ -54,6 +54,12 @@ template <class T, class Kind> StreamProducer<T, Kind>* new_producer(u32 capacit
                                       detail::Laps::of<T>(capacity, Slots::item_tag)});
 }
 
+template <class T> StreamConsumer<T>* new_consumer(u32 capacity, void* const (&host)[3]) {
+  auto [end, words, receipts] = host;
+  return keep(StreamConsumer<T>{new_word(), new_word(), new_word(), static_cast<u64*>(end), static_cast<u64*>(words),
+                                static_cast<u32*>(receipts), detail::Laps::of<T>(capacity)});
+}
+
 template <class T, class Kind> detail::HostReader<T, Kind>* new_reader(u32 capacity) {
   using Reader = detail::HostReader<T, Kind>;
   auto words = [](u64 bytes) { return static_cast<u64*>(model_memory(bytes)); };
@@ -136,17 +142,20 @@ RelaxedProducer* relaxed_reader_producer(RelaxedReader* reader) { return keep(re
 bool relaxed_reader_read(RelaxedReader* reader, u64* cell) { return read_into(reader, cell); }
 
 // Items of 8 bytes, so that each has two words.
-StreamConsumer<u64>* consumer_new(u32 capacity, void* const (*host)[3]) {
-  auto [end, words, receipts] = *host;
-  return keep(StreamConsumer<u64>{new_word(), new_word(), new_word(), static_cast<u64*>(end), static_cast<u64*>(words),
-                                  static_cast<u32*>(receipts), detail::Laps::of<u64>(capacity)});
-}
+StreamConsumer<u64>* consumer_new(u32 capacity, void* const (*host)[3]) { return new_consumer<u64>(capacity, *host); }
 Outcome consumer_pop(StreamConsumer<u64>* stream, u64* item, Patience patience) {
   return waiting(patience, [&](auto... until) { return stream->pop(Wave::active(), *item, until...); });
 }
 /// Adds the item to a plain cell.
 Outcome consumer_read(StreamConsumer<u64>* stream, u64* sum) {
   return stream->read(Wave::active(), [&](u64 item) { platform::put(sum, platform::get(sum) + item); });
+}
+
+/// Passes one item back to the host, on streams of two slots whose items are a single word.
+Outcome echo_one_word(void* const (*to_device)[3], void* const (*relaxed_to_host)[5]) {
+  u32 item = 0;
+  Outcome popped = new_consumer<u32>(2, *to_device)->pop(Lane(), item);
+  return popped ? new_producer<u32, Relaxed>(2, *relaxed_to_host)->push(Lane(), item) : popped;
 }
 
 Pool<u64>* pool_new(u32 capacity, u32 width, u32 filled) {

@@ -110,6 +110,8 @@ unsafe extern "C-unwind" {
     pub safe fn consumer_pop(stream: Consumer, item: &mut u64, patience: Patience) -> Outcome;
     pub safe fn consumer_read(stream: Consumer, sum: Cell) -> Outcome;
 
+    pub safe fn echo_one_word(to_device: &[*mut u8; 3], relaxed_to_host: &[*mut u8; 5]) -> Outcome;
+
     pub safe fn pool_new(capacity: u32, width: u32, filled: u32) -> Pool;
     pub safe fn pool_exchange(pool: Pool, patience: Patience, value: &mut u64) -> Code;
     pub safe fn pool_keep_waves_together();

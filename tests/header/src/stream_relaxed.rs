@@ -1,4 +1,4 @@
-//! A relaxed stream to the host, read from Rust and from C++. Each item is two words.
+//! A relaxed stream to the host, read from Rust and from C++.
 
 use crate::calls::*;
 use crate::harness::Depth::Unbounded;
@@ -58,6 +58,18 @@ fn quiet_still_shows_the_reply() {
         });
         rx.read(2).unwrap().iter().for_each(|&value| reply.set(value));
         kernel.join()
+    });
+}
+
+/// The other models' items are two words, which cross the bus as a pair.
+#[test]
+fn an_item_of_one_word_goes_there_and_back() {
+    check(Unbounded, [(Ok(7), Ok(1))], || {
+        let (mut tx, to_device) = model::stream_to_device::<u32>(2);
+        let (mut rx, to_host) = model::relaxed_stream_to_host::<u32>(2);
+        let kernel = spawn(move || echo_one_word(&to_device, &to_host).position());
+        tx.push(7).unwrap();
+        (rx.pop().map_err(drop), kernel.join())
     });
 }
 
