@@ -3,6 +3,7 @@
 //! Invariant: the host writes the ring only while no kernel uses the pool.
 
 use super::memory::DeviceMemory;
+use super::queue::SPACING;
 use super::{Buffer, Error, Gpu};
 use crate::memory::LINE;
 use crate::stream::Laps;
@@ -21,8 +22,6 @@ enum Word {
     Aborted,
 }
 
-/// The header's `counter_spacing`.
-const SPACING: usize = 4096;
 const RING: usize = Word::Aborted as usize * SPACING + LINE;
 
 /// The header's `PoolSlot`: a base, its stamp, and padding.

@@ -13,7 +13,8 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::time::Duration;
 
-const SPACING: usize = 4096;
+/// The header's `counter_spacing`.
+pub(super) const SPACING: usize = 4096;
 const TAIL: usize = 0;
 const HEAD: usize = SPACING;
 const END: usize = 2 * SPACING;

@@ -43,11 +43,14 @@ impl Pace {
     pub(super) fn note_caught_up(&mut self) {
         let found = std::mem::take(&mut self.found);
         if TUNED && found > 0 {
-            self.peak = found.min(2 * self.crowd).max(self.peak - self.peak / 8);
-            let counted = if self.peak < self.crowd { found.min(MOST_ITEMS_COUNTED) } else { 0 };
-            self.rests_until =
-                Some(Instant::now() + SHORTEST_REST + REST_PER_ITEM * counted as u32);
+            self.rests_until = Some(Instant::now() + self.rest_after(found));
         }
+    }
+
+    fn rest_after(&mut self, found: usize) -> Duration {
+        self.peak = found.min(2 * self.crowd).max(self.peak - self.peak / 8);
+        let counted = if self.peak < self.crowd { found.min(MOST_ITEMS_COUNTED) } else { 0 };
+        SHORTEST_REST + REST_PER_ITEM * counted as u32
     }
 
     /// Spins for what is left of the rest.
@@ -58,5 +61,34 @@ impl Pace {
                 std::hint::spin_loop();
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::stream::Laps;
+
+    fn pace() -> Pace {
+        Pace::new(ToHost::new::<u64>(Laps::new(4096).unwrap()).unwrap())
+    }
+
+    #[test]
+    fn an_idle_stream_is_polled_without_rests() {
+        let mut pace = pace();
+        pace.note_items(1);
+        pace.note_caught_up();
+        assert!(pace.rests_until.is_some());
+        pace.rest();
+        pace.note_caught_up();
+        assert_eq!(pace.rests_until, None);
+    }
+
+    #[test]
+    fn rests_grow_with_the_traffic_until_the_ring_is_crowded() {
+        let mut pace = pace();
+        let mut rest = |found| pace.rest_after(found).as_nanos();
+        assert_eq!([1, 30, 1000, 4096, 30].map(&mut rest), [1600, 4500, 10_000, 1500, 1500]);
+        assert_eq!([30; 8].map(rest)[7], 4500);
     }
 }

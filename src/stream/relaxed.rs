@@ -47,3 +47,27 @@ impl Parts {
         Some(item)
     }
 }
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_item_comes_only_once_every_part_has_its_laps_stamp() {
+        type Item = [u8; 16];
+        let mut memory = [0u64; 8];
+        // SAFETY: these are four words for each of two slots.
+        let parts =
+            unsafe { Parts::at::<Item>(NonNull::from(&mut memory).cast(), Laps { shift: 1 }) };
+        let words = [0x0206_0504_0302_0100, 0x020d_0c0b_0a09_0807, 0x0200_0000_0000_0f0e];
+        for part in [2, 0, 1] {
+            assert_eq!(parts.receive::<Item>(3), None);
+            parts.words[4 + part].store(words[part], Relaxed);
+        }
+        let item: Item = std::array::from_fn(|byte| byte as u8);
+        assert_eq!(
+            [1, 2, 3, 5].map(|ticket| parts.receive(ticket)),
+            [None, None, Some(item), None]
+        );
+    }
+}
