@@ -54,14 +54,14 @@ fn a_reader_that_times_out_strands_nobody() {
 fn is_handled_is_never_false() {
     check(Preemptions(4), [None, Some(true)], || {
         let ((tx, mut rx), news) = (full_to_host(), Rc::new(AtomicU64::new(0)));
-        let other = spawn(move || [(); 2].map(|()| producer_is_handled(tx, 2)));
+        let other = spawn(move || [(); 3].map(|()| producer_is_handled(tx, 2)));
         let heard = Rc::clone(&news);
         // Acquire: pairs with the store below.
         let asker = spawn(move || (heard.load(Acquire) == 1).then(|| producer_is_handled(tx, 1)));
         rx.pop().unwrap();
         // Release: pairs with the load above.
         news.store(1, Release);
-        assert_eq!(other.join(), [false; 2]);
+        assert_eq!(other.join(), [false; 3]);
         asker.join()
     });
 }
