@@ -14,8 +14,8 @@ WAVEQUEUE_DEVICE void use(Lease<u64> lease, const Call& call) {
   *lease = holders + 1;
   call.record.values[0] = holders;
   call.record.values[1] = lease.base();
-  // The members of a group give up their cells at different times.
-  if (platform::lane_id() & 2) lease.release();
+  // In every other workgroup, the members of a group give up their cells at different times.
+  if (platform::workgroup_id() & 1 && platform::lane_id() & 2) lease.release();
   dawdle();
 }
 
