@@ -33,10 +33,10 @@
 //!
 //! A call that can wait comes in three forms: `pop` waits, `try_pop` does not, and `pop_timeout`
 //! waits for a time. Each is refused with a [`Refusal`], and a refused value goes back to its caller
-//! in a [`PushError`]. Waiters spin briefly and then sleep.
+//! in a [`PushError`]. Waiters spin briefly and then sleep, which [`Consumer::set_spin`] changes.
 //!
 //! The queue is not lock-free: a thread that is descheduled in the middle of a call holds up its own
-//! end of the queue.
+//! end of the queue. Even a `try_` call waits for it, and sleeps so that it can finish.
 //!
 //! # Checking your own code
 //!

@@ -1,11 +1,11 @@
-//! The ticket lock between real threads. Its order is checked under loom.
+//! The ticket lock between real threads. `tests/loom/order.rs` checks its order.
 
 use std::thread;
 use std::time::Duration;
 use wavequeue::TicketLock;
 
 #[test]
-fn excludes_across_several_wraps_of_its_counters() {
+fn excludes_a_busy_thread() {
     let lock = TicketLock::new(0);
     thread::scope(|s| {
         (0..2).for_each(|_| _ = s.spawn(|| (0..70_000).for_each(|_| *lock.lock() += 1)))

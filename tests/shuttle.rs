@@ -6,6 +6,8 @@ use shuttle::{Config, Runner, thread};
 use std::time::Duration;
 use wavequeue::{Consumer, Mask, Producer, Refusal};
 
+const MOMENT: Duration = Duration::from_millis(10);
+
 /// Returns the items that were accepted.
 fn produce(id: u8, tx: &Producer<u8>) -> Vec<u8> {
     let offer = |round: u8| {
@@ -13,9 +15,7 @@ fn produce(id: u8, tx: &Producer<u8>) -> Vec<u8> {
         let accepted = match (id + round) % 4 {
             0 => tx.push(items[0]).map_or(0, |_| 1),
             1 => tx.push_wave(Mask::first(2), &items).map_or(0, |_| 2),
-            2 => tx
-                .push_slice_timeout(&items, Duration::ZERO)
-                .map_or_else(|error| error.pushed(), |_| 2),
+            2 => tx.push_slice_timeout(&items, MOMENT).map_or_else(|error| error.pushed(), |_| 2),
             _ => tx.try_push(items[0]).map_or(0, |_| 1),
         };
         items.into_iter().take(accepted)
@@ -29,7 +29,7 @@ fn consume(id: u8, rx: &Consumer<u8>) -> Vec<u8> {
         let result = match round % 4 {
             0 => rx.pop().map(|item| got.push(item)),
             1 => rx.read(2).map(|batch| got.extend(&batch)),
-            2 => rx.pop_timeout(Duration::ZERO).map(|item| got.push(item)),
+            2 => rx.pop_timeout(MOMENT).map(|item| got.push(item)),
             _ => rx.try_pop().map(|item| got.push(item)),
         };
         if result == Err(Refusal::Closed) {

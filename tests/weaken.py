@@ -34,7 +34,7 @@ class Models:
     filters: tuple[str, ...]
 
 
-QUEUE = ("::sleep_on_", "_never_false", "_dropped", "read_in_place", "contend_for", "timeout_races", "lock::", "close_")
+QUEUE = ("::sleep_on_", "_never_false", "_dropped", "read_in_place", "contend_for", "timeout_races", "lock::", "close_", "racing_push", "two_items")
 
 STREAMS = ("stream_waits", "stream_relaxed", "stream_to_device", "host_reader::", "stream::")
 
@@ -109,13 +109,17 @@ def faults() -> Iterator[Mutant]:
     yield fault("no barrier after a broadcast", "src/wave/cell.rs", r"if !state\.unread\.is_empty\(\)", "if false", "spares_an_unread")
     yield fault(
         "publishing before writing",
-        "src/queue/producer.rs",
-        r"unsafe \{ slots\.put\(reservation\.slot, (.*?)\) \};\s*match reservation\.publish\(1\)",
-        r"let (slot, early) = (reservation.slot, reservation.publish(1)); unsafe { slots.put(slot, \1) }; match early",
+        "src/queue/handle.rs",
+        r"(mover\(slots, hold\.run\);)(.*?)(Ok\(hold\.run\))",
+        r"\2 \1 \3",
         "sleep_on_empty",
     )
-    yield fault("a pool buffer read after its return", "src/pool.rs", r"store\(leases as u32", "store(1", "partial_wave")
-    yield fault("a lost wakeup", "src/queue/end.rs", r"\{ old \| WATCHED \}(.*?)seen: old \| WATCHED", r"{ old }\1seen: old", "sleep_on_full")
+    yield fault("a pool buffer read after its return", "src/pool.rs", r"store\(mask\.count\(\) as u32", "store(1", "partial_wave")
+    yield fault("a flag written under a brief holder", "src/lock/word.rs", r"Some\(Holder::BRIEF\)", "Some(Holder::MAX)", "sleep_on_empty")
+    yield fault("two waiters swapped", "src/lock/line.rs", r"self\.join\(waiter, ticket\)", "self.join(waiter, Ticket(ticket.0 ^ 1))", "order::lock")
+    yield fault("`ticketed` made `bounded`", "src/queue/mod.rs", r"\[Order::Ticketed; 2\]", "[Order::Barging; 2]", "order::pops")
+    yield fault("a call both served and unlinked", "src/queue/threads.rs", r"line\.status\(me\) == Status::Done", "false", "being_served")
+    yield fault("a wakeup that is not passed on", "src/queue/processes.rs", r"Sleepers::QUEUED, 1", "Sleepers::HEIR, 1", "two_sleepers_on_the_lock")
     yield fault("loom's blind spot left open", "src/sync/loom/atomic.rs", r"has_loaded && reader != me", "false", "blind_spot")
 
 

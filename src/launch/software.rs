@@ -4,9 +4,8 @@
 //! first panic, which is recorded before any wave is cancelled.
 
 use super::{ArgError, Args, Grid, Params, Wave, workgroup};
-use crate::sync::{AtomicU64, Cancel};
+use crate::sync::{AtomicU64, Cancel, Mutex, lock};
 use crate::{Consumer, Refusal};
-use parking_lot::Mutex;
 use std::any::Any;
 use std::num::NonZero;
 use std::panic::{self, AssertUnwindSafe};
@@ -121,7 +120,7 @@ impl Launch {
 
     pub(super) fn catch(&self, work: impl FnOnce()) {
         if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(work)) {
-            self.panic.lock().get_or_insert(payload);
+            lock(&self.panic).get_or_insert(payload);
             self.cancel.raise();
         }
     }
@@ -155,7 +154,7 @@ impl Event {
     /// The payload of the kernel's first panic, as from [`JoinHandle::join`].
     pub fn wait(self) -> thread::Result<()> {
         self.workers.into_iter().try_for_each(JoinHandle::join)?;
-        self.launch.panic.lock().take().map_or(Ok(()), Err)
+        lock(&self.launch.panic).take().map_or(Ok(()), Err)
     }
 }
 

@@ -64,7 +64,7 @@ impl Holder {
     pub(crate) const THREAD: Self = Self(1);
     /// A thread that found no flag set, and only moves one small item.
     pub(crate) const BRIEF: Self = Self(2);
-    #[cfg_attr(not(feature = "shm"), allow(dead_code, reason = "for segments"))]
+    #[cfg_attr(any(loom, not(feature = "shm")), allow(dead_code, reason = "for segments"))]
     pub(crate) const MAX: Self = Self(HOLDER as u16);
 }
 

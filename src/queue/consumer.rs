@@ -15,7 +15,7 @@ const SIDE: Side = Side::Consumer;
 /// The end of a queue that items come out at. Clone it, or share it by reference.
 ///
 /// Each call comes in three forms. The plain one waits, `try_` waits only for a call in progress at
-/// this end, and `_timeout` waits that long at most and then tries once more. They fail with
+/// this end, and `_timeout` waits that long, or for such a call if that is longer. They fail with
 /// [`Refusal::Closed`] only once a closed queue has been drained. Dropping the last consumer closes
 /// the queue, and drops the items that are left in it.
 ///

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `try_` | it waits only for calls in progress |
 //! | plain | it spins as a newcomer, and then sleeps: see `threads` and `processes` |
-//! | `_timeout` | the same, and it ends with one `try_` call |
+//! | `_timeout` | the same, until its time is up and a `try_` call would fail too |
 
 use super::end::Side;
 use super::processes::{GRACE, Processes};
@@ -101,7 +101,7 @@ impl Core {
             wait.iter_mut().for_each(Wait::pause);
             is_stuck = match &self.waiting {
                 Waiting::Threads(threads) => {
-                    wait.get_or_insert_with(|| Wait::new(Patience::None, Duration::ZERO));
+                    wait.get_or_insert_with(Wait::for_calls_in_progress);
                     threads.unblock(ring, side)
                 }
                 Waiting::Processes(processes) => {
@@ -147,18 +147,27 @@ impl Core {
             if let Some(hold) = self.spin_for_turn(demand, obstacle, wait)? {
                 return Ok(Turn::Holding(hold));
             }
-            match &self.waiting {
-                Waiting::Threads(threads) => threads.wait_in_line(&self.ring, demand, mover, wait),
-                Waiting::Processes(processes) => {
-                    processes.wait_for_turn(&self.ring, demand, wait).map(Turn::Holding)
+            let locked = match (&self.waiting, wait.verdict()) {
+                (Waiting::Threads(_), Err(refusal)) => Err(refusal),
+                (Waiting::Threads(threads), Ok(())) => {
+                    return threads.wait_in_line(&self.ring, demand, mover, wait);
                 }
-            }
+                (Waiting::Processes(processes), _) => {
+                    processes.wait_for_turn(&self.ring, demand, wait)
+                }
+            };
+            locked.or_else(|refusal| self.try_at_last(demand, refusal)).map(Turn::Holding)
         });
         self.ring.end(demand.side).waits.fetch_add(1, Relaxed);
-        if !matches!(turn, Err(Refusal::TimedOut)) {
-            return turn;
+        turn
+    }
+
+    /// A call whose time has run out must not fail where a `try_` call would succeed.
+    fn try_at_last(&self, demand: Demand, refusal: Refusal) -> Result<Hold, Refusal> {
+        if refusal != Refusal::TimedOut {
+            return Err(refusal);
         }
-        self.try_lock(demand).map(Turn::Holding).map_err(|refusal| match refusal {
+        self.try_lock(demand).map_err(|refusal| match refusal {
             Refusal::Full | Refusal::Empty | Refusal::Busy => Refusal::TimedOut,
             refusal => refusal,
         })
@@ -237,7 +246,7 @@ impl Core {
     /// Closes the producers' end, which is what counts, and then the other. `deserted` is the side
     /// that has dropped its last handle, if that is the cause.
     pub(super) fn close(&self, deserted: Option<Side>) {
-        let mut wait = Wait::new(Patience::None, Duration::ZERO);
+        let mut wait = Wait::for_calls_in_progress();
         for side in Side::BOTH {
             let flags = match deserted == Some(side) {
                 true => Flags::CLOSED | Flags::DESERTED,

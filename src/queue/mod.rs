@@ -11,8 +11,10 @@ mod handle;
 mod iter;
 mod lanes;
 mod pace;
+#[cfg_attr(not(feature = "shm"), allow(dead_code, reason = "for segments"))]
 mod peers;
 mod position;
+#[cfg_attr(not(feature = "shm"), allow(dead_code, reason = "for segments"))]
 mod processes;
 mod producer;
 mod ring;

@@ -20,7 +20,7 @@ const LEAST_DRAW: Duration = Duration::from_millis(1);
 /// The end of a queue that items go in at. Clone it, or share it by reference.
 ///
 /// Each call comes in three forms. The plain one waits, `try_` waits only for a call in progress at
-/// this end, and `_timeout` waits that long at most and then tries once more. All fail with [`Refusal::Closed`] once the queue is closed, and give back whatever
+/// this end, and `_timeout` waits that long, or for such a call if that is longer. All fail with [`Refusal::Closed`] once the queue is closed, and give back whatever
 /// did not go in; a push of nothing always succeeds. Dropping the last producer closes the queue.
 ///
 /// ```

@@ -118,20 +118,29 @@ impl Threads {
         if self.is_strict(demand) {
             line.make_strict(me);
         }
+        let mut overtime = None;
         loop {
             let status = self.advance(ring, side, line, Visitor::Own(Some(me)));
-            if status == Status::Done {
-                break;
-            } else if let Err(refusal) = wait.verdict() {
-                // A call is either unlinked or served, never both.
-                line = self.line(side);
-                if !line.leave(me) {
-                    break;
+            match wait.verdict() {
+                _ if status == Status::Done => break,
+                Ok(()) => sleep(me, status, wait),
+                Err(refusal) => {
+                    line = self.line(side);
+                    // A call is either unlinked or served, never both.
+                    if line.status(me) == Status::Done {
+                        break;
+                    } else if refusal != Refusal::TimedOut || is_stuck(ring, demand, &line) {
+                        line.leave(me);
+                        self.advance(ring, side, line, Visitor::Own(None));
+                        return Err(refusal);
+                    }
+                    // Only calls in progress are ahead, and even a `try_` call waits for those.
+                    line.make_strict(me);
+                    drop(line);
+                    overtime.iter_mut().for_each(Wait::pause);
+                    overtime.get_or_insert_with(Wait::for_calls_in_progress);
                 }
-                self.advance(ring, side, line, Visitor::Own(None));
-                return Err(refusal);
             }
-            sleep(me, status, wait);
             line = self.line(side);
             if !line.rearm(me) {
                 break;
@@ -150,9 +159,7 @@ impl Threads {
             return own.has(Flags::CLAIMED);
         }
         self.advance(ring, side, self.line(side), Visitor::Own(None));
-        self.line(side).front().is_some_and(|call| {
-            call.demand.is_wave() && matches!(ring.look(call.demand), Err(Obstacle::Short(_)))
-        })
+        has_waiting_wave(ring, &self.line(side))
     }
 
     /// Tells those who waited for a release at `side`.
@@ -258,6 +265,19 @@ impl Threads {
         }
         status
     }
+}
+
+/// Whether a call in `line` waits for more than calls in progress.
+fn is_stuck(ring: &Ring, demand: Demand, line: &LineGuard<'_, Call>) -> bool {
+    match ring.look(demand) {
+        Ok(offer) => offer.own.has(Flags::CLAIMED) || has_waiting_wave(ring, line),
+        Err(obstacle) => matches!(obstacle, Obstacle::Short(_)),
+    }
+}
+
+fn has_waiting_wave(ring: &Ring, line: &LineGuard<'_, Call>) -> bool {
+    let is_short = |demand| matches!(ring.look(demand), Err(Obstacle::Short(_)));
+    line.front().is_some_and(|call| call.demand.is_wave() && is_short(call.demand))
 }
 
 /// Carries out a call for its owner. Sets `has_watchers` if the opposite end must be told.

@@ -43,8 +43,7 @@ pub(crate) struct Wait {
 }
 
 impl Wait {
-    /// Starts the clock of a wait that spins for `spin` before it sleeps. A `try_` call waits only
-    /// for calls in progress, and that has no timeout.
+    /// Starts the clock of a wait that spins for `spin` before it sleeps.
     pub(crate) fn new(patience: Patience, spin: Duration) -> Self {
         Self {
             start: backend::now(),
@@ -58,6 +57,11 @@ impl Wait {
             backoffs: 0,
             naps: 0,
         }
+    }
+
+    /// A wait for other threads to finish calls that they have begun. Nothing ends it early.
+    pub(crate) fn for_calls_in_progress() -> Self {
+        Self::new(Patience::Unfailing, Duration::ZERO)
     }
 
     pub(crate) fn elapsed(&self) -> Duration {
@@ -140,7 +144,7 @@ impl Wait {
         if self.is_cancellable && Cancel::current().is_some() {
             self.is_round_due();
             self.sleep(|alarm| backend::park(Some(alarm.at)));
-        } else {
+        } else if self.verdict().is_ok() {
             backend::park(self.deadline());
             self.wake_up();
         }
@@ -148,9 +152,11 @@ impl Wait {
 
     /// Sleeps by `sleep`, until the deadline or the next round at the latest.
     pub(crate) fn sleep(&mut self, sleep: impl FnOnce(Alarm)) {
-        let at = self.start + self.next_round.min(self.timeout);
-        sleep(Alarm { at, is_timed: self.deadline().is_some() });
-        self.wake_up();
+        if self.verdict().is_ok() {
+            let at = self.start + self.next_round.min(self.timeout);
+            sleep(Alarm { at, is_timed: self.deadline().is_some() });
+            self.wake_up();
+        }
     }
 
     fn wake_up(&mut self) {

@@ -45,9 +45,6 @@ pub fn explore<O: Ord + Send + 'static>(
         Depth::Unbounded => None,
         Depth::Preemptions(bound) => Some(bound),
     };
-    if let Ok(b) = std::env::var("B") {
-        builder.preemption_bound = Some(b.parse().unwrap());
-    }
     let (seen, start) = (Arc::new(Mutex::new((BTreeSet::new(), 0u64))), Instant::now());
     let record = Arc::clone(&seen);
     builder.check(move || {

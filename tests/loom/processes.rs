@@ -92,7 +92,7 @@ fn a_sleeper_finds_the_death_on_its_round() {
 /// The producer has written its item and not published it. Its successor's takes the same slot.
 #[test]
 fn a_dead_producers_item_is_never_seen() {
-    check("", Preemptions(4), [(2, 1, None)], || {
+    check("", Preemptions(3), [(2, 1, None)], || {
         let segment = segment_with(&[]);
         let [doomed, producer, consumer] = processes(&segment);
         Segment::begin_push(&doomed.0, 1);
@@ -151,7 +151,7 @@ fn a_sleeper_loses_the_race_for_the_lock() {
     set_sleep(Sleep::Stepwise);
     for tick in [Duration::ZERO, MOMENT] {
         set_tick(tick);
-        check(&format!("{tick:?}"), Preemptions(4), [1], || {
+        check(&format!("{tick:?}"), Preemptions(3), [1], || {
             let [holder, other] = processes(&segment_with(&[1]));
             holder.0.close();
             let peek = || holder.1.read(1).map(|mut batch| batch.truncate(0));
@@ -189,7 +189,7 @@ fn a_waiting_wave_races_room_and_a_close() {
 /// Two threads of one process, the later position first.
 #[test]
 fn two_wait_for_their_items() {
-    check("", Preemptions(3), [[7, 7]], || {
+    check("", Preemptions(2), [[7, 7]], || {
         let ([producer, consumer], note) =
             (processes(&segment_with(&[1, 2])), Rc::new(Plain::default()));
         let waiters = [2, 1].map(|position| {

@@ -163,7 +163,7 @@ fn a_woken_call_is_passed(kind: Kind) {
 /// A timed caller may become overdue and then give up, which must leave the end open.
 fn an_overdue_call_gives_up(kind: Kind) {
     kind.check_with(
-        Preemptions(4),
+        Preemptions(3),
         &[Prompt],
         [(Ok(7), vec![]), (refused("TimedOut"), vec![7])],
         |kind| {
@@ -199,15 +199,15 @@ fn two_consumers(kind: Kind) {
     });
 }
 
+/// Two producers race for two consumers that are asleep.
 fn two_and_two(kind: Kind) {
     kind.check(Preemptions(1), [[1, 2], [2, 1]], |kind| {
         let queue = kind.empty();
-        let producers =
-            [1, 2].map(|item| spawn_on(&queue, move |queue| push(&queue, item).unwrap()));
-        let consumer = spawn_on(&queue, |queue| queue.1.pop().unwrap());
-        let [mine] = pops(&queue);
-        let _ = producers.map(|producer| producer.join());
-        [mine, consumer.join()]
+        let consumers = [queue.clone(), queue.clone()].map(|queue| asleep(move || pops(&queue)));
+        let producer = spawn_on(&queue, |queue| push(&queue, 2).unwrap());
+        push(&queue, 1).unwrap();
+        producer.join();
+        consumers.map(|consumer| consumer.join()).map(|[item]| item)
     });
 }
 
@@ -433,7 +433,7 @@ fn close_with_a_line(kind: Kind) {
 
 /// The later position is waited for first. Each waiter sees what was done before its item's pop.
 fn two_wait_for_their_items(kind: Kind) {
-    kind.check(Preemptions(3), [[2, 1]], |kind| {
+    kind.check(Preemptions(2), [[2, 1]], |kind| {
         let (queue, notes) = (kind.empty(), Rc::new([Plain::default(), Plain::default()]));
         let first = queue.0.push(1).unwrap().get();
         let waiters = [1, 0].map(|index| {

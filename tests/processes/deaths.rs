@@ -42,7 +42,7 @@ fn every_form_of_push_gets_past_a_dead_producer() {
     for timeout in [None, Some(Duration::ZERO), Some(PATIENCE)] {
         let (name, segment) = queue(&[1, 2, 3, 4]);
         let (tx, rx) = (segment.producer().unwrap(), segment.consumer().unwrap());
-        holding(Role::Push, &name, &segment, PRODUCERS).kill();
+        holding(Role::PushWave, &name, &segment, PRODUCERS).kill();
         assert_eq!(rx.pop(), Ok(1));
         promptly(|| timeout.map_or_else(|| tx.try_push(5), |timeout| tx.push_timeout(5, timeout)))
             .unwrap();
@@ -54,11 +54,11 @@ fn every_form_of_push_gets_past_a_dead_producer() {
 fn a_consumer_that_is_already_asleep_gets_past_a_dead_one() {
     let (name, segment) = queue(&[]);
     let (tx, rx) = (segment.producer().unwrap(), segment.consumer().unwrap());
-    let child = holding(Role::Pop, &name, &segment, CONSUMERS);
+    let child = holding(Role::PopWave, &name, &segment, CONSUMERS);
     let sleeper = thread::spawn(move || rx.pop());
+    tx.push(7).unwrap();
     eventually(|| word_at(&segment, CONSUMERS) >> 10 & 1 == 1);
     child.kill();
-    tx.push(7).unwrap();
     assert_eq!(promptly(|| sleeper.join().unwrap()), Ok(7));
 }
 
@@ -126,7 +126,7 @@ fn a_stopped_holder_is_not_taken_for_dead() {
     let (name, segment) = queue(&[1, 2, 3, 4]);
     let segment = segment.fail_when_deserted();
     let rx = segment.consumer().unwrap();
-    let child = holding(Role::Push, &name, &segment, PRODUCERS);
+    let child = holding(Role::PushWave, &name, &segment, PRODUCERS);
     child.stop();
     assert!(rx.try_iter().eq(1..=4));
     assert_eq!(rx.pop_timeout(SEVERAL_ROUNDS), Err(Refusal::TimedOut));
@@ -136,7 +136,7 @@ fn a_stopped_holder_is_not_taken_for_dead() {
     assert_eq!(tx.push_timeout(5, SEVERAL_ROUNDS).unwrap_err().refusal(), Refusal::TimedOut);
     child.signal(libc::SIGCONT);
     tx.push(5).unwrap();
-    assert!(rx.try_iter().eq([99, 5]));
+    assert!(rx.try_iter().eq([99, 99, 5]));
 }
 
 #[test]

@@ -5,6 +5,7 @@
 
 use crate::peer::{Name, Peer, Role, eventually, promptly, ready};
 use memmap2::MmapRaw;
+use std::fs::File;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 use std::{array, env, thread};
@@ -70,15 +71,19 @@ pub fn audit(name: &str, map: &MmapRaw) {
     }
 }
 
-/// `WAVEQUEUE_KILLS` sets the number of kills.
 #[test]
 fn random_kills_lose_nothing() {
+    kill_at_random(|role, name, file| Peer::start_with(role, name, file));
+}
+
+/// `WAVEQUEUE_KILLS` sets the number of kills.
+pub fn kill_at_random(mut start: impl FnMut(Role, &str, &File) -> Peer) {
     let kills: usize = env::var("WAVEQUEUE_KILLS").map_or(24, |kills| kills.parse().unwrap());
     let (name, file) = (Name::new(), tempfile::tempfile().unwrap());
     file.set_len(size_of::<Ledger>() as u64).unwrap();
     let map = MmapRaw::map_raw(&file).unwrap();
     let (ledger, segment) = (ledger(&map), Segment::<Item>::create(&name, CAPACITY).unwrap());
-    let start = |role| Peer::start_with(role, &name, &file);
+    let mut start = |role| start(role, &name, &file);
     // More than the queue holds has come through, so both ends have moved.
     let await_progress = || {
         let (since, before) = (Instant::now(), ledger.delivered.load(SeqCst));

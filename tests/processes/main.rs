@@ -8,7 +8,9 @@ mod format;
 mod kills;
 mod memory;
 mod peer;
+mod releases;
 mod segments;
+mod stalls;
 
 use peer::{Name, Peer, Role};
 use wavequeue::shm::Segment;

@@ -8,6 +8,7 @@ use std::ops::Deref;
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::process::{self, Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -39,6 +40,11 @@ pub enum Role {
     Push,
     /// Pops an item, waiting for it if need be, and stays.
     Pop,
+    /// The same two for a wave of two, which keeps its end locked while it waits.
+    PushWave,
+    PopWave,
+    /// See `stalls`.
+    Fork,
     /// Holds a batch of up to three items, and stays.
     HoldBatch,
     /// Dies of a fault halfway through copying a slice in.
@@ -50,9 +56,22 @@ pub enum Role {
     Audit,
 }
 
-const ROLES: [Role; 9] = {
+const ROLES: [Role; 12] = {
     use Role::*;
-    [Count, CountByDescriptor, Push, Pop, HoldBatch, FaultInPush, Double, Write, Audit]
+    [
+        Count,
+        CountByDescriptor,
+        Push,
+        Pop,
+        PushWave,
+        PopWave,
+        Fork,
+        HoldBatch,
+        FaultInPush,
+        Double,
+        Write,
+        Audit,
+    ]
 };
 
 /// In a child, plays its role and exits.
@@ -66,6 +85,7 @@ pub fn play_if_child() {
     let (role, name) = part.split_once(' ').unwrap();
     let input = || stdin().as_fd().try_clone_to_owned().unwrap();
     let named = || Segment::<u64>::open(name).unwrap();
+    let pair = Mask::first(2);
     let count = |segment: Segment<u64>| {
         ready(segment.producer().unwrap()).push_iter(0..COUNT).unwrap();
     };
@@ -74,6 +94,13 @@ pub fn play_if_child() {
         Role::CountByDescriptor => count(Segment::from_fd(input()).unwrap()),
         Role::Push => stay(ready(named().producer().unwrap()).push(99).unwrap()),
         Role::Pop => stay(ready(named().consumer().unwrap()).pop().unwrap()),
+        Role::PushWave => {
+            stay(ready(named().producer().unwrap()).push_wave(pair, &[99; 2]).unwrap())
+        }
+        Role::PopWave => {
+            stay(ready(named().consumer().unwrap()).pop_wave(pair, &mut [0; 2]).unwrap())
+        }
+        Role::Fork => ready(crate::stalls::fork_beside_sleepers)(),
         Role::HoldBatch => stay(ready(named().consumer().unwrap().read(3).unwrap())),
         Role::FaultInPush => {
             let file = tempfile::tempfile().unwrap();
@@ -81,7 +108,7 @@ pub fn play_if_child() {
             // SAFETY: the file is ours alone. The second item lies beyond its end, to raise SIGBUS.
             let items = unsafe { MmapOptions::new().len(2 << 16).map(&file) }.unwrap();
             let tx = ready(Segment::<Large>::open(name).unwrap().producer().unwrap());
-            tx.push_wave(Mask::first(2), bytemuck::cast_slice(&items)).unwrap();
+            tx.push_wave(pair, bytemuck::cast_slice(&items)).unwrap();
         }
         Role::Double => {
             let tx = Segment::<u64>::from_fd(input()).unwrap().producer().unwrap();
@@ -116,16 +143,21 @@ pub struct Peer(Child);
 impl Peer {
     /// Returns once the child is attached.
     pub fn start(role: Role, name: &str) -> Self {
-        Self::spawn(role, name, Stdio::null())
+        Self::spawn(env::current_exe().unwrap(), role, name, Stdio::null())
     }
 
     /// Like [`start`](Self::start), with `file` as the child's standard input.
     pub fn start_with(role: Role, name: &str, file: impl AsFd) -> Self {
-        Self::spawn(role, name, file.as_fd().try_clone_to_owned().unwrap().into())
+        Self::start_program(env::current_exe().unwrap(), role, name, file)
     }
 
-    fn spawn(role: Role, name: &str, input: Stdio) -> Self {
-        let child = Command::new(env::current_exe().unwrap())
+    /// Like [`start_with`](Self::start_with), for another build of these tests.
+    pub fn start_program(program: PathBuf, role: Role, name: &str, file: impl AsFd) -> Self {
+        Self::spawn(program, role, name, file.as_fd().try_clone_to_owned().unwrap().into())
+    }
+
+    fn spawn(program: PathBuf, role: Role, name: &str, input: Stdio) -> Self {
+        let child = Command::new(program)
             .args(["--exact", "a_child_shares_the_queue", "--nocapture"])
             .env("WAVEQUEUE_TEST_ROLE", format!("{role:?} {name}"))
             .stdin(input)

@@ -86,3 +86,16 @@ fn an_iterator_may_use_the_queue() {
         assert!(rx.try_iter().eq([9, 9, 0, 1]));
     }
 }
+
+#[test]
+fn unread_items_go_with_the_last_consumer() {
+    for (tx, rx) in both(1) {
+        let (reply_to, replies) = wavequeue::bounded::<u8>(1);
+        let position = tx.push(reply_to).unwrap();
+        drop(rx.clone());
+        assert_eq!(replies.try_pop(), Err(Refusal::Empty));
+        drop(rx);
+        assert_eq!(replies.pop(), Err(Refusal::Closed));
+        assert_eq!(tx.wait_handled(position), Err(Refusal::Deserted));
+    }
+}

@@ -53,7 +53,7 @@ fn a_producer_paused_in_mid_push_holds_up_no_consumer() {
         let (pause, paused) = std::sync::mpsc::channel::<()>();
         thread::scope(|s| {
             tx.push_slice(&[1, 2]).unwrap();
-            // One waits for room with the end locked, and the other inside its iterator.
+            // One waits for room as a wave, and the other inside its iterator.
             s.spawn(|| tx.push_wave(Mask::first(4), &[3; 4]).unwrap());
             s.spawn(|| tx.push_iter(paused.into_iter().map(|()| 0)).unwrap());
             settle();

@@ -13,10 +13,9 @@ use super::mode::is_over;
 use super::wait::{self, Sleeper};
 use loom::sync::atomic::AtomicU64 as Raw;
 use loom::thread::{self, ThreadId};
-use parking_lot::Mutex;
 use std::mem::replace;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{self, Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
 
 /// A handle to one modelled word. Its clones are the same word.
 #[derive(Clone, Debug)]
@@ -68,7 +67,7 @@ impl AtomicU64 {
     }
 
     pub(super) fn books<R>(&self, f: impl FnOnce(&mut Books) -> R) -> R {
-        f(&mut self.0.books.lock())
+        f(&mut self.0.books.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     pub fn load(&self, order: Ordering) -> u64 {

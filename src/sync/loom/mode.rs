@@ -10,8 +10,8 @@ pub enum Sleep {
     /// Falling asleep is part of the step that announced it, and a wakeup part of the step that
     /// caused it. This leaves out only sleeps that end early, and is the default.
     Prompt,
-    /// Falling asleep and waking another are steps of their own, and a timed sleep finds its time
-    /// up even if it was woken.
+    /// On a futex, falling asleep and waking another are steps of their own. Any timed sleep finds its
+    /// time up even if it was woken.
     Stepwise,
     /// Every sleep ends for no reason, and nobody unparks anybody. For two threads at most.
     Spurious,

@@ -1,0 +1,159 @@
+//! A thread or a process stops running at a bad moment, or is left behind by a `fork`.
+
+use crate::peer::{CONSUMERS, Name, PATIENCE, PRODUCERS, Peer, Role, eventually, holder, word_at};
+use nix::libc;
+use std::os::unix::thread::JoinHandleExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{fs, thread};
+use wavequeue::shm::Segment;
+use wavequeue::{Consumer, Producer, Refusal};
+
+const WATCHED: u64 = 1 << 13;
+
+/// A child that was stopped while it slept in `role`, waiting for the end at `offset` to move.
+fn stopped_sleeper(role: Role, name: &Name, segment: &Segment<u64>, offset: u64) -> Peer {
+    let child = Peer::start(role, name);
+    eventually(|| word_at(segment, offset) & WATCHED != 0);
+    child.stop();
+    child
+}
+
+#[test]
+fn a_stopped_sleeper_holds_up_nobody() {
+    let name = Name::new();
+    let segment = Segment::create(&name, 3).unwrap();
+    let (tx, rx) = (segment.producer().unwrap(), segment.consumer().unwrap());
+    let _consumer = stopped_sleeper(Role::Pop, &name, &segment, PRODUCERS);
+    tx.push_slice(&[1, 2, 3]).unwrap();
+    let _producer = stopped_sleeper(Role::Push, &name, &segment, CONSUMERS);
+    assert_eq!([rx.try_pop(), rx.pop_timeout(Duration::ZERO), rx.pop()], [1, 2, 3].map(Ok));
+    tx.try_push(4).unwrap();
+}
+
+#[test]
+fn a_close_reaches_those_behind_a_stopped_process() {
+    for (role, items, waits_for) in [
+        (Role::Pop, 0, PRODUCERS),
+        (Role::PopWave, 0, PRODUCERS),
+        (Role::Push, 2, CONSUMERS),
+        (Role::PushWave, 1, CONSUMERS),
+    ] {
+        let name = Name::new();
+        let segment = Segment::create(&name, 2).unwrap();
+        let (tx, rx) = (segment.producer().unwrap(), segment.consumer().unwrap());
+        tx.push_iter(0..items).unwrap();
+        let _child = stopped_sleeper(role, &name, &segment, waits_for);
+        let is_wave = matches!(role, Role::PopWave | Role::PushWave);
+        assert_eq!(holder(&segment, PRODUCERS) + holder(&segment, CONSUMERS) != 0, is_wave);
+        thread::scope(|s| {
+            let behind = s.spawn(|| match waits_for {
+                PRODUCERS => rx.pop().unwrap_err(),
+                _ => tx.push(9).unwrap_err().refusal(),
+            });
+            thread::sleep(Duration::from_millis(20));
+            rx.close();
+            assert_eq!(behind.join().unwrap(), Refusal::Closed);
+        });
+    }
+}
+
+/// A signal handler stands in for a preemption. A caller that spun would keep a holder of lower
+/// priority from ever finishing.
+#[test]
+fn a_try_call_sleeps_behind_a_thread_that_is_not_running() {
+    static IS_STALLED: AtomicBool = AtomicBool::new(false);
+    extern "C" fn stall(_: libc::c_int) {
+        IS_STALLED.store(true, SeqCst);
+        while IS_STALLED.load(SeqCst) {
+            thread::sleep(Duration::from_micros(100));
+        }
+    }
+    // SAFETY: the handler only uses an atomic and sleeps.
+    unsafe { libc::signal(libc::SIGUSR2, stall as *const () as libc::sighandler_t) };
+    let segment = Segment::anonymous(1 << 30).unwrap();
+    let shared = (segment.producer().unwrap(), segment.consumer().unwrap());
+    let queues = [wavequeue::bounded(1 << 30), wavequeue::ticketed(1 << 30), shared];
+    for (kind, (tx, rx)) in queues.into_iter().enumerate() {
+        let theirs = tx.clone();
+        let busy = thread::spawn(move || while theirs.push(()).is_ok() {});
+        eventually(|| {
+            // SAFETY: the thread has not been joined.
+            unsafe { libc::pthread_kill(busy.as_pthread_t(), libc::SIGUSR2) };
+            eventually(|| IS_STALLED.load(SeqCst));
+            // The other end goes on, and its timeouts hold.
+            while rx.try_read(usize::MAX).is_ok() {}
+            assert_eq!(rx.pop_timeout(Duration::from_millis(1)), Err(Refusal::TimedOut));
+            let (has_slept, pushed) = thread::scope(|s| {
+                let (tell, told) = mpsc::channel();
+                let tx = &tx;
+                let call = s.spawn(move || {
+                    tell.send(fs::canonicalize("/proc/thread-self/status").unwrap()).unwrap();
+                    tx.try_push(()).map_err(|error| error.refusal())
+                });
+                let status = told.recv().unwrap();
+                let is_asleep =
+                    || fs::read_to_string(&status).is_ok_and(|s| s.contains("State:\tS"));
+                eventually(|| call.is_finished() || is_asleep());
+                let has_slept = !call.is_finished();
+                IS_STALLED.store(false, SeqCst);
+                (has_slept, call.join().unwrap())
+            });
+            assert!(pushed.is_ok() || kind == 2 && pushed == Err(Refusal::Busy));
+            has_slept
+        });
+        tx.close();
+        busy.join().unwrap();
+    }
+}
+
+/// Runs `work` in a child made by `fork`, which must succeed.
+fn in_a_fork(work: impl FnOnce()) {
+    // SAFETY: glibc lets a forked child allocate and start threads, and it leaves by `_exit`.
+    unsafe {
+        let (child, mut status) = (libc::fork(), -1);
+        if child == 0 {
+            libc::alarm(PATIENCE.as_secs() as u32);
+            libc::_exit(catch_unwind(AssertUnwindSafe(work)).is_err().into());
+        }
+        assert_eq!((libc::waitpid(child, &mut status, 0), status), (child, 0));
+    }
+}
+
+/// Each end sleeps again and again.
+fn exchange((mut tx, mut rx): (Producer<u64>, Consumer<u64>), count: u64) {
+    tx.set_spin(Duration::ZERO);
+    rx.set_spin(Duration::ZERO);
+    thread::scope(|s| {
+        s.spawn(|| (0..count).for_each(|item| _ = tx.push(item).unwrap()));
+        assert!(rx.iter().take(count as usize).eq(0..count));
+    });
+}
+
+/// The role of a child, since forking would keep the seats of other tests alive.
+pub fn fork_beside_sleepers() {
+    let segment = Segment::<u64>::anonymous(1).unwrap();
+    let (tx, rx) = wavequeue::bounded::<u64>(1);
+    let (consumer, producer) = (segment.consumer().unwrap(), segment.producer().unwrap());
+    thread::spawn(move || while tx.push(1).is_ok() {});
+    thread::spawn(move || rx.iter().count());
+    // This thread is at the front of the segment's turnstile in every child.
+    thread::spawn(move || producer.wait_handled(wavequeue::Position::new(1)));
+    eventually(|| word_at(&segment, CONSUMERS) & WATCHED != 0);
+    in_a_fork(|| {
+        let tx = segment.producer().unwrap();
+        let position = tx.push(7).unwrap();
+        thread::spawn(move || (thread::sleep(Duration::from_millis(20)), consumer.pop()));
+        tx.wait_handled(position).unwrap();
+    });
+    for make in [wavequeue::bounded, wavequeue::ticketed].repeat(100) {
+        in_a_fork(|| exchange(make(1), 20));
+    }
+}
+
+#[test]
+fn a_forked_child_waits_for_none_of_its_parents_threads() {
+    Peer::start(Role::Fork, "").finish();
+}
