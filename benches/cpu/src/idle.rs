@@ -90,7 +90,8 @@ pub fn on_busy_cores(work: impl FnOnce() -> Run) -> Run {
         let mut only = CpuSet::new();
         only.set(core);
         sched_setaffinity(None, &only).unwrap();
-        while !is_done.load(Relaxed) {}
+        // No pause: a hypervisor may take one as leave to run something else.
+        while !hint::black_box(is_done.load(Relaxed)) {}
     };
     thread::scope(|s| {
         for core in (0..CpuSet::MAX_CPU).filter(|&core| cores.is_set(core)) {
