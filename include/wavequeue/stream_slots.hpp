@@ -67,23 +67,37 @@ template <class T> struct StreamSlots<T, Relaxed> {
   }
 
 #ifdef WAVEQUEUE_HAS_HOST
+  /// Whether the ticket's item has come. If so, it now lies in its slot.
   static bool receive(const Stamp* stamps, Slot<T>* slots, Laps laps, u64 ticket) {
     const u64* words = &stamps[u64(laps.slot(ticket)) * stamps_each];
-    u64 item[item_words] = {};
-    for (u32 part = 0; part < parts; ++part) {
-      u64 payload = platform::host_load<Order::relaxed>(&words[part]) ^ mark(laps, ticket);
-      if (payload >> part_bits) return false;
-      u32 word = part * part_bits / 64, shift = part * part_bits % 64;
-      item[word] |= payload << shift;
-      if (shift) item[word + 1] = payload >> (64 - shift);
+    auto* bytes = reinterpret_cast<unsigned char*>(&slots[laps.slot(ticket)]);
+    u64 expected = mark(laps, ticket), differences = 0;
+    auto payload = [&](u32 part) {
+      u64 word = part < parts ? platform::host_load<Order::relaxed>(&words[part]) ^ expected : 0;
+      differences |= word >> part_bits;
+      return word;
+    };
+    // Any 8 aligned bytes of the item lie in two parts.
+    auto bytes_from = [&](u32 byte) {
+      u32 part = 8 * byte / part_bits, shift = 8 * byte % part_bits;
+      u64 low = payload(part) >> shift;
+      return low | payload(part + 1) << (part_bits - shift);
+    };
+    constexpr u32 rest = sizeof(T) % 8, whole = sizeof(T) - rest;
+    for (u32 byte = 0; byte != whole; byte += 8) {
+      u64 word = bytes_from(byte);
+      __builtin_memcpy(bytes + byte, &word, 8);
     }
-    __builtin_memcpy(static_cast<void*>(&slots[laps.slot(ticket)]), item, sizeof(T));
-    return true;
+    if constexpr (rest != 0) {
+      u64 word = bytes_from(whole);
+      __builtin_memcpy(bytes + whole, &word, rest);
+    }
+    return !differences;
   }
 #endif
 
  private:
-  /// The words that hold an item's bytes as they are, and one more for its last part to spill into.
+  /// The words that hold an item's bytes as they are, and one more for `part_of` to read beyond them.
   static constexpr u32 item_words = (sizeof(T) + 7) / 8 + 1;
 
   WAVEQUEUE_ANYWHERE static u64 mark(Laps laps, u64 ticket) { return u64(laps.lap(ticket) + 1) << part_bits; }
