@@ -25,6 +25,8 @@
 //! | handle commands in a proxy thread | [`Consumer::read`] and [`Producer::quiet`] |
 //! | move items between processes | `shm::Segment`, with the feature `shm` |
 //! | move items to, from or within a GPU | the `cuda` module, with the feature `cuda`, and [`device_header`] |
+//! | await a queue | [`Producer::push_async`] and [`Consumer::pop_async`] |
+//! | wait for several queues at once | [`Select`] |
 //! | lend buffers to waves | [`Pool`] |
 //! | allocate messages too large for a slot | [`Heap`] |
 //! | run a kernel in software | [`launch`], or [`wave`] for a thread for each lane |
@@ -56,6 +58,7 @@ mod memory;
 pub mod model;
 mod pool;
 mod queue;
+mod select;
 #[cfg(all(feature = "shm", not(all(loom, feature = "loom")), not(wavequeue_shuttle)))]
 pub mod shm;
 #[cfg(any(feature = "cuda", feature = "shm", all(loom, feature = "loom")))]
@@ -70,6 +73,7 @@ pub use lock::{TicketGuard, TicketLock};
 pub use pool::{LaneLease, Lease, Pool};
 pub use queue::{Batch, Consumer, IntoIter, Iter, Position, Producer, Stats, TryIter};
 pub use queue::{bounded, ticketed, try_bounded, try_ticketed};
+pub use select::Select;
 pub use wave::Mask;
 
 #[cfg(doctest)]

@@ -144,6 +144,15 @@ impl<T> Pool<T> {
         self.take_within(mask, Patience::For(timeout))
     }
 
+    /// Like [`take`](Self::take), as a future. It takes its ticket when it is first polled, and holds
+    /// up later calls if its turn comes and it is not polled again.
+    ///
+    /// If it is dropped before it completes, no buffer has been taken.
+    pub async fn take_async(&self, mask: Mask) -> Result<Lease<'_, T>, Refusal> {
+        mask.check_fits(self.width.get())?;
+        Ok(self.lease(self.take.pop_async().await?, 0..mask.count(), false))
+    }
+
     #[inline(always)]
     fn take_within(&self, mask: Mask, patience: Patience) -> Result<Lease<'_, T>, Refusal> {
         let buffer = self.take_buffer(mask, patience)?;

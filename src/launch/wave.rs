@@ -14,8 +14,8 @@ use std::{fmt, mem, slice};
 /// One wave of a launch in software. The kernel runs once for it, and drives all its lanes.
 ///
 /// The waves of a workgroup take turns on one thread, and change over only at an `await`. So a
-/// wave that waits for another of its workgroup must use [`barrier`](Self::barrier), or `try_`
-/// calls with [`yield_now`](Self::yield_now): a blocking call holds up the whole workgroup.
+/// wave that waits for another of its workgroup must use [`barrier`](Self::barrier), or await a call
+/// such as [`pop_async`](crate::Consumer::pop_async): a blocking call holds up the whole workgroup.
 pub struct Wave {
     pub(super) group: Rc<Group>,
     pub(super) index: usize,
@@ -128,7 +128,14 @@ impl Wave {
     /// Lets the other waves of the workgroup run.
     pub async fn yield_now(&self) {
         let mut first = true;
-        poll_fn(|_| if mem::take(&mut first) { Poll::Pending } else { Poll::Ready(()) }).await;
+        poll_fn(|context| {
+            if !mem::take(&mut first) {
+                return Poll::Ready(());
+            }
+            context.waker().wake_by_ref();
+            Poll::Pending
+        })
+        .await;
     }
 }
 

@@ -9,7 +9,26 @@ use crate::Refusal;
 use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::task::{Context, Waker};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::{Context, Wake, Waker};
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+/// How soon a sleeping worker notices a cancelled launch, or a future that calls no waker.
+const LONGEST_SLEEP: Duration = Duration::from_millis(1);
+
+/// The waker of all the waves on one worker.
+struct Signal {
+    thread: Thread,
+    is_woken: AtomicBool,
+}
+
+impl Wake for Signal {
+    fn wake(self: Arc<Self>) {
+        self.is_woken.store(true, Relaxed);
+        self.thread.unpark();
+    }
+}
 
 /// What the waves of a workgroup share.
 pub(super) struct Group {
@@ -33,15 +52,17 @@ pub(super) fn work(launch: &Arc<Launch>, kernel: &impl AsyncFn(&Wave)) {
     let waves: Vec<_> = (masks.enumerate())
         .map(|(index, mask)| Wave { group: group.clone(), index, mask, at_barrier: false.into() })
         .collect();
+    let signal = Arc::new(Signal { thread: thread::current(), is_woken: false.into() });
     while let Some(index) = launch.next_workgroup() {
         group.id.set(grid::coordinates(index, launch.grid.workgroups()));
         group.memory.iter().for_each(|byte| byte.set(0));
-        run(launch, &waves, kernel);
+        run(launch, &waves, kernel, &signal);
     }
 }
 
-fn run(launch: &Launch, waves: &[Wave], kernel: &impl AsyncFn(&Wave)) {
-    let mut context = Context::from_waker(Waker::noop());
+fn run(launch: &Launch, waves: &[Wave], kernel: &impl AsyncFn(&Wave), signal: &Arc<Signal>) {
+    let waker = Waker::from(Arc::clone(signal));
+    let mut context = Context::from_waker(&waker);
     waves.iter().for_each(|wave| wave.at_barrier.set(false));
     let mut live: Vec<_> = waves.iter().map(|wave| (wave, Box::pin(kernel(wave)))).collect();
     let is_cancelled = || launch.cancel.is_raised();
@@ -53,9 +74,11 @@ fn run(launch: &Launch, waves: &[Wave], kernel: &impl AsyncFn(&Wave)) {
             });
             if live.iter().all(|(wave, _)| wave.at_barrier.get()) {
                 live.iter().for_each(|(wave, _)| wave.at_barrier.set(false));
-            } else {
+            } else if signal.is_woken.swap(false, Relaxed) {
                 // A wave has yielded, and may be waiting for another thread.
-                std::thread::yield_now();
+                thread::yield_now();
+            } else {
+                thread::park_timeout(LONGEST_SLEEP);
             }
         }
     });

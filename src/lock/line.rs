@@ -1,13 +1,13 @@
 //! A line of waiting calls, in the order of their tickets.
 //!
-//! The waiters lie on their owners' stacks, so joining allocates nothing, and a call that gives up
+//! The waiters lie on their owners' stacks or in their futures, so joining allocates nothing, and a call that gives up
 //! just unlinks itself.
 //!
 //! Invariant: a linked waiter is pinned, and only whoever has the line's lock touches it. Its owner
 //! takes that lock once more before it lets the waiter go.
 
 use super::word::{Flags, Scope, Unflagged, Word};
-use crate::sync::{self, Mutex, MutexGuard, Thread, Wait};
+use crate::sync::{self, Mutex, MutexGuard, Sleeper, TUNED, Wait};
 use arrayvec::ArrayVec;
 use std::cell::Cell;
 use std::marker::PhantomPinned;
@@ -15,8 +15,9 @@ use std::pin::Pin;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-/// The most waiters that one turn at the line's lock wakes.
-const BATCH: usize = 32;
+/// The most waiters that one turn at the line's lock wakes. The checkers get a number that
+/// their models can reach.
+const BATCH: usize = if TUNED { 32 } else { 3 };
 
 /// A place in the order of a line. There are enough never to run out.
 #[derive(Clone, Copy, Default)]
@@ -50,22 +51,26 @@ struct Node<C> {
     is_strict: Cell<bool>,
     /// Ends the owner's spinning, which is all that it reads without the lock.
     is_signalled: AtomicBool,
-    thread: Thread,
+    /// Taken by whoever wakes it.
+    sleeper: Cell<Option<Sleeper>>,
 }
 
 const AHEAD: usize = 0;
 const BEHIND: usize = 1;
 
 /// One call's entry in a line.
-pub(crate) struct Waiter<'a, C> {
+pub(crate) struct Waiter<'a, C, S = ()> {
     node: Node<C>,
     /// The line, while the waiter may be in it.
-    line: Cell<Option<&'a Line<C>>>,
+    line: Cell<Option<&'a Line<C, S>>>,
     _pinned: PhantomPinned,
 }
 
-impl<C> Waiter<'_, C> {
-    pub(crate) fn new(call: C) -> Self {
+// SAFETY: as for `List`, and the rest is the owner's.
+unsafe impl<C: Send, S: Send> Send for Waiter<'_, C, S> {}
+
+impl<C, S> Waiter<'_, C, S> {
+    pub(crate) fn new(call: C, sleeper: Sleeper) -> Self {
         let node = Node {
             call,
             links: [Cell::new(None), Cell::new(None)],
@@ -73,7 +78,7 @@ impl<C> Waiter<'_, C> {
             status: Cell::new(Status::Waiting),
             is_strict: Cell::new(false),
             is_signalled: AtomicBool::new(false),
-            thread: Thread::current(),
+            sleeper: Cell::new(Some(sleeper)),
         };
         Self { node, line: Cell::new(None), _pinned: PhantomPinned }
     }
@@ -94,7 +99,7 @@ impl<C> Waiter<'_, C> {
     }
 }
 
-impl<C> Drop for Waiter<'_, C> {
+impl<C, S> Drop for Waiter<'_, C, S> {
     fn drop(&mut self) {
         if let Some(line) = self.line.get() {
             line.lock().leave(self);
@@ -102,14 +107,13 @@ impl<C> Drop for Waiter<'_, C> {
     }
 }
 
-pub(crate) struct Line<C>(Mutex<List<C>>);
+/// A line of calls `C`, and some state `S` that its lock guards too.
+pub(crate) struct Line<C, S = ()>(Mutex<(List<C>, S)>);
 
 struct List<C> {
-    /// The back, then the front: what lies ahead of the ends of the line, and what lies behind.
-    ends: [Link<C>; 2],
+    front: Link<C>,
+    back: Link<C>,
     next_ticket: Ticket,
-    /// How many have joined since the line was last empty.
-    arrivals: usize,
     /// The number of waiters that newcomers must not pass.
     strict: usize,
     /// Whether the lock's word says so.
@@ -119,57 +123,59 @@ struct List<C> {
 // SAFETY: the list stands for references to waiters, whose calls one thread at a time reaches.
 unsafe impl<C: Send> Send for List<C> {}
 
-impl<C> Default for Line<C> {
+impl<C, S: Default> Default for Line<C, S> {
     fn default() -> Self {
         // Starting just short of the wrap makes every test and model cross it.
         let next_ticket = Ticket(u64::MAX - 1);
-        Self(Mutex::new(List {
-            ends: [None; 2],
-            next_ticket,
-            arrivals: 0,
-            strict: 0,
-            is_promised: false,
-        }))
+        let list = List { front: None, back: None, next_ticket, strict: 0, is_promised: false };
+        Self(Mutex::new((list, S::default())))
     }
 }
 
-impl<C> Line<C> {
-    pub(crate) fn lock(&self) -> LineGuard<'_, C> {
-        LineGuard { line: self, list: sync::lock(&self.0), wakeups: Wakeups::default() }
+impl<C, S> Line<C, S> {
+    pub(crate) fn lock(&self) -> LineGuard<'_, C, S> {
+        LineGuard { line: self, locked: sync::lock(&self.0), wakeups: Wakeups::default() }
     }
 }
 
-/// A locked line. Those whom it wakes are woken after it is unlocked.
-pub(crate) struct LineGuard<'a, C> {
-    line: &'a Line<C>,
-    list: MutexGuard<'a, List<C>>,
+/// A locked line. Wakers are user code, so they are called and dropped only after it is unlocked.
+pub(crate) struct LineGuard<'a, C, S = ()> {
+    line: &'a Line<C, S>,
+    locked: MutexGuard<'a, (List<C>, S)>,
     wakeups: Wakeups,
 }
 
 #[derive(Default)]
-struct Wakeups(ArrayVec<Thread, BATCH>);
+struct Wakeups {
+    due: ArrayVec<Sleeper, BATCH>,
+    replaced: Option<Sleeper>,
+}
 
 impl Drop for Wakeups {
     fn drop(&mut self) {
-        self.0.iter().for_each(Thread::unpark);
+        self.due.drain(..).for_each(Sleeper::wake);
     }
 }
 
-impl<'a, C> LineGuard<'a, C> {
+impl<'a, C, S> LineGuard<'a, C, S> {
+    pub(crate) fn state(&mut self) -> &mut S {
+        &mut self.locked.1
+    }
+
     /// Gives `waiter` the next ticket, which puts it at the back.
-    pub(crate) fn take_ticket(&mut self, waiter: Pin<&Waiter<'a, C>>) {
-        let ticket = self.list.next_ticket;
-        self.list.next_ticket = Ticket(ticket.0.wrapping_add(1));
+    pub(crate) fn take_ticket(&mut self, waiter: Pin<&Waiter<'a, C, S>>) {
+        let ticket = self.locked.0.next_ticket;
+        self.locked.0.next_ticket = Ticket(ticket.0.wrapping_add(1));
         self.join(waiter, ticket);
     }
 
     /// Puts `waiter` behind all whose tickets are not later than `ticket`.
-    pub(crate) fn join(&mut self, waiter: Pin<&Waiter<'a, C>>, ticket: Ticket) {
-        let is_new = waiter.line.get().is_none() && waiter.node.status.get() == Status::Waiting;
-        assert!(is_new, "a waiter joins only once");
-        waiter.line.set(Some(self.line));
-        self.list.arrivals = self.front().map_or(1, |_| self.list.arrivals.saturating_add(1));
-        let (mut ahead, mut behind) = (self.list.ends[AHEAD], None);
+    pub(crate) fn join(&mut self, waiter: Pin<&Waiter<'a, C, S>>, ticket: Ticket) {
+        assert!(waiter.line.replace(Some(self.line)).is_none(), "the call is already in line");
+        waiter.node.status.set(Status::Waiting);
+        let is_first = self.front_node().is_some_and(|front| ticket.precedes(front.ticket.get()));
+        let (mut ahead, mut behind) =
+            if is_first { (None, self.locked.0.front) } else { (self.locked.0.back, None) };
         while let Some(other) = self.node(ahead).filter(|other| ticket.precedes(other.ticket.get()))
         {
             (ahead, behind) = (other.links[AHEAD].get(), ahead);
@@ -180,8 +186,13 @@ impl<'a, C> LineGuard<'a, C> {
         self.connect(link, behind);
     }
 
+    /// Puts a finished `waiter` back where its ticket belongs.
+    pub(crate) fn rejoin(&mut self, waiter: Pin<&Waiter<'a, C, S>>) {
+        self.join(waiter, waiter.node.ticket.get());
+    }
+
     /// Takes `waiter` out of the line. False if somebody else has finished it first.
-    pub(crate) fn leave(&mut self, waiter: &Waiter<'_, C>) -> bool {
+    pub(crate) fn leave(&mut self, waiter: &Waiter<'_, C, S>) -> bool {
         let was_linked = self.status(waiter) != Status::Done;
         if was_linked {
             self.unlink(NonNull::from(&waiter.node));
@@ -191,7 +202,7 @@ impl<'a, C> LineGuard<'a, C> {
     }
 
     /// The status of `waiter`, which has joined this line.
-    pub(crate) fn status(&self, waiter: &Waiter<'_, C>) -> Status {
+    pub(crate) fn status(&self, waiter: &Waiter<'_, C, S>) -> Status {
         let Some(line) = waiter.line.get() else { return Status::Done };
         assert!(ptr::eq(line, self.line), "the call is in another line");
         let status = waiter.node.status.get();
@@ -201,14 +212,15 @@ impl<'a, C> LineGuard<'a, C> {
         status
     }
 
-    /// Says that `waiter` is looking again, so it needs another wakeup. False if it is finished.
-    pub(crate) fn rearm(&mut self, waiter: &Waiter<'_, C>) -> bool {
-        let status = self.status(waiter);
-        if status == Status::Woken {
+    /// Says that `waiter` is looking again, and whom to wake next time. False if it is finished.
+    pub(crate) fn rearm(&mut self, waiter: &Waiter<'_, C, S>, sleeper: Sleeper) -> bool {
+        let is_linked = self.status(waiter) != Status::Done;
+        if is_linked {
             waiter.node.status.set(Status::Waiting);
             waiter.node.is_signalled.store(false, Relaxed);
         }
-        status != Status::Done
+        self.wakeups.replaced = waiter.node.sleeper.replace(Some(sleeper));
+        is_linked
     }
 
     /// The call that has the lowest ticket.
@@ -216,13 +228,8 @@ impl<'a, C> LineGuard<'a, C> {
         self.front_node().map(|node| &node.call)
     }
 
-    /// How many have joined since the line was last empty.
-    pub(crate) fn arrivals(&self) -> usize {
-        self.front().map_or(0, |_| self.list.arrivals)
-    }
-
-    pub(crate) fn is_front(&self, waiter: &Waiter<'_, C>) -> bool {
-        self.list.ends[BEHIND] == Some(NonNull::from(&waiter.node))
+    pub(crate) fn is_front(&self, waiter: &Waiter<'_, C, S>) -> bool {
+        self.locked.0.front == Some(NonNull::from(&waiter.node))
     }
 
     pub(crate) fn is_front_woken(&self) -> bool {
@@ -230,25 +237,31 @@ impl<'a, C> LineGuard<'a, C> {
     }
 
     /// Makes `waiter` one that newcomers must not pass, from the next [`promise`](Self::promise) on.
-    pub(crate) fn make_strict(&mut self, waiter: &Waiter<'_, C>) {
+    pub(crate) fn make_strict(&mut self, waiter: &Waiter<'_, C, S>) {
         if self.status(waiter) != Status::Done && !waiter.node.is_strict.replace(true) {
-            self.list.strict += 1;
+            self.locked.0.strict += 1;
+        }
+    }
+
+    pub(crate) fn make_front_strict(&mut self) {
+        if self.front_node().is_some_and(|front| !front.is_strict.replace(true)) {
+            self.locked.0.strict += 1;
         }
     }
 
     pub(crate) fn is_strict(&self) -> bool {
-        self.list.strict > 0
+        self.locked.0.strict > 0
     }
 
     /// Makes `word` `PROMISED` if a waiter is strict, and not otherwise.
     pub(crate) fn promise(&mut self, word: &Word) -> Result<(), Unflagged> {
         let is_strict = self.is_strict();
-        match (self.list.is_promised, is_strict) {
+        match (self.locked.0.is_promised, is_strict) {
             (false, true) => _ = word.flag(Flags::PROMISED, Scope::Threads, |_| true)?,
             (true, false) => _ = word.unflag(Flags::PROMISED, |_| true),
             _ => {}
         }
-        self.list.is_promised = is_strict;
+        self.locked.0.is_promised = is_strict;
         Ok(())
     }
 
@@ -264,8 +277,8 @@ impl<'a, C> LineGuard<'a, C> {
     /// unlocked for a moment, to wake them.
     pub(crate) fn finish_front(mut self) -> Self {
         self.signal_front();
-        self.unlink(self.list.ends[BEHIND].expect("the line has a front"));
-        if self.wakeups.0.remaining_capacity() > 1 {
+        self.unlink(self.locked.0.front.expect("the line has a front"));
+        if self.wakeups.due.remaining_capacity() > 1 {
             return self;
         }
         let line = self.line;
@@ -276,12 +289,12 @@ impl<'a, C> LineGuard<'a, C> {
     fn signal_front(&mut self) {
         let node = self.front_node().expect("the line has a front");
         node.is_signalled.store(true, Relaxed);
-        let thread = node.thread.clone();
-        self.wakeups.0.push(thread);
+        let sleeper = node.sleeper.take();
+        self.wakeups.due.extend(sleeper);
     }
 
     fn front_node(&self) -> Option<&Node<C>> {
-        self.node(self.list.ends[BEHIND])
+        self.node(self.locked.0.front)
     }
 
     /// `link` is to a waiter in this line.
@@ -294,17 +307,19 @@ impl<'a, C> LineGuard<'a, C> {
         let node = self.node(Some(link)).expect("a link leads to a node");
         node.status.set(Status::Done);
         let [ahead, behind] = node.links.each_ref().map(Cell::get);
-        self.list.strict -= usize::from(node.is_strict.replace(false));
+        self.locked.0.strict -= usize::from(node.is_strict.replace(false));
         self.connect(ahead, behind);
     }
 
     /// Makes two waiters neighbours. `None` is an end of the line.
     fn connect(&mut self, ahead: Link<C>, behind: Link<C>) {
-        for (from, way, to) in [(ahead, BEHIND, behind), (behind, AHEAD, ahead)] {
-            match self.node(from) {
-                Some(node) => node.links[way].set(to),
-                None => self.list.ends[way] = to,
-            }
+        match self.node(ahead) {
+            Some(node) => node.links[BEHIND].set(behind),
+            None => self.locked.0.front = behind,
+        }
+        match self.node(behind) {
+            Some(node) => node.links[AHEAD].set(ahead),
+            None => self.locked.0.back = ahead,
         }
     }
 }

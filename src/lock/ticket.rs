@@ -4,7 +4,7 @@
 
 use super::line::{Line, LineGuard, Waiter};
 use super::word::{Flags, Holder, Rank, State, Word};
-use crate::sync::{self, History, Patience, Wait};
+use crate::sync::{self, History, Patience, Sleeper, Wait};
 use std::pin::pin;
 
 /// The cursor of this lock never moves.
@@ -37,7 +37,7 @@ impl RawTicketLock {
                 return true;
             }
         }
-        let waiter = pin!(Waiter::new(()));
+        let waiter = pin!(Waiter::new((), Sleeper::this_thread()));
         let (me, mut line) = (&*waiter, self.line.lock());
         line.take_ticket(waiter.as_ref());
         line.make_strict(me);
@@ -50,7 +50,7 @@ impl RawTicketLock {
             drop(line);
             me.sleep(&mut wait);
             line = self.line.lock();
-            line.rearm(me);
+            line.rearm(me, Sleeper::this_thread());
         };
         // One that gives up at the front has just seen the lock held, so an unlock is still to come.
         line.leave(me);

@@ -7,7 +7,7 @@
 //! |---|---|---|---|
 //! | 0–9 | holder | a lock | a release |
 //! | 10 | `QUEUED` | a call that will sleep until the lock is free | a release, unless `PROMISED` |
-//! | 11 | `PROMISED` | a waiting call that newcomers must not pass | the last such call to leave |
+//! | 11 | `PROMISED` | a waiting call that newcomers must not pass | the last such call, or a process that fears it dead |
 //! | 12 | `CLAIMED` | a holder that may keep the lock for long | its release |
 //! | 13 | `WATCHED` | a call that will sleep until the cursor moves | a release that moves it |
 //! | 14 | `CLOSED` | a close | nobody |
@@ -268,7 +268,8 @@ impl Word {
         }
     }
 
-    /// Clears `flags` if the state `is_due` for it. A brief holder has none, so its word is safe.
+    /// Clears `flags` if the state `is_due` for it. No flag is set under a brief holder, so
+    /// this never writes there.
     pub(crate) fn unflag(&self, flags: Flags, is_due: impl Fn(State) -> bool) -> bool {
         let cleared = |old| (State(old).has(flags) && is_due(State(old))).then_some(old & !flags.0);
         self.0.try_update(Relaxed, Relaxed, cleared).is_ok()

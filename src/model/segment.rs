@@ -36,7 +36,7 @@ impl Segment {
 
     /// The handles of the process in `seat`.
     pub fn attach(&self, seat: u16) -> (Producer<u64>, Consumer<u64>) {
-        let (peers, storage) = (Box::new(self.clone()), Box::new(self.clone()));
+        let (peers, storage) = (Box::new(self.clone()), Arc::new(self.clone()));
         // SAFETY: the clone keeps the ends and the slots, and `u64` is plain data.
         unsafe {
             let ring = Ring::new(NonNull::from(&self.0.ends), self.0.capacity, Holder(seat));

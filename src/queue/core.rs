@@ -7,6 +7,7 @@
 //! | `_timeout` | the same, until its time is up and a `try_` call would fail too |
 
 use super::end::Side;
+use super::lookouts::Lookouts;
 use super::processes::{GRACE, Processes};
 use super::ring::{Demand, Hold, Miss, Obstacle, Released, Ring, Run};
 use super::threads::{Mover, OVERDUE, Order, Threads, Turn};
@@ -15,9 +16,13 @@ use crate::Refusal;
 use crate::lock::{Flags, Rank, Scope, State};
 use crate::sync::{BEFORE_TICKET, History, Patience, TUNED, Wait};
 use crossbeam_utils::CachePadded;
+use std::any::Any;
 use std::mem::ManuallyDrop;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
+
+pub(crate) type Storage = Arc<dyn Any + Send + Sync>;
 
 /// How long a call may wait, and how.
 #[derive(Clone, Copy)]
@@ -27,35 +32,50 @@ pub(super) struct Terms {
     pub(super) spin: Option<Duration>,
 }
 
+#[derive(Clone)]
 pub(super) enum Waiting {
-    Threads(Box<Threads>),
+    Threads(Arc<Threads>),
     #[cfg_attr(not(feature = "shm"), allow(dead_code, reason = "for segments"))]
-    Processes(Processes),
+    Processes(Arc<Processes>, Arc<Lookouts>),
 }
 
+/// Its clones are the same queue. They keep its memory, and do not count as handles.
+#[derive(Clone)]
 pub(super) struct Core {
     pub(super) ring: Ring,
     pub(super) waiting: Waiting,
     /// For each side, whether a call that moves one small item may hold the end briefly.
     pub(super) allows_brief: [bool; 2],
-    histories: [CachePadded<History>; 2],
+    /// Whether a shortage may have to be reported as `Deserted`.
+    ends_waits: bool,
+    histories: Arc<[CachePadded<History>; 2]>,
+    /// Keeps the ends and the slots where they are, until the lookouts in `waiting` have stopped.
+    _storage: Storage,
 }
 
 impl Core {
-    pub(super) fn new(ring: Ring, waiting: Waiting) -> Self {
-        // A ticket must keep newcomers out from the moment it is taken, so its flag cannot wait.
+    pub(super) fn new(ring: Ring, waiting: Waiting, storage: Storage) -> Self {
+        // No flag can be set under a brief holder, and a ticket needs `PROMISED` at once.
         let allows_brief = Side::BOTH.map(|side| match &waiting {
             Waiting::Threads(threads) => threads.order(side) == Order::Barging,
-            Waiting::Processes(_) => false,
+            Waiting::Processes(..) => false,
         });
-        Self { ring, waiting, allows_brief, histories: Default::default() }
+        let ends_waits = matches!(&waiting, Waiting::Processes(with, _) if with.peers.ends_waits());
+        Self {
+            ring,
+            waiting,
+            allows_brief,
+            ends_waits,
+            histories: Arc::default(),
+            _storage: storage,
+        }
     }
 
     #[inline]
     pub(super) fn scope(&self) -> Scope {
         match self.waiting {
             Waiting::Threads(_) => Scope::Threads,
-            Waiting::Processes(_) => Scope::Processes,
+            Waiting::Processes(..) => Scope::Processes,
         }
     }
 
@@ -63,8 +83,8 @@ impl Core {
     #[inline(always)]
     pub(super) fn refuse_quickly(&self, demand: Demand, patience: Patience) -> Result<(), Refusal> {
         match (patience == Patience::None).then(|| self.ring.look(demand)) {
-            Some(Err(Obstacle::Short(theirs))) if theirs.holder().is_none() => {
-                Err(shortage(demand.side))
+            Some(Err(Obstacle::Short(theirs))) if theirs.holder().is_none() && !self.ends_waits => {
+                Err(demand.shortage())
             }
             _ => Ok(()),
         }
@@ -80,36 +100,48 @@ impl Core {
         mover: Option<&mut Mover<'_>>,
     ) -> Result<Turn, Refusal> {
         match terms.patience {
-            Patience::None => self.try_lock(demand).map(Turn::Holding),
+            Patience::None => self.try_turn(demand, mover),
             _ => self.lock_or_wait(demand, miss, terms, mover),
         }
     }
 
     /// Waits for calls in progress, and for nothing else.
-    fn try_lock(&self, demand: Demand) -> Result<Hold, Refusal> {
+    fn try_turn(&self, demand: Demand, mover: Option<&mut Mover<'_>>) -> Result<Turn, Refusal> {
         let (ring, side) = (&self.ring, demand.side);
         ring.word(side.opposite()).settle(self.scope());
         let (mut wait, mut is_stuck) = (None::<Wait>, false);
         loop {
-            match ring.attempt(demand, Rank::Newcomer) {
-                Ok(hold) => return Ok(hold),
+            let own = match ring.attempt(demand, Rank::Newcomer) {
+                Ok(hold) => return Ok(Turn::Holding(hold)),
                 Err(Obstacle::Refused(refusal)) => return Err(refusal),
-                Err(Obstacle::Short(_)) => return Err(shortage(side)),
+                Err(Obstacle::Short(_)) if !self.is_abandoned(side) => {
+                    return Err(demand.shortage());
+                }
+                // What the last peer left behind comes first, so look again after asking.
+                Err(Obstacle::Short(_)) if ring.is_short(demand) => return Err(Refusal::Deserted),
+                Err(Obstacle::Short(_)) => continue,
                 Err(Obstacle::Held(_)) if is_stuck => return Err(Refusal::Busy),
-                Err(Obstacle::Held(_)) => {}
-            }
-            wait.iter_mut().for_each(Wait::pause);
-            is_stuck = match &self.waiting {
-                Waiting::Threads(threads) => {
-                    wait.get_or_insert_with(Wait::for_calls_in_progress);
-                    threads.unblock(ring, side)
-                }
-                Waiting::Processes(processes) => {
-                    let start = || Wait::new(Patience::For(GRACE), Duration::ZERO);
-                    processes.unblock(ring, side, wait.get_or_insert_with(start))
-                }
+                Err(Obstacle::Held(own)) => own,
             };
+            match &self.waiting {
+                Waiting::Threads(_) if own.has(Flags::CLAIMED) => return Err(Refusal::Busy),
+                Waiting::Threads(threads) if own.has(Flags::PROMISED) => {
+                    let no_time = &mut Wait::new(Patience::For(Duration::ZERO), Duration::ZERO);
+                    return threads.wait_in_line(ring, demand, mover, no_time);
+                }
+                Waiting::Threads(_) => wait.get_or_insert_with(Wait::for_calls_in_progress).pause(),
+                Waiting::Processes(processes, _) => {
+                    wait.iter_mut().for_each(Wait::pause);
+                    let start = || Wait::new(Patience::For(GRACE), Duration::ZERO);
+                    is_stuck = processes.unblock(ring, side, wait.get_or_insert_with(start));
+                }
+            }
         }
+    }
+
+    /// Whether a call at `side` that finds too little should fail, since nobody is left opposite.
+    pub(super) fn is_abandoned(&self, side: Side) -> bool {
+        matches!(&self.waiting, Waiting::Processes(processes, _) if processes.is_abandoned(side))
     }
 
     #[inline(always)]
@@ -148,26 +180,22 @@ impl Core {
                 return Ok(Turn::Holding(hold));
             }
             let locked = match (&self.waiting, wait.verdict()) {
-                (Waiting::Threads(_), Err(refusal)) => Err(refusal),
                 (Waiting::Threads(threads), Ok(())) => {
                     return threads.wait_in_line(&self.ring, demand, mover, wait);
                 }
-                (Waiting::Processes(processes), _) => {
+                (Waiting::Processes(processes, _), Ok(())) => {
                     processes.wait_for_turn(&self.ring, demand, wait)
                 }
+                (_, Err(refusal)) => Err(refusal),
             };
-            locked.or_else(|refusal| self.try_at_last(demand, refusal)).map(Turn::Holding)
+            match locked {
+                // It must not fail where a `try_` call would succeed.
+                Err(Refusal::TimedOut) => self.try_turn(demand, mover),
+                locked => locked.map(Turn::Holding),
+            }
         });
         self.ring.end(demand.side).waits.fetch_add(1, Relaxed);
-        turn
-    }
-
-    /// A call whose time has run out must not fail where a `try_` call would succeed.
-    fn try_at_last(&self, demand: Demand, refusal: Refusal) -> Result<Hold, Refusal> {
-        if refusal != Refusal::TimedOut {
-            return Err(refusal);
-        }
-        self.try_lock(demand).map_err(|refusal| match refusal {
+        turn.map_err(|refusal| match refusal {
             Refusal::Full | Refusal::Empty | Refusal::Busy => Refusal::TimedOut,
             refusal => refusal,
         })
@@ -183,8 +211,8 @@ impl Core {
         let mut limit = match &self.waiting {
             Waiting::Threads(threads) if threads.is_strict(demand) => BEFORE_TICKET,
             Waiting::Threads(_) => Duration::MAX,
-            Waiting::Processes(_) if demand.is_wave() => BEFORE_TICKET,
-            Waiting::Processes(_) => OVERDUE,
+            Waiting::Processes(..) if demand.is_wave() => BEFORE_TICKET,
+            Waiting::Processes(..) => OVERDUE,
         };
         let has_line = || self.ring.word(demand.side).peek().has(Flags::PROMISED);
         if !TUNED || self.scope() == Scope::Threads && has_line() {
@@ -239,7 +267,7 @@ impl Core {
     fn wake(&self, side: Side, released: Released) {
         match &self.waiting {
             Waiting::Threads(threads) => threads.wake(&self.ring, side, released),
-            Waiting::Processes(processes) => processes.wake(&self.ring, side, released),
+            Waiting::Processes(processes, _) => processes.wake(&self.ring, side, released),
         }
     }
 
@@ -259,7 +287,7 @@ impl Core {
         for side in Side::BOTH {
             match &self.waiting {
                 Waiting::Threads(threads) => threads.wake_watchers(&self.ring, side),
-                Waiting::Processes(processes) => processes.wake_all(&self.ring, side),
+                Waiting::Processes(processes, _) => processes.wake_all(&self.ring, side),
             }
         }
     }
@@ -285,7 +313,9 @@ impl Core {
             }
             let ended = match &self.waiting {
                 Waiting::Threads(threads) => threads.wait_handled(&self.ring, position, wait),
-                Waiting::Processes(processes) => processes.wait_handled(&self.ring, position, wait),
+                Waiting::Processes(processes, _) => {
+                    processes.wait_handled(&self.ring, position, wait)
+                }
             };
             check().unwrap_or(ended.and(Err(Refusal::Damaged)))
         })
@@ -296,13 +326,6 @@ impl Core {
     pub(super) fn state(&self, side: Side) -> State {
         self.ring.word(side).settle(self.scope());
         self.ring.word(side).load()
-    }
-}
-
-fn shortage(side: Side) -> Refusal {
-    match side {
-        Side::Producer => Refusal::Full,
-        Side::Consumer => Refusal::Empty,
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::core::{Reservation, Terms};
 use super::end::Side;
+use super::observer::Observer;
 use super::pace;
 use super::ring::{Demand, Hold, Miss, Run};
 use super::shared::Shared;
@@ -21,13 +22,20 @@ pub(super) struct Handle<T> {
     shared: Arc<Shared<T>>,
     side: Side,
     pub(super) spin: Option<Duration>,
+    /// Made when the handle is first polled as a stream.
+    observer: Option<Box<Observer>>,
 }
 
 impl<T> Handle<T> {
     /// The first handle of each end.
     pub(super) fn pair(shared: Shared<T>) -> [Self; 2] {
         let shared = Arc::new(shared);
-        Side::BOTH.map(|side| Self { shared: Arc::clone(&shared), side, spin: None })
+        Side::BOTH.map(|side| Self {
+            shared: Arc::clone(&shared),
+            side,
+            spin: None,
+            observer: None,
+        })
     }
 
     /// The demand of a slice of `len` items, which is not empty.
@@ -41,6 +49,11 @@ impl<T> Handle<T> {
     pub(super) fn whole(&self, side: Side, mask: Mask) -> Result<Demand, Refusal> {
         mask.check_fits(self.core.ring.capacity())?;
         Ok(Demand::exactly(side, mask.count()))
+    }
+
+    #[cfg(feature = "stream")]
+    pub(super) fn observer(&mut self) -> &Observer {
+        self.observer.get_or_insert_with(|| Box::new(Observer::new(&self.shared.core, self.side)))
     }
 
     pub(super) fn terms(&self, patience: Patience) -> Terms {
@@ -118,10 +131,7 @@ impl<T> Handle<T> {
         let core = &self.core;
         let hold = match self.attempt_quickly(demand, core.ring.holder()) {
             Ok(hold) => hold,
-            Err(miss) => match core.take_turn(demand, miss, self.terms(patience), None)? {
-                Turn::Holding(hold) => hold,
-                Turn::Served(_) => unreachable!("a call with no mover serves itself"),
-            },
+            Err(miss) => core.take_turn(demand, miss, self.terms(patience), None)?.into_hold(),
         };
         Ok(Reservation::new(core, hold))
     }
@@ -139,12 +149,13 @@ impl<T> Deref for Handle<T> {
 impl<T> Clone for Handle<T> {
     fn clone(&self) -> Self {
         self.add_handle(self.side);
-        Self { shared: Arc::clone(&self.shared), ..*self }
+        Self { shared: Arc::clone(&self.shared), observer: None, ..*self }
     }
 }
 
 impl<T> Drop for Handle<T> {
     fn drop(&mut self) {
+        self.observer = None;
         self.remove_handle(self.side);
     }
 }

@@ -3,6 +3,7 @@
 //! A push goes from `producer` to `handle`, which locks, moves and publishes with the steps in
 //! `ring`. If it must wait, it goes on to `core`, and from there to `threads` or `processes`.
 
+mod awaited;
 mod batch;
 mod consumer;
 mod core;
@@ -10,6 +11,9 @@ mod end;
 mod handle;
 mod iter;
 mod lanes;
+#[cfg_attr(not(feature = "shm"), allow(dead_code, reason = "for segments"))]
+mod lookouts;
+mod observer;
 mod pace;
 #[cfg_attr(not(feature = "shm"), allow(dead_code, reason = "for segments"))]
 mod peers;
@@ -20,6 +24,7 @@ mod producer;
 mod ring;
 mod shared;
 mod slots;
+mod tasks;
 mod threads;
 mod turnstile;
 
@@ -73,8 +78,9 @@ pub fn bounded<T: Send>(capacity: usize) -> (Producer<T>, Consumer<T>) {
 
 /// Like [`bounded`], but first come, first served at each end.
 ///
-/// Each end is a ticket lock. A call that cannot go ahead backs off for a few microseconds and then
-/// takes the next ticket, and tickets are served in order. Whoever has the end moves the items of
+/// Each end is a ticket lock. A call that cannot go ahead backs off and then takes the next
+/// ticket, and tickets are served in order. The backoff is 10 µs at most, or one short sleep at a line
+/// that has become a convoy. Whoever has the end moves the items of
 /// the sleeping calls behind it, so the line does not wait for its threads to be scheduled.
 ///
 /// # Panics

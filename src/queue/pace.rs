@@ -11,7 +11,7 @@ use std::time::Duration;
 /// The other end is close when it is fewer slots away than this, and than a quarter of the ring.
 const NEAR: usize = 1024;
 const SHORTEST_SLIP: Duration = Duration::from_nanos(750);
-/// After slips that gain nothing, one chance in 2 to this power is taken at least.
+/// Each slip that gains nothing doubles the chances that are passed over, this many times at most.
 const MAX_MISSES: u16 = 10;
 /// The fewest slots that the shortest slip must gain to be worth its latency.
 const MIN_GAIN: usize = 4;

@@ -17,6 +17,8 @@ impl Sleepers {
     pub(super) const QUEUED: Self = Self::of(2);
     /// The one that the lock is promised to.
     pub(super) const HEIR: Self = Self::of(4);
+    /// Both of those. An heir that has lost its promise must not be left asleep.
+    pub(super) const NEXT: Self = Self::of(6);
     pub(super) const ALL: Self = Self::of(7);
     /// The count that wakes all of a set.
     pub(super) const EVERYONE: u32 = i32::MAX.cast_unsigned();

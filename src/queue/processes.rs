@@ -1,4 +1,4 @@
-//! Waiting between processes: on the futex of an end's word, holding nothing.
+//! Waiting between processes: on the futex of an end's word.
 //!
 //! Nobody can reach another process's buffers, so each call is woken and serves itself. The lock goes
 //! to whoever is running, until a sleeper is overdue: that one becomes the *heir*, and the next turn
@@ -16,7 +16,8 @@ use super::threads::OVERDUE;
 use super::turnstile::Turnstiles;
 use crate::Refusal;
 use crate::lock::{Flags, Holder, Rank, Scope, State, Ticket, Waiter};
-use crate::sync::Wait;
+use crate::sync::{Sleeper, TUNED, Wait};
+use std::mem::replace;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,6 +26,11 @@ use std::time::Duration;
 const SUSPICION: Duration = Duration::from_millis(1);
 /// How long it waits before it reports `Busy`. A process, unlike a thread, can be stopped by itself.
 pub(super) const GRACE: Duration = Duration::from_millis(50);
+
+/// How often a call must wake to find that others have taken all there was, before it is the heir
+/// while it waits for more. An heir that is stopped holds the rest up for a round, so this is rare.
+/// The checkers get a number that their models can reach.
+const PASSES: u32 = if TUNED { 8 } else { 1 };
 
 /// What a call that waits for a lock owes to the other sleepers.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,22 +65,27 @@ impl Processes {
         wait: &mut Wait,
     ) -> Result<Hold, Refusal> {
         if demand.is_wave() {
-            let nothing = Demand { least: 0, ..demand };
-            let hold = self.lock(ring, nothing, wait)?;
+            let hold = self.lock(ring, demand, wait)?;
             return self.wait_holding(ring, demand, hold, wait);
         }
-        let waiter = pin!(Waiter::new(()));
+        let waiter = pin!(Waiter::new((), Sleeper::this_thread()));
         let turnstile = self.turnstiles.enter(demand.side, waiter.as_ref());
         turnstile.wait_for_front(wait)?;
         self.lock(ring, demand, wait)
     }
 
+    /// Locks once there is enough, or for a wave whether or not there is.
     fn lock(&self, ring: &Ring, demand: Demand, wait: &mut Wait) -> Result<Hold, Refusal> {
         let (side, word, mut role) = (demand.side, ring.word(demand.side), Role::Newcomer);
+        let to_lock = if demand.is_wave() { Demand { least: 0, ..demand } } else { demand };
+        let (mut seen, mut passes) = (word.peek(), 0);
         loop {
-            let is_deserted = self.patrol(ring, side, wait);
+            if self.patrol(ring, side, wait) && ring.is_short(demand) {
+                self.pass_on(ring, side, role);
+                return Err(Refusal::Deserted);
+            }
             let rank = if role == Role::Heir { Rank::Next } else { Rank::Newcomer };
-            let refusal = match ring.attempt(demand, rank) {
+            let refusal = match ring.attempt(to_lock, rank) {
                 Ok(hold) => {
                     if role != Role::Newcomer {
                         _ = word.flag(Flags::QUEUED, Scope::Processes, |_| true);
@@ -83,10 +94,17 @@ impl Processes {
                     return Ok(hold);
                 }
                 Err(Obstacle::Refused(refusal)) => refusal,
-                Err(Obstacle::Short(_)) if is_deserted => Refusal::Deserted,
                 Err(_) if let Err(refusal) = wait.verdict() => refusal,
                 Err(Obstacle::Short(theirs)) => {
-                    self.pass_on(ring, side, std::mem::replace(&mut role, Role::Newcomer));
+                    passes += u32::from(!replace(&mut seen, word.peek()).is_level_with(seen));
+                    let is_free = |own: State| role == Role::Heir || !own.has(Flags::PROMISED);
+                    let is_starving = passes >= PASSES && wait.elapsed() >= OVERDUE;
+                    if is_starving && word.flag(Flags::PROMISED, Scope::Processes, is_free).is_ok()
+                    {
+                        role = Role::Heir;
+                    } else {
+                        self.pass_on(ring, side, replace(&mut role, Role::Newcomer));
+                    }
                     self.watch(ring, side.opposite(), theirs, wait);
                     continue;
                 }
@@ -112,8 +130,14 @@ impl Processes {
         if !is_heir && wait.back_off() {
             return role;
         }
-        let is_held = |own: State| !own.is_open_to(rank) && own.is_level_with(seen);
-        let Ok(own) = word.flag(flags, Scope::Processes, is_held) else { return role };
+        let is_due = |own: State| {
+            let has_rival = is_heir && role != Role::Heir && own.has(Flags::PROMISED);
+            !own.is_open_to(rank) && own.is_level_with(seen) && !has_rival
+        };
+        let Ok(own) = word.flag(flags, Scope::Processes, is_due) else {
+            wait.read_clock();
+            return role;
+        };
         wait.sleep(|alarm| self.peers.sleep(word.as_atomic(), own.low_half(), sleepers, alarm));
         if is_heir { Role::Heir } else { Role::Woken }
     }
@@ -122,7 +146,7 @@ impl Processes {
     fn pass_on(&self, ring: &Ring, side: Side, role: Role) {
         if role != Role::Newcomer {
             ring.word(side).unflag(Flags::PROMISED, |_| role == Role::Heir);
-            self.peers.wake(ring.word(side).as_atomic(), Sleepers::QUEUED, 1);
+            self.peers.wake(ring.word(side).as_atomic(), Sleepers::NEXT, 1);
         }
     }
 
@@ -161,7 +185,7 @@ impl Processes {
         position: Position,
         wait: &mut Wait,
     ) -> Result<(), Refusal> {
-        let waiter = pin!(Waiter::new(()));
+        let waiter = pin!(Waiter::new((), Sleeper::this_thread()));
         let turnstile = self.turnstiles.enter_unhandled(Ticket(position.get()), waiter.as_ref());
         loop {
             turnstile.wait_for_front(wait)?;
@@ -178,13 +202,13 @@ impl Processes {
     }
 
     /// Waits a while for the end at `side` to move on from `seen`.
-    fn watch(&self, ring: &Ring, side: Side, seen: State, wait: &mut Wait) {
-        if !wait.spin()
-            && let Ok(state) = ring.watch(side, seen, Scope::Processes)
-        {
-            let (word, seen) = (ring.word(side).as_atomic(), state.low_half());
-            wait.sleep(|alarm| self.peers.sleep(word, seen, Sleepers::WATCHERS, alarm));
+    pub(super) fn watch(&self, ring: &Ring, side: Side, seen: State, wait: &mut Wait) {
+        if wait.spin() {
+            return;
         }
+        let Ok(state) = ring.watch(side, seen, Scope::Processes) else { return wait.read_clock() };
+        let (word, seen) = (ring.word(side).as_atomic(), state.low_half());
+        wait.sleep(|alarm| self.peers.sleep(word, seen, Sleepers::WATCHERS, alarm));
     }
 
     /// Tells those who waited for a release at `side`.
@@ -196,7 +220,7 @@ impl Processes {
         if released.old.has(Flags::PROMISED) {
             self.peers.wake(word, Sleepers::HEIR, 1);
         } else if released.old.has(Flags::QUEUED) {
-            self.peers.wake(word, Sleepers::QUEUED, 1);
+            self.peers.wake(word, Sleepers::NEXT, 1);
         }
     }
 
@@ -215,11 +239,16 @@ impl Processes {
 
     /// Once in a round, looks for what no wakeup reports. Returns whether a wait for the opposite end
     /// should fail, if one more look finds too little.
-    fn patrol(&self, ring: &Ring, side: Side, wait: &mut Wait) -> bool {
+    pub(super) fn patrol(&self, ring: &Ring, side: Side, wait: &mut Wait) -> bool {
         if !wait.is_round_due() && wait.verdict().is_ok() {
             return false;
         }
         self.recover(ring, side);
+        self.is_abandoned(side)
+    }
+
+    /// Whether calls at `side` should fail if they find too little, since nobody is left opposite.
+    pub(super) fn is_abandoned(&self, side: Side) -> bool {
         self.peers.ends_waits() && self.peers.is_deserted(side.opposite())
     }
 

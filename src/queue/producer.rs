@@ -13,10 +13,6 @@ use std::time::Duration;
 
 const SIDE: Side = Side::Producer;
 
-/// How long a timed call may always draw from its iterator, so that a timeout of zero pushes what a
-/// `try_` call would.
-const LEAST_DRAW: Duration = Duration::from_millis(1);
-
 /// The end of a queue that items go in at. Clone it, or share it by reference.
 ///
 /// Each call comes in three forms. The plain one waits, `try_` waits only for a call in progress at
@@ -172,7 +168,7 @@ impl<T> Producer<T> {
         loop {
             if matches!(patience, Patience::For(_)) {
                 // A slow iterator must not carry the call past its timeout.
-                while !stage.is_full() && (stage.is_empty() || !budget.is_spent(LEAST_DRAW)) {
+                while !stage.is_full() && (stage.is_empty() || !budget.is_spent()) {
                     let Some(item) = items.next() else { break };
                     stage.push(item);
                 }

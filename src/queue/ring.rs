@@ -25,6 +25,15 @@ impl Demand {
         Self { side, least: count, most: count }
     }
 
+    /// What a `try_` call says if it finds too little.
+    #[inline]
+    pub(super) fn shortage(self) -> Refusal {
+        match self.side {
+            Side::Producer => Refusal::Full,
+            Side::Consumer => Refusal::Empty,
+        }
+    }
+
     /// Whether smaller calls could keep it waiting for ever.
     pub(super) fn is_wave(self) -> bool {
         self.least > 1
@@ -36,9 +45,9 @@ impl Demand {
 pub(super) enum Obstacle {
     /// It never will.
     Refused(Refusal),
-    /// There is too little room, or there are too few items, while the opposite end is like this.
+    /// There is too little room, or there are too few items, and this is the opposite end's state.
     Short(State),
-    /// Another call has, or has just had, this end, which was like this.
+    /// Another call has this end, or has just had it, and this is its state.
     Held(State),
 }
 
@@ -94,6 +103,7 @@ pub(super) struct Released {
     pub(super) has_watchers: bool,
 }
 
+#[derive(Clone)]
 pub(crate) struct Ring {
     ends: NonNull<[End; 2]>,
     capacity: usize,
@@ -217,6 +227,21 @@ impl Ring {
         } else {
             Err(Obstacle::Short(theirs))
         }
+    }
+
+    /// `Ok` if a `try_` call for one item would succeed, or be refused for good.
+    pub(super) fn readiness(&self, side: Side, scope: Scope) -> Result<(), Obstacle> {
+        // Between processes a `try_` call gets past a promise.
+        let promised = if scope == Scope::Threads { Flags::PROMISED } else { Flags::NONE };
+        match self.look(Demand::exactly(side, 1)) {
+            Ok(Offer { own, .. }) if own.has(Flags::CLAIMED | promised) => Err(Obstacle::Held(own)),
+            Ok(_) | Err(Obstacle::Refused(_)) => Ok(()),
+            Err(obstacle) => Err(obstacle),
+        }
+    }
+
+    pub(super) fn is_short(&self, demand: Demand) -> bool {
+        matches!(self.look(demand), Err(Obstacle::Short(_)))
     }
 
     /// Takes up `offer`, for the holder of the end, and brings the end's notes up to date.

@@ -10,7 +10,6 @@ use crate::CapacityError;
 use crate::lock::{Flags, Holder, Scope};
 use crate::memory::Allocation;
 use crate::sync::AtomicU64;
-use std::any::Any;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
@@ -22,8 +21,6 @@ pub(crate) struct Shared<T> {
     pub(super) slots: Slots<T>,
     /// The number of handles at each end.
     handles: [AtomicU64; 2],
-    /// Keeps the ends and the slots where they are.
-    _storage: Box<dyn Any + Send + Sync>,
     /// Invariant in `T`, as anything that can be written through `&` must be.
     _items: PhantomData<fn(T) -> T>,
 }
@@ -42,8 +39,12 @@ impl<T> Shared<T> {
             let ring = Ring::new(NonNull::from(&*ends), capacity, Holder::THREAD);
             (ring, Slots::new(items.base().cast(), capacity))
         };
-        let core = Core::new(ring, Waiting::Threads(Box::new(Threads::new(orders))));
-        Ok(Self::new(core, slots, Box::new((ends, items))))
+        let core = Core::new(
+            ring,
+            Waiting::Threads(Arc::new(Threads::new(orders))),
+            Arc::new((ends, items)),
+        );
+        Ok(Self::new(core, slots))
     }
 
     /// One seat's view of a queue between processes.
@@ -57,15 +58,16 @@ impl<T> Shared<T> {
         slots: Slots<T>,
         peers: Box<dyn super::Peers>,
         turnstiles: Arc<super::Turnstiles>,
-        storage: Box<dyn Any + Send + Sync>,
+        storage: super::core::Storage,
     ) -> Self {
-        let processes = super::processes::Processes::new(&ring, peers, turnstiles);
-        Self::new(Core::new(ring, Waiting::Processes(processes)), slots, storage)
+        let processes = Arc::new(super::processes::Processes::new(&ring, peers, turnstiles));
+        let lookouts = Arc::new(super::lookouts::Lookouts::new(&ring, &processes));
+        Self::new(Core::new(ring, Waiting::Processes(processes, lookouts), storage), slots)
     }
 
-    fn new(core: Core, slots: Slots<T>, storage: Box<dyn Any + Send + Sync>) -> Self {
+    fn new(core: Core, slots: Slots<T>) -> Self {
         let handles = [1, 1].map(AtomicU64::new);
-        Self { core, slots, handles, _storage: storage, _items: PhantomData }
+        Self { core, slots, handles, _items: PhantomData }
     }
 
     pub(super) fn add_handle(&self, side: Side) {
@@ -97,7 +99,7 @@ impl<T> Shared<T> {
     pub(super) fn is_deserted(&self, side: Side) -> bool {
         match &self.core.waiting {
             Waiting::Threads(_) => self.core.ring.word(side).load().has(Flags::DESERTED),
-            Waiting::Processes(processes) => processes.peers.is_deserted(side),
+            Waiting::Processes(processes, _) => processes.peers.is_deserted(side),
         }
     }
 

@@ -7,28 +7,31 @@
 //! by serves the line, moving the items of sleeping calls for them. On `ticketed` every call is
 //! strict, which makes the end a ticket lock. On `bounded` only waves and overdue calls are.
 //!
-//! Invariant: whenever a line is unlocked, its front is either woken, or has flagged the word that it
-//! waits for.
+//! A future is woken and never served, so that dropping it loses nothing. Unless it is strict, it
+//! leaves the line as it is woken, so that it holds up nobody if it is not polled.
+//!
+//! Invariant: once a line has been advanced, its front is either woken, or has flagged the word that
+//! it waits for. So have its observers.
 
 use super::Position;
 use super::end::Side;
 use super::ring::{Demand, Hold, Obstacle, Released, Ring, Run};
 use crate::Refusal;
-use crate::lock::{Flags, Line, LineGuard, Rank, Scope, Status, Ticket, Unflagged, Waiter};
-use crate::sync::{self, Wait};
+use crate::lock::{Flags, Line, LineGuard, Rank, Scope, State, Status, Ticket, Unflagged, Waiter};
+use crate::sync::{self, Observers, Sleeper, TUNED, Wait};
 use crossbeam_utils::CachePadded;
 use std::cell::Cell;
 use std::pin::pin;
 use std::ptr::NonNull;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// A call that has waited this long, and has been passed, is passed no more. Handing an end over
 /// can idle it for a context switch, so this bounds how often that happens.
 pub(super) const OVERDUE: Duration = Duration::from_micros(500);
 
-/// A line that this many have joined since it was last empty may be a convoy: each thread that is
-/// served comes straight back, and sleeps behind the next. A newcomer who finds enough for it at such
-/// a line naps once before it takes its ticket, which lets the line run out.
+/// A line is a convoy if each thread that is served comes straight back, finds enough for it, and
+/// must still sleep behind the next. After this many such arrivals, newcomers nap once before they
+/// take their tickets, which lets the line run out.
 const CONVOY: usize = 32;
 
 /// Who goes next at an end.
@@ -53,32 +56,70 @@ pub(super) enum Turn {
     Served(Run),
 }
 
-/// A call, as it stands in a line.
-struct Call {
-    demand: Demand,
-    /// Absent if the caller needs the slots itself.
-    mover: Option<NonNull<Mover<'static>>>,
-    outcome: Cell<Option<Result<Turn, Refusal>>>,
+impl Turn {
+    pub(super) fn into_hold(self) -> Hold {
+        match self {
+            Self::Holding(hold) => hold,
+            Self::Served(_) => unreachable!("a call with no mover serves itself"),
+        }
+    }
 }
+
+/// A call, as it stands in a line.
+pub(super) struct Call {
+    demand: Demand,
+    owner: Owner,
+    /// Absent for a future that was only sent off to try again.
+    pub(super) outcome: Cell<Option<Result<Turn, Refusal>>>,
+}
+
+#[derive(Clone, Copy)]
+enum Owner {
+    Thread {
+        /// Absent if the caller needs the slots itself.
+        mover: Option<NonNull<Mover<'static>>>,
+        /// When the call began to wait, and its end's state then.
+        since: (Instant, State),
+    },
+    Task,
+}
+
+impl Call {
+    pub(super) fn of_task(demand: Demand) -> Self {
+        Self { demand, owner: Owner::Task, outcome: Cell::new(None) }
+    }
+}
+
+/// What a line's lock guards besides its calls.
+#[derive(Default)]
+pub(super) struct Extras {
+    /// Futures that were sent off to try again, and have not yet. Each counts as one slot taken.
+    pub(super) dispatched: usize,
+    pub(super) observers: Observers,
+    /// Goes up with each arrival that looks like a convoy's, and down with each that does not.
+    convoy: usize,
+}
+
+pub(super) type Calls<'a> = LineGuard<'a, Call, Extras>;
 
 // SAFETY: a mover only copies items, which are `Send`, while their owner is blocked.
 unsafe impl Send for Call {}
 
 /// Who advances a line.
 #[derive(Clone, Copy)]
-enum Visitor<'a, 'line> {
+pub(super) enum Visitor<'a, 'line> {
     /// A caller of the opposite end, who only wakes. If it served too, each line could hand it
     /// work from the other for ever.
     Opposite,
     /// A caller of this end, with its own call if that is in the line.
-    Own(Option<&'a Waiter<'line, Call>>),
+    Own(Option<&'a Waiter<'line, Call, Extras>>),
 }
 
 pub(crate) struct Threads {
     orders: [Order; 2],
-    lines: [CachePadded<Line<Call>>; 2],
+    lines: [CachePadded<Line<Call, Extras>>; 2],
     /// Those who wait for a position to be handled. The position is their ticket.
-    unhandled: CachePadded<Line<Position>>,
+    pub(super) unhandled: CachePadded<Line<Position>>,
 }
 
 impl Threads {
@@ -94,7 +135,7 @@ impl Threads {
         self.order(demand.side) == Order::Ticketed || demand.is_wave()
     }
 
-    /// Takes a ticket, and waits for its turn.
+    /// Takes a ticket, and waits for its turn. Once its time is up, it is refused as a `try_` call is.
     pub(super) fn wait_in_line(
         &self,
         ring: &Ring,
@@ -106,10 +147,12 @@ impl Threads {
         let mover = mover.map(|mover| unsafe {
             std::mem::transmute::<NonNull<Mover<'_>>, NonNull<Mover<'static>>>(mover.into())
         });
-        let waiter = pin!(Waiter::new(Call { demand, mover, outcome: Cell::new(None) }));
-        let (me, side) = (&*waiter, demand.side);
-        let mut line = self.line(side);
-        if self.is_strict(demand) && line.arrivals() >= CONVOY && ring.look(demand).is_ok() {
+        let side = demand.side;
+        let owner = Owner::Thread { mover, since: (wait.start(), ring.word(side).peek()) };
+        let call = Call { demand, owner, outcome: Cell::new(None) };
+        let waiter = pin!(Waiter::new(call, Sleeper::this_thread()));
+        let (me, mut line) = (&*waiter, self.line(side));
+        if TUNED && self.is_strict(demand) && is_convoy(ring, demand, &mut line, wait) {
             self.advance(ring, side, line, Visitor::Own(None));
             wait.nap();
             line = self.line(side);
@@ -129,7 +172,11 @@ impl Threads {
                     // A call is either unlinked or served, never both.
                     if line.status(me) == Status::Done {
                         break;
-                    } else if refusal != Refusal::TimedOut || is_stuck(ring, demand, &line) {
+                    }
+                    let is_late = refusal == Refusal::TimedOut;
+                    if let Some(refusal) =
+                        if is_late { stuck(ring, demand, &line) } else { Some(refusal) }
+                    {
                         line.leave(me);
                         self.advance(ring, side, line, Visitor::Own(None));
                         return Err(refusal);
@@ -142,24 +189,11 @@ impl Threads {
                 }
             }
             line = self.line(side);
-            if !line.rearm(me) {
+            if !line.rearm(me, Sleeper::this_thread()) {
                 break;
-            } else if line.is_front(me) && wait.elapsed() >= OVERDUE {
-                line.make_strict(me);
             }
         }
         me.call().outcome.get().expect("a finished call has an outcome")
-    }
-
-    /// For a `try_` call that found its end held: serves the line, and returns whether the end is
-    /// stuck behind a batch or a waiting wave.
-    pub(super) fn unblock(&self, ring: &Ring, side: Side) -> bool {
-        let own = ring.word(side).load();
-        if own.has(Flags::CLAIMED) || !own.has(Flags::PROMISED) {
-            return own.has(Flags::CLAIMED);
-        }
-        self.advance(ring, side, self.line(side), Visitor::Own(None));
-        has_waiting_wave(ring, &self.line(side))
     }
 
     /// Tells those who waited for a release at `side`.
@@ -190,7 +224,7 @@ impl Threads {
         position: Position,
         wait: &mut Wait,
     ) -> Result<(), Refusal> {
-        let waiter = pin!(Waiter::new(position));
+        let waiter = pin!(Waiter::new(position, Sleeper::this_thread()));
         let (me, mut line) = (&*waiter, self.unhandled.lock());
         line.join(waiter.as_ref(), Ticket(position.get()));
         loop {
@@ -206,21 +240,21 @@ impl Threads {
             drop(line);
             sleep(me, status, wait);
             line = self.unhandled.lock();
-            line.rearm(me);
+            line.rearm(me, Sleeper::this_thread());
         }
     }
 
-    fn line(&self, side: Side) -> LineGuard<'_, Call> {
+    pub(super) fn line(&self, side: Side) -> Calls<'_> {
         self.lines[side as usize].lock()
     }
 
     /// Finishes calls from the front of a line until one must wait, which restores the invariant.
     /// Returns the status of the visitor's own call.
-    fn advance(
+    pub(super) fn advance(
         &self,
         ring: &Ring,
         side: Side,
-        mut line: LineGuard<'_, Call>,
+        mut line: Calls<'_>,
         visitor: Visitor<'_, '_>,
     ) -> Status {
         let (me, may_serve) = match visitor {
@@ -228,28 +262,36 @@ impl Threads {
             Visitor::Opposite => (None, false),
         };
         let mut has_watchers = false;
-        while let Some(call) = line.front() {
+        while let Some(&Call { demand, owner, .. }) = line.front() {
             let mine = me.filter(|me| line.is_front(me));
-            let turn = match call.mover {
-                _ if mine.is_some() => ring.attempt(call.demand, Rank::Next).map(Turn::Holding),
-                Some(mover) if may_serve && line.is_strict() => {
-                    serve(ring, call.demand, mover, &mut has_watchers)
+            let turn = match owner {
+                _ if mine.is_some() => {
+                    ring.attempt(demand, Rank::Next).map(Turn::Holding).map(Some)
                 }
-                _ => match ring.look(call.demand) {
-                    Ok(offer) if offer.own.holder().is_some() => Err(Obstacle::Held(offer.own)),
-                    Ok(_) => {
-                        line.wake_front();
-                        break;
-                    }
-                    Err(obstacle) => Err(obstacle),
-                },
+                Owner::Thread { mover: Some(mover), .. } if may_serve && line.is_strict() => {
+                    serve(ring, demand, mover, &mut has_watchers).map(Some)
+                }
+                _ => could_go(ring, demand, line.state().dispatched).map(|()| None),
             };
-            match turn {
-                Ok(turn) => call.outcome.set(Some(Ok(turn))),
-                Err(Obstacle::Refused(refusal)) => call.outcome.set(Some(Err(refusal))),
+            let outcome = match turn {
+                Ok(None) if matches!(owner, Owner::Task) && !self.is_strict(demand) => {
+                    line.state().dispatched += 1;
+                    None
+                }
+                Ok(None) => {
+                    line.wake_front();
+                    break;
+                }
+                Ok(Some(turn)) => Some(Ok(turn)),
+                Err(Obstacle::Refused(refusal)) => Some(Err(refusal)),
+                Err(_) if !line.is_strict() && is_overdue(ring, side, owner) => {
+                    line.make_front_strict();
+                    continue;
+                }
                 Err(obstacle) if wait_for(ring, side, obstacle, &mut line) => break,
                 Err(_) => continue,
-            }
+            };
+            line.front().expect("it has not moved").outcome.set(outcome);
             match mine {
                 Some(me) => _ = line.leave(me),
                 None => line = line.finish_front(),
@@ -259,7 +301,11 @@ impl Threads {
             line.wake_front();
         }
         let status = me.map_or(Status::Done, |me| line.status(me));
+        let observers = &mut line.state().observers;
+        let is_due = !observers.is_empty() && !flag_unless_ready(ring, side);
+        let due = if is_due { observers.take(|()| true) } else { Vec::new() };
         drop(line);
+        due.into_iter().for_each(Sleeper::wake);
         if has_watchers {
             self.wake_watchers(ring, side);
         }
@@ -267,17 +313,59 @@ impl Threads {
     }
 }
 
-/// Whether a call in `line` waits for more than calls in progress.
-fn is_stuck(ring: &Ring, demand: Demand, line: &LineGuard<'_, Call>) -> bool {
-    match ring.look(demand) {
-        Ok(offer) => offer.own.has(Flags::CLAIMED) || has_waiting_wave(ring, line),
-        Err(obstacle) => matches!(obstacle, Obstacle::Short(_)),
+/// Whether a call could lock its end now, even after `dispatched` futures have each taken a slot.
+fn could_go(ring: &Ring, demand: Demand, dispatched: usize) -> Result<(), Obstacle> {
+    let least = demand.least + dispatched;
+    match ring.look(Demand { least, most: least, ..demand })?.own {
+        own if own.holder().is_some() => Err(Obstacle::Held(own)),
+        _ => Ok(()),
     }
 }
 
-fn has_waiting_wave(ring: &Ring, line: &LineGuard<'_, Call>) -> bool {
-    let is_short = |demand| matches!(ring.look(demand), Err(Obstacle::Short(_)));
-    line.front().is_some_and(|call| call.demand.is_wave() && is_short(call.demand))
+/// Whether a thread has been passed, and has waited too long to be passed again.
+fn is_overdue(ring: &Ring, side: Side, owner: Owner) -> bool {
+    let Owner::Thread { since: (start, seen), .. } = owner else { return false };
+    !ring.word(side).peek().is_level_with(seen) && sync::now() - start >= OVERDUE
+}
+
+/// Counts an arrival at `line`, and says whether it should nap first.
+fn is_convoy(ring: &Ring, demand: Demand, line: &mut Calls<'_>, wait: &Wait) -> bool {
+    let convoy = match line.front() {
+        None => 0,
+        Some(_) if ring.is_short(demand) => line.state().convoy.saturating_sub(2),
+        Some(_) => (line.state().convoy + 1).min(2 * CONVOY),
+    };
+    let has_grown = convoy >= std::mem::replace(&mut line.state().convoy, convoy);
+    has_grown && convoy >= CONVOY && !wait.never_sleeps() && wait.verdict().is_ok()
+}
+
+/// Why a call in `line` waits for more than calls in progress, if it does.
+fn stuck(ring: &Ring, demand: Demand, line: &Calls<'_>) -> Option<Refusal> {
+    let holds_up = |front: &Call| {
+        matches!(front.owner, Owner::Task) || front.demand.is_wave() && ring.is_short(front.demand)
+    };
+    match ring.look(demand) {
+        Ok(offer) if offer.own.has(Flags::CLAIMED) => Some(Refusal::Busy),
+        Ok(_) => line.front().is_some_and(holds_up).then_some(Refusal::Busy),
+        Err(Obstacle::Short(_)) => Some(demand.shortage()),
+        Err(_) => None,
+    }
+}
+
+/// For the observers at `side`: makes sure that its line is advanced when the end may have become
+/// ready. False if it is ready already, or a brief holder is in the way.
+pub(super) fn flag_unless_ready(ring: &Ring, side: Side) -> bool {
+    loop {
+        let flagged = match ring.readiness(side, Scope::Threads) {
+            Ok(()) => return false,
+            // The line has a strict call, whose leaving advances it.
+            Err(Obstacle::Held(own)) if own.has(Flags::PROMISED) => return true,
+            Err(obstacle) => flag(ring, side, obstacle),
+        };
+        if flagged != Err(Unflagged::Stale) {
+            return flagged.is_ok();
+        }
+    }
 }
 
 /// Carries out a call for its owner. Sets `has_watchers` if the opposite end must be told.
@@ -297,7 +385,7 @@ fn serve(
 }
 
 /// Finishes the waits for positions that are handled, or never will be.
-fn advance_unhandled<'a>(
+pub(super) fn advance_unhandled<'a>(
     ring: &Ring,
     mut line: LineGuard<'a, Position>,
 ) -> LineGuard<'a, Position> {
@@ -313,21 +401,29 @@ fn advance_unhandled<'a>(
 
 /// Makes sure that the front of a line at `side` learns when `obstacle` is gone. False if it is gone
 /// already.
-fn wait_for<C>(ring: &Ring, side: Side, obstacle: Obstacle, line: &mut LineGuard<'_, C>) -> bool {
-    if line.is_front_woken() {
-        return true;
+fn wait_for<C, S>(
+    ring: &Ring,
+    side: Side,
+    obstacle: Obstacle,
+    line: &mut LineGuard<'_, C, S>,
+) -> bool {
+    let flagged = if line.is_front_woken() { Ok(()) } else { flag(ring, side, obstacle) };
+    if flagged == Err(Unflagged::Brief) {
+        line.wake_front();
     }
+    flagged != Err(Unflagged::Stale)
+}
+
+/// Asks whoever removes an `obstacle` at `side` to advance that end's line.
+fn flag(ring: &Ring, side: Side, obstacle: Obstacle) -> Result<(), Unflagged> {
     let flagged = match obstacle {
         Obstacle::Short(theirs) => ring.watch(side.opposite(), theirs, Scope::Threads),
         _ => ring.word(side).flag(Flags::QUEUED, Scope::Threads, |own| own.holder().is_some()),
     };
-    if matches!(flagged, Err(Unflagged::Brief)) {
-        line.wake_front();
-    }
-    !matches!(flagged, Err(Unflagged::Stale))
+    flagged.map(drop)
 }
 
 /// A waiter that is left woken has a brief holder in its way, who cannot be asked for a wakeup.
-fn sleep<C>(me: &Waiter<'_, C>, status: Status, wait: &mut Wait) {
+fn sleep<C, S>(me: &Waiter<'_, C, S>, status: Status, wait: &mut Wait) {
     if status == Status::Woken { wait.pause() } else { me.sleep(wait) }
 }

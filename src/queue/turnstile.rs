@@ -8,7 +8,7 @@
 use super::end::Side;
 use crate::Refusal;
 use crate::lock::{Line, Ticket, Waiter};
-use crate::sync::Wait;
+use crate::sync::{Sleeper, Wait};
 use std::pin::Pin;
 use std::process;
 
@@ -61,7 +61,7 @@ pub(super) struct Place<'w, 'a> {
 impl Place<'_, '_> {
     pub(super) fn wait_for_front(&self, wait: &mut Wait) -> Result<(), Refusal> {
         while let Some(mut line) = self.line.map(Line::lock) {
-            line.rearm(&self.me);
+            line.rearm(&self.me, Sleeper::this_thread());
             if line.is_front(&self.me) {
                 break;
             }

@@ -116,7 +116,7 @@ impl<T: Pod> Segment<T> {
     ///
     /// # Safety
     /// The memory is initialised, and stays mapped for reading and writing until the segment and
-    /// all its handles are dropped. Meanwhile it is used for nothing but this queue. Nobody is
+    /// all its handles are dropped, and every `Select` that has one. Meanwhile it is used for nothing but this queue. Nobody is
     /// attached to an earlier queue there, or attaches during the call unless the memory was zeroed.
     ///
     /// ```
@@ -154,16 +154,17 @@ impl<T: Pod> Segment<T> {
     ///
     /// # Safety
     /// The memory is initialised, and stays mapped for reading and writing until the segment and
-    /// all its handles are dropped. Meanwhile it is used for nothing but this queue. `file` is the
+    /// all its handles are dropped, and every `Select` that has one. Meanwhile it is used for nothing but this queue. `file` is the
     /// file that `init` was given, or else the living would be taken for dead.
     pub unsafe fn attach(region: NonNull<[u8]>, file: impl AsFd) -> Result<Self, Error> {
         // SAFETY: promised by the caller.
         Self::check(unsafe { Region::borrowed(region.cast(), region.len(), file.as_fd()) }?)
     }
 
-    /// Makes the handles taken from now on stop waiting, with
+    /// Makes the calls of handles taken from now on fail, with
     /// [`Refusal::Deserted`](crate::Refusal::Deserted), once the other end has had processes and has
-    /// none. A consumer gets the items first. Without this they wait on, for a successor.
+    /// none, where they would otherwise wait for a successor or report `Full` or `Empty`. A consumer
+    /// gets the items first.
     #[must_use]
     pub fn fail_when_deserted(self) -> Self {
         // Only the front of a turnstile looks for deaths, so all in one must want the same.
@@ -232,8 +233,7 @@ impl<T: Pod> Segment<T> {
         let (layout, items) = Self::plan(self.capacity())?;
         let base = self.region.fit(layout)?;
         let seat = Seat::take(&self.region, self.description, side, self.ends_waits)?;
-        let (turnstiles, storage) =
-            (Arc::clone(&self.turnstiles), Box::new(Arc::clone(&self.region)));
+        let (turnstiles, storage) = (Arc::clone(&self.turnstiles), Arc::clone(&self.region));
         // SAFETY: the ends and the items lie in the region, which the handles keep. Every ring over
         // them is made here, from the same header, and `T` is plain data.
         let shared = unsafe {

@@ -7,14 +7,17 @@
 mod cancel;
 #[cfg(any(all(loom, feature = "loom"), wavequeue_shuttle))]
 mod clock;
+mod lookout;
 #[cfg(all(loom, feature = "loom"))]
 pub(crate) mod loom;
 mod monitor;
 #[cfg(not(any(all(loom, feature = "loom"), wavequeue_shuttle)))]
 mod native;
+mod observers;
 mod patience;
 #[cfg(wavequeue_shuttle)]
 mod shuttle;
+mod sleeper;
 mod spin;
 #[cfg(not(all(loom, feature = "loom")))]
 mod untracked;
@@ -29,9 +32,12 @@ cfg_select! {
 pub(crate) use backend::{
     AtomicU32, AtomicU64, Guarded, Mutex, MutexGuard, Thread, Tracker, Words,
 };
-pub(crate) use backend::{TUNED, guess, has_failed, lock};
+pub(crate) use backend::{TUNED, guess, has_failed, lock, now};
 pub(crate) use cancel::Cancel;
+pub(crate) use lookout::{Lookout, Watched};
 pub(crate) use monitor::Monitor;
+pub(crate) use observers::{Key, Observers, Source};
 pub(crate) use patience::{Budget, Patience};
+pub(crate) use sleeper::Sleeper;
 pub(crate) use spin::{BEFORE_TICKET, History, settle, spin_for};
 pub(crate) use wait::{Alarm, Wait};

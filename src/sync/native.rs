@@ -11,7 +11,7 @@ pub(crate) use super::untracked::{Guarded, Tracker};
 pub(crate) use std::sync::atomic::{AtomicU32, AtomicU64};
 pub(crate) use std::sync::{Mutex, MutexGuard};
 
-/// Whether to spin. That only chooses among schedules, and a checker tries every schedule anyway.
+/// Whether to spin and to pause. `docs/verification.md` lists all that the checkers skip.
 pub(crate) const TUNED: bool = true;
 
 /// Whether a checker has failed its model, and is unwinding it.
@@ -21,7 +21,7 @@ pub(crate) fn has_failed() -> bool {
 }
 
 #[inline]
-pub(super) fn now() -> Instant {
+pub(crate) fn now() -> Instant {
     Instant::now()
 }
 
@@ -60,9 +60,14 @@ pub(super) fn park(until: Option<Instant>) {
     }
 }
 
-/// Sleeps for `length`, in a wait that has `_deadline`.
+/// Sleeps for `length` unless it is unparked, in a wait that has `_deadline`.
 pub(super) fn nap(length: Duration, _deadline: Option<Instant>) {
-    thread::sleep(length);
+    thread::park_timeout(length);
+}
+
+/// False if the system refuses the thread.
+pub(super) fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> bool {
+    thread::Builder::new().name(name.into()).spawn(run).is_ok()
 }
 
 /// Raw memory seen as an array of atomics.

@@ -14,6 +14,10 @@ pub(crate) enum Patience {
     Unfailing,
 }
 
+/// How long a timed call may always go on with steps that need not wait, so that a timeout of zero
+/// does what a `try_` call would.
+const LEAST_BUDGET: Duration = Duration::from_millis(1);
+
 /// One patience, spread over the steps of a call that may wait more than once.
 pub(crate) struct Budget {
     patience: Patience,
@@ -31,21 +35,22 @@ impl Budget {
     /// The patience left for the next step. The first step is always allowed.
     #[inline]
     pub(crate) fn spend(&mut self) -> Result<Patience, Refusal> {
-        let is_begun = std::mem::replace(&mut self.is_begun, true);
-        match (self.patience, self.start) {
-            (Patience::For(timeout), Some(start)) => match timeout.checked_sub(now() - start) {
-                None if is_begun => Err(Refusal::TimedOut),
-                left => Ok(Patience::For(left.unwrap_or_default())),
-            },
-            _ => Ok(self.patience),
+        if std::mem::replace(&mut self.is_begun, true) && self.is_spent() {
+            return Err(Refusal::TimedOut);
         }
+        Ok(match (self.patience, self.start) {
+            (Patience::For(timeout), Some(start)) => {
+                Patience::For(timeout.saturating_sub(now() - start))
+            }
+            _ => self.patience,
+        })
     }
 
-    /// Whether a timed call has lasted for its timeout, and for `least`.
+    /// Whether a timed call should begin no further step.
     #[inline]
-    pub(crate) fn is_spent(&self, least: Duration) -> bool {
+    pub(crate) fn is_spent(&self) -> bool {
         match (self.patience, self.start) {
-            (Patience::For(timeout), Some(start)) => now() - start >= timeout.max(least),
+            (Patience::For(timeout), Some(start)) => now() - start >= timeout.max(LEAST_BUDGET),
             _ => false,
         }
     }

@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-pub(super) use super::clock::now;
+pub(crate) use super::clock::now;
 pub(crate) use super::untracked::{Guarded, Tracker};
 pub(crate) use shuttle::sync::atomic::AtomicU32;
 pub(crate) use shuttle::sync::{Mutex, MutexGuard};
@@ -52,6 +52,11 @@ pub(super) fn park(until: Option<Instant>) {
 pub(super) fn nap(_length: Duration, deadline: Option<Instant>) {
     thread::yield_now();
     clock::pass(deadline);
+}
+
+pub(super) fn spawn(_name: &str, run: impl FnOnce() + Send + 'static) -> bool {
+    thread::spawn(run);
+    true
 }
 
 /// Shuttle's atomic, with std's newer names.

@@ -1,4 +1,4 @@
-//! How long to spin before sleeping. None of it affects a result.
+//! How long to spin: before a sleep, before a ticket, and for a store that is on its way.
 
 use super::{TUNED, Wait};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};

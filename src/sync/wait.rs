@@ -68,6 +68,14 @@ impl Wait {
         self.elapsed
     }
 
+    pub(crate) fn start(&self) -> Instant {
+        self.start
+    }
+
+    pub(crate) fn never_sleeps(&self) -> bool {
+        self.spin == Duration::MAX
+    }
+
     pub(crate) fn has_slept(&self) -> bool {
         self.has_slept
     }
@@ -169,7 +177,7 @@ impl Wait {
     }
 
     #[inline]
-    fn read_clock(&mut self) {
+    pub(crate) fn read_clock(&mut self) {
         self.elapsed = backend::now() - self.start;
     }
 }

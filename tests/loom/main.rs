@@ -9,3 +9,4 @@ mod lock;
 mod order;
 mod processes;
 mod queue;
+mod tasks;

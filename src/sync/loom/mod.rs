@@ -15,13 +15,13 @@ pub(crate) mod park;
 pub(crate) mod views;
 pub(crate) mod wait;
 
-pub(super) use super::clock::now;
+pub(crate) use super::clock::now;
 pub(crate) use atomic::guess;
 pub use atomic::{AtomicU32, AtomicU64};
 pub(super) use loom::thread_local;
 pub(crate) use mutex::{Mutex, MutexGuard, lock};
 pub(crate) use park::Thread;
-pub(super) use park::{nap, park};
+pub(super) use park::{nap, park, spawn};
 pub(crate) use std::thread::panicking as has_failed;
 pub(crate) use views::{Guarded, Tracker, Words};
 

@@ -45,7 +45,8 @@ pub fn before_sleep(hook: impl FnOnce() + 'static) {
     BEFORE_SLEEP.with(|next| next.replace(Some(Box::new(hook))));
 }
 
-/// A timed sleep runs out at once, which is any later point of some schedule.
+/// A timed sleep runs out at once. Loom then tries the other threads before this one's next step, so
+/// nothing is lost by that.
 pub(in crate::sync) fn park(until: Option<Instant>) {
     if let Some(hook) = BEFORE_SLEEP.with(RefCell::take) {
         hook();
@@ -68,4 +69,9 @@ pub(in crate::sync) fn nap(_length: Duration, deadline: Option<Instant>) {
         wait::poll();
     }
     clock::pass(deadline);
+}
+
+pub(in crate::sync) fn spawn(_name: &str, run: impl FnOnce() + Send + 'static) -> bool {
+    loom::thread::spawn(run);
+    true
 }

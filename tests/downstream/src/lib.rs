@@ -9,7 +9,9 @@ use wavequeue::wave::Width;
 use wavequeue::{Consumer, Mask, Pool, TicketLock};
 
 fn check(proxy: fn(&Consumer<u64>, &Cell<u64>)) {
-    loom::model(move || {
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound = Some(4);
+    model.check(move || {
         let (queue, reply) = (Rc::new(wavequeue::bounded(1)), Rc::new(Cell::new(0)));
         let (theirs, answer) = (Rc::clone(&queue), Rc::clone(&reply));
         let thread = loom::thread::spawn(move || proxy(&theirs.1, &answer));

@@ -1,0 +1,88 @@
+//! What the lookouts of a segment watch, for futures and selects. No peer does anything special: to
+//! the other processes a lookout is one more sleeper on a futex.
+
+use super::Position;
+use super::end::Side;
+use super::processes::Processes;
+use super::ring::{Demand, Obstacle, Ring};
+use crate::lock::{Scope, State};
+use crate::sync::{Lookout, Wait, Watched};
+use std::sync::Arc;
+
+pub(super) struct Lookouts {
+    pub(super) ends: [Lookout<EndWatch>; 2],
+    pub(super) handled: Lookout<HandledWatch>,
+}
+
+impl Lookouts {
+    pub(super) fn new(ring: &Ring, processes: &Arc<Processes>) -> Self {
+        let end = |side| EndWatch { ring: ring.clone(), processes: Arc::clone(processes), side };
+        Self {
+            ends: Side::BOTH.map(end).map(Lookout::new),
+            handled: Lookout::new(HandledWatch(end(Side::Producer))),
+        }
+    }
+}
+
+/// Watches for an end to become ready.
+pub(super) struct EndWatch {
+    ring: Ring,
+    processes: Arc<Processes>,
+    side: Side,
+}
+
+impl Watched for EndWatch {
+    type Want = ();
+    type Mark = ();
+
+    fn mark(&self) {}
+
+    fn is_met(&self, (): &()) -> bool {
+        match self.ring.readiness(self.side, Scope::Processes) {
+            Ok(()) => true,
+            Err(Obstacle::Short(_)) => self.processes.is_abandoned(self.side),
+            Err(_) => false,
+        }
+    }
+
+    fn sleep(&self, (): (), wait: &mut Wait) {
+        let Self { ring, processes, side } = self;
+        processes.patrol(ring, *side, wait);
+        match ring.look(Demand::exactly(*side, 1)) {
+            Err(Obstacle::Short(theirs)) => processes.watch(ring, side.opposite(), theirs, wait),
+            // Sleeping on the lock would take a wakeup from a call that wants it.
+            _ if !self.is_met(&()) => wait.pause(),
+            _ => {}
+        }
+    }
+
+    fn interrupt(&self) {
+        self.processes.wake_all(&self.ring, self.side.opposite());
+    }
+}
+
+/// Watches for positions to be handled.
+pub(super) struct HandledWatch(EndWatch);
+
+impl Watched for HandledWatch {
+    type Want = Position;
+    type Mark = State;
+
+    fn mark(&self) -> State {
+        self.0.ring.word(Side::Consumer).load()
+    }
+
+    fn is_met(&self, &position: &Position) -> bool {
+        self.0.ring.check_handled(position, self.mark()).is_ok()
+            || self.0.processes.is_abandoned(Side::Producer)
+    }
+
+    fn sleep(&self, mark: State, wait: &mut Wait) {
+        wait.is_round_due();
+        self.0.processes.watch(&self.0.ring, Side::Consumer, mark, wait);
+    }
+
+    fn interrupt(&self) {
+        self.0.interrupt();
+    }
+}

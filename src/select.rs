@@ -1,0 +1,260 @@
+//! Waiting for whichever of many queues is ready first.
+//!
+//! Invariant: each end is either a *candidate*, which the next scan looks at, or is observed and will
+//! be put in the inbox when it changes. So a scan does not grow with the number of idle ends.
+
+use crate::Refusal;
+use crate::sync::{History, Mutex, Patience, Sleeper, Source, Wait, lock};
+use std::collections::VecDeque;
+use std::fmt;
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::{Poll, Wake, Waker};
+use std::time::Duration;
+
+/// How many idle ends stay candidates while the thread spins. Looking at one is quicker than being
+/// woken for it.
+const SPUN_ON: usize = 8;
+
+/// An end that items go in at.
+pub trait AsProducer {
+    #[doc(hidden)]
+    fn source(&self) -> Box<dyn Source>;
+}
+
+/// An end that items come out at.
+pub trait AsConsumer {
+    #[doc(hidden)]
+    fn source(&self) -> Box<dyn Source>;
+}
+
+/// Waits until one of several ends is ready: those of queues, segments and GPU streams alike.
+///
+/// An end is ready when a `try_` call for one item there would succeed, or be refused for good. If
+/// others use that end too, they may get there first. Ready ends are reported in turn, and a closed
+/// one for as long as it is not [removed](Self::remove).
+///
+/// Make it once and keep it. It borrows no handle and does not count as one, but it does keep a
+/// segment's seat.
+///
+/// ```
+/// let ((numbers, from_numbers), (_words, from_words)) =
+///     (wavequeue::bounded::<u32>(4), wavequeue::ticketed::<String>(4));
+/// let mut select = wavequeue::Select::new();
+/// let [_, number] = [select.consumer(&from_words), select.consumer(&from_numbers)];
+///
+/// std::thread::spawn(move || numbers.push(7));
+/// assert_eq!(select.ready()?, number);
+/// assert_eq!(from_numbers.try_pop()?, 7);
+/// # Ok::<(), wavequeue::Refusal>(())
+/// ```
+#[derive(Default)]
+pub struct Select {
+    entries: Vec<Option<Entry>>,
+    /// How many entries have not been removed.
+    len: usize,
+    /// Indices, the one that was looked at longest ago first.
+    candidates: VecDeque<usize>,
+    inbox: Arc<Inbox>,
+    history: History,
+    spin: Option<Duration>,
+}
+
+struct Entry {
+    source: Box<dyn Source>,
+    waker: Waker,
+    is_candidate: bool,
+}
+
+struct Inbox {
+    /// The indices that have changed, and whom to wake for the next.
+    news: Mutex<(Vec<usize>, Option<Sleeper>)>,
+    /// Spares a spinning thread the lock.
+    has_news: AtomicBool,
+}
+
+impl Default for Inbox {
+    fn default() -> Self {
+        Self { news: Mutex::new((Vec::new(), None)), has_news: AtomicBool::new(false) }
+    }
+}
+
+/// The waker of one entry.
+struct Bell {
+    inbox: Arc<Inbox>,
+    index: usize,
+}
+
+impl Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        let mut news = lock(&self.inbox.news);
+        news.0.push(self.index);
+        self.inbox.has_news.store(true, Relaxed);
+        let sleeper = news.1.take();
+        drop(news);
+        sleeper.into_iter().for_each(Sleeper::wake);
+    }
+}
+
+/// How hard a scan looks, and what it does with an end that is not ready.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Scan {
+    Spinning,
+    Trying,
+    BeforeSleep,
+}
+
+impl Select {
+    /// A select with no ends.
+    #[must_use]
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a [`Consumer`](crate::Consumer) or a stream's, and returns its index. Indices count from
+    /// 0, and are not used again.
+    pub fn consumer(&mut self, consumer: &impl AsConsumer) -> usize {
+        self.add(consumer.source())
+    }
+
+    /// Adds a [`Producer`](crate::Producer) or a stream's, and returns its index.
+    pub fn producer(&mut self, producer: &impl AsProducer) -> usize {
+        self.add(producer.source())
+    }
+
+    fn add(&mut self, source: Box<dyn Source>) -> usize {
+        let index = self.entries.len();
+        let waker = Arc::new(Bell { inbox: Arc::clone(&self.inbox), index }).into();
+        self.entries.push(Some(Entry { source, waker, is_candidate: true }));
+        self.candidates.push_back(index);
+        self.len += 1;
+        index
+    }
+
+    /// Stops waiting for the end at `index`. False if there is none.
+    pub fn remove(&mut self, index: usize) -> bool {
+        let was_there = self.entries.get_mut(index).and_then(Option::take).is_some();
+        self.len -= usize::from(was_there);
+        was_there
+    }
+
+    /// Sets how long it spins before it sleeps, as [`Consumer::set_spin`](crate::Consumer::set_spin)
+    /// does.
+    pub fn set_spin(&mut self, spin: Duration) {
+        self.spin = Some(spin);
+    }
+
+    /// Waits until an end is ready, and returns its index.
+    ///
+    /// # Errors
+    /// [`Closed`](Refusal::Closed) if there are no ends. So do the other forms.
+    pub fn ready(&mut self) -> Result<usize, Refusal> {
+        self.ready_within(Patience::Forever)
+    }
+
+    /// Like [`ready`](Self::ready), but [`Empty`](Refusal::Empty) if none is ready now.
+    pub fn try_ready(&mut self) -> Result<usize, Refusal> {
+        self.scan(Scan::Trying)?.ok_or(Refusal::Empty)
+    }
+
+    /// Like [`ready`](Self::ready), waiting for `timeout` at most.
+    pub fn ready_timeout(&mut self, timeout: Duration) -> Result<usize, Refusal> {
+        self.ready_within(Patience::For(timeout))
+    }
+
+    /// Like [`ready`](Self::ready), as a future. Dropping it changes nothing.
+    pub async fn ready_async(&mut self) -> Result<usize, Refusal> {
+        poll_fn(|context| {
+            if let Some(index) = self.scan(Scan::BeforeSleep)? {
+                return Poll::Ready(Ok(index));
+            } else if !self.may_sleep(Sleeper::Task(context.waker().clone())) {
+                context.waker().wake_by_ref();
+            }
+            Poll::Pending
+        })
+        .await
+    }
+
+    fn ready_within(&mut self, patience: Patience) -> Result<usize, Refusal> {
+        if let Some(index) = self.scan(Scan::Spinning)? {
+            return Ok(index);
+        }
+        let mut wait = Wait::new(patience, self.spin.unwrap_or_else(|| self.history.spin()));
+        let index = loop {
+            let scan = match wait.spin() {
+                true if wait.is_round_due() => Scan::Trying,
+                true => Scan::Spinning,
+                false if wait.verdict().is_err() => Scan::Trying,
+                false => Scan::BeforeSleep,
+            };
+            match (self.scan(scan)?, wait.verdict()) {
+                (Some(index), _) => break Ok(index),
+                (None, Err(refusal)) if scan == Scan::Trying => break Err(refusal),
+                _ if scan != Scan::BeforeSleep => {}
+                _ if !self.candidates.is_empty() => wait.pause(),
+                _ if self.may_sleep(Sleeper::this_thread()) => wait.park(),
+                _ => {}
+            }
+        };
+        self.history.record(&wait);
+        index
+    }
+
+    /// Looks at each candidate once, until one is ready.
+    fn scan(&mut self, scan: Scan) -> Result<Option<usize>, Refusal> {
+        if self.len == 0 {
+            return Err(Refusal::Closed);
+        } else if scan != Scan::Spinning || self.inbox.has_news.load(Relaxed) {
+            self.collect_news();
+        }
+        for _ in 0..self.candidates.len() {
+            let index = self.candidates.pop_front().expect("each is put back at most once");
+            let Some(entry) = &mut self.entries[index] else { continue };
+            let stays = match scan {
+                Scan::Spinning => self.candidates.len() < SPUN_ON,
+                Scan::Trying => true,
+                Scan::BeforeSleep => false,
+            };
+            let is_ready = match entry.source.is_ready(scan == Scan::Trying) {
+                false if !stays && entry.source.observe(&entry.waker) => {
+                    entry.is_candidate = false;
+                    continue;
+                }
+                false => !stays && entry.source.is_ready(true),
+                true => true,
+            };
+            self.candidates.push_back(index);
+            if is_ready {
+                return Ok(Some(index));
+            }
+        }
+        Ok(None)
+    }
+
+    fn collect_news(&mut self) {
+        let mut news = lock(&self.inbox.news);
+        self.inbox.has_news.store(false, Relaxed);
+        for index in news.0.drain(..) {
+            if let Some(entry) = self.entries[index].as_mut().filter(|entry| !entry.is_candidate) {
+                entry.is_candidate = true;
+                self.candidates.push_back(index);
+            }
+        }
+    }
+
+    /// Has `sleeper` woken by the next change. False if there is still something to look at.
+    fn may_sleep(&self, sleeper: Sleeper) -> bool {
+        let mut news = lock(&self.inbox.news);
+        let (is_quiet, replaced) = (news.0.is_empty(), news.1.replace(sleeper));
+        drop(news);
+        drop(replaced);
+        is_quiet && self.candidates.is_empty()
+    }
+}
+
+impl fmt::Debug for Select {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Select").field("ends", &self.len).finish_non_exhaustive()
+    }
+}
