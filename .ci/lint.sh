@@ -7,7 +7,7 @@ for manifest in Cargo.toml {benches,examples}/*/Cargo.toml; do
 done
 cargo clippy --all-targets -- -D warnings
 
-for features in {,cuda},{,shm},{,loom}; do
+for features in {,cuda},{,shm},{,loom} stream; do
     cargo check --features "$features"
     cargo clippy --features "$features" -- -D warnings
 done

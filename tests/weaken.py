@@ -118,7 +118,8 @@ def faults() -> Iterator[Mutant]:
     yield fault("a flag written under a brief holder", "src/lock/word.rs", r"Some\(Holder::BRIEF\)", "Some(Holder::MAX)", "sleep_on_empty")
     yield fault("two waiters swapped", "src/lock/line.rs", r"self\.join\(waiter, ticket\)", "self.join(waiter, Ticket(ticket.0 ^ 1))", "order::lock")
     yield fault("`ticketed` made `bounded`", "src/queue/mod.rs", r"\[Order::Ticketed; 2\]", "[Order::Barging; 2]", "order::pops")
-    yield fault("a call both served and unlinked", "src/queue/threads.rs", r"line\.status\(me\) == Status::Done", "false", "being_served")
+    yield fault("a call both served and unlinked", "src/queue/threads/blocking.rs", r"line\.status\(me\) == Status::Done", "false", "being_served")
+    yield fault("a dropped future that keeps its wakeup", "src/queue/threads/tasks.rs", r"self\.threads\.advance\(.*?\);", "", "dropped_future")
     yield fault("a wakeup that is not passed on", "src/queue/processes.rs", r"Sleepers::NEXT, 1", "Sleepers::HEIR, 1", "two_sleepers_on_the_lock")
     yield fault("loom's blind spot left open", "src/sync/loom/atomic.rs", r"has_loaded && reader != me", "false", "blind_spot")
 

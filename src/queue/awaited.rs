@@ -1,7 +1,7 @@
 //! The calls that can be awaited. They need no runtime, and their futures are `Send`.
 //!
 //! Each makes its blocking twin's attempt with no time to wait. If that fails, it waits for its turn
-//! in `tasks`, or on a segment for a lookout's wakeup.
+//! in the line, or on a segment for a lookout's wakeup.
 //!
 //! Invariant: items move only in the poll that completes a step, so dropping a future loses none.
 
@@ -11,7 +11,7 @@ use super::handle::Handle;
 use super::observer::Observer;
 use super::ring::{Demand, Run};
 use super::slots::Slots;
-use super::tasks::{Handling, Locking};
+use super::threads::{Handling, Locking};
 use super::{Consumer, Position, Producer};
 use crate::sync::{Key, Patience, Source};
 use crate::{PushError, PushSliceError, Refusal};

@@ -24,7 +24,6 @@ mod producer;
 mod ring;
 mod shared;
 mod slots;
-mod tasks;
 mod threads;
 mod turnstile;
 

@@ -3,7 +3,6 @@
 use super::core::{Core, Waiting};
 use super::end::Side;
 use super::ring::Obstacle;
-use super::threads::flag_unless_ready;
 use super::{Consumer, Producer};
 use crate::select::{AsConsumer, AsProducer};
 use crate::sync::{self, Key, Source};
@@ -36,20 +35,13 @@ impl Source for Observer {
     }
 
     fn observe(&self, waker: &Waker) -> bool {
-        let threads = match &self.core.waiting {
-            Waiting::Threads(threads) => threads,
+        let Self { core, side, key } = self;
+        match &core.waiting {
+            Waiting::Threads(threads) => threads.observe(&core.ring, *side, *key, waker),
             Waiting::Processes(_, lookouts) => {
-                return lookouts.ends[self.side as usize].observe(self.key, (), waker);
+                lookouts.ends[*side as usize].observe(*key, (), waker)
             }
-        };
-        let (waker, mut line) = (waker.clone(), threads.line(self.side));
-        if !flag_unless_ready(&self.core.ring, self.side) {
-            return false;
         }
-        let replaced = line.state().observers.insert(self.key, (), waker);
-        drop(line);
-        drop(replaced);
-        true
     }
 }
 
@@ -57,10 +49,7 @@ impl Drop for Observer {
     fn drop(&mut self) {
         match &self.core.waiting {
             _ if sync::has_failed() => {}
-            Waiting::Threads(threads) => {
-                let removed = threads.line(self.side).state().observers.remove(self.key);
-                drop(removed);
-            }
+            Waiting::Threads(threads) => threads.forget(self.side, self.key),
             Waiting::Processes(_, lookouts) => lookouts.ends[self.side as usize].forget(self.key),
         }
     }

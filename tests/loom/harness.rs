@@ -31,7 +31,7 @@ pub enum Depth {
     Preemptions(usize),
 }
 
-/// Returns every outcome of `model`, and prints its row of the table in docs/verification.md.
+/// Returns every outcome of `model`, and prints how far it was explored.
 pub fn explore<O: Ord + Send + 'static>(
     variant: &str,
     depth: Depth,

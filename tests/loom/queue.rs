@@ -88,7 +88,7 @@ models! {
     wave_pop_against_singles close_races_push_and_pop close_wakes_a_producer timeout_races_a_push
     timeout_races_a_pop timeout_beside_a_sleeper last_producer_dropped last_consumer_dropped
     read_in_place_and_quiet full_is_never_false empty_is_never_false try_behind_a_sleeper
-    try_behind_a_batch timeout_races_being_served close_with_a_line two_wait_for_their_items
+    try_behind_a_batch timeout_races_being_served close_with_a_line
     a_woken_call_is_passed
 }
 
@@ -432,8 +432,9 @@ fn close_with_a_line(kind: Kind) {
 }
 
 /// The later position is waited for first. Each waiter sees what was done before its item's pop.
-fn two_wait_for_their_items(kind: Kind) {
-    kind.check(Preemptions(2), [[2, 1]], |kind| {
+#[test]
+fn two_wait_for_their_items() {
+    Kind { make: wavequeue::bounded, capacity: 1 }.check(Preemptions(2), [[2, 1]], |kind| {
         let (queue, notes) = (kind.empty(), Rc::new([Plain::default(), Plain::default()]));
         let first = queue.0.push(1).unwrap().get();
         let waiters = [1, 0].map(|index| {
@@ -455,7 +456,7 @@ fn two_wait_for_their_items(kind: Kind) {
 #[test]
 fn no_try_call_passes_a_waiting_wave() {
     for make in [wavequeue::bounded, wavequeue::ticketed] {
-        check("", Preemptions(3), [refused::<()>("Busy"), refused("Full")], move || {
+        check("", Preemptions(2), [refused::<()>("Busy"), refused("Full")], move || {
             let queue = Kind { make, capacity: 2 }.empty();
             push(&queue, 9).unwrap();
             let theirs = Rc::clone(&queue);

@@ -12,7 +12,9 @@ use wavequeue::{Consumer, Producer, Refusal, Select};
 
 type Ends = (Producer<u64>, Consumer<u64>);
 
-const QUEUES: [(&str, fn(usize) -> Ends); 2] =
+type Make = fn(usize) -> Ends;
+
+const QUEUES: [(&str, Make); 2] =
     [("bounded", wavequeue::bounded), ("ticketed", wavequeue::ticketed)];
 
 #[derive(Default)]

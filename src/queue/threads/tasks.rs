@@ -3,17 +3,17 @@
 //! Invariant: a future that is dropped leaves its line and advances it, so that a wakeup that was
 //! meant for it goes to the next.
 
-use super::Position;
-use super::ring::{Demand, Hold, Ring};
-use super::threads::{Call, Extras, Threads, Turn, Visitor, advance_unhandled};
-use crate::Refusal;
+use super::call::{Call, Extras, Owner, Turn};
+use super::{Threads, Visitor, advance_unhandled};
 use crate::lock::{Status, Ticket, Waiter};
+use crate::queue::ring::{Demand, Hold, Ring};
 use crate::sync::{self, Sleeper};
+use crate::{Position, Refusal};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
 /// Waits until the call has its end. It takes its ticket when it is first polled.
-pub(super) struct Locking<'a> {
+pub(in crate::queue) struct Locking<'a> {
     threads: &'a Threads,
     ring: &'a Ring,
     demand: Demand,
@@ -22,7 +22,7 @@ pub(super) struct Locking<'a> {
 }
 
 impl<'a> Locking<'a> {
-    pub(super) fn new(threads: &'a Threads, ring: &'a Ring, demand: Demand) -> Self {
+    pub(in crate::queue) fn new(threads: &'a Threads, ring: &'a Ring, demand: Demand) -> Self {
         Self { threads, ring, demand, waiter: None }
     }
 }
@@ -45,7 +45,7 @@ impl Future for Locking<'_> {
                 me
             }
             None => {
-                let me = &*waiter.insert(Waiter::new(Call::of_task(*demand), sleeper));
+                let me = &*waiter.insert(Waiter::new(Call::new(*demand, Owner::Task), sleeper));
                 // SAFETY: as above.
                 line.take_ticket(unsafe { Pin::new_unchecked(me) });
                 if threads.is_strict(*demand) {
@@ -77,7 +77,7 @@ impl Drop for Locking<'_> {
 }
 
 /// Waits until the item at a position is handled, or never will be.
-pub(super) struct Handling<'a> {
+pub(in crate::queue) struct Handling<'a> {
     threads: &'a Threads,
     ring: &'a Ring,
     position: Position,
@@ -85,7 +85,7 @@ pub(super) struct Handling<'a> {
 }
 
 impl<'a> Handling<'a> {
-    pub(super) fn new(threads: &'a Threads, ring: &'a Ring, position: Position) -> Self {
+    pub(in crate::queue) fn new(threads: &'a Threads, ring: &'a Ring, position: Position) -> Self {
         Self { threads, ring, position, waiter: None }
     }
 }

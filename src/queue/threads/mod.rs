@@ -13,26 +13,28 @@
 //! Invariant: once a line has been advanced, its front is either woken, or has flagged the word that
 //! it waits for. So have its observers.
 
+mod blocking;
+mod call;
+mod tasks;
+
+pub(super) use call::{Mover, Turn};
+pub(super) use tasks::{Handling, Locking};
+
 use super::Position;
 use super::end::Side;
-use super::ring::{Demand, Hold, Obstacle, Released, Ring, Run};
+use super::ring::{Demand, Obstacle, Released, Ring};
 use crate::Refusal;
-use crate::lock::{Flags, Line, LineGuard, Rank, Scope, State, Status, Ticket, Unflagged, Waiter};
-use crate::sync::{self, Observers, Sleeper, TUNED, Wait};
+use crate::lock::{Flags, Line, LineGuard, Rank, Scope, Status, Unflagged, Waiter};
+use crate::sync::{self, Key, Sleeper};
+use call::{Call, Calls, Extras, Owner};
 use crossbeam_utils::CachePadded;
-use std::cell::Cell;
-use std::pin::pin;
 use std::ptr::NonNull;
-use std::time::{Duration, Instant};
+use std::task::Waker;
+use std::time::Duration;
 
 /// A call that has waited this long, and has been passed, is passed no more. Handing an end over
 /// can idle it for a context switch, so this bounds how often that happens.
 pub(super) const OVERDUE: Duration = Duration::from_micros(500);
-
-/// A line is a convoy if each thread that is served comes straight back, finds enough for it, and
-/// must still sleep behind the next. After this many such arrivals, newcomers nap once before they
-/// take their tickets, which lets the line run out.
-const CONVOY: usize = 32;
 
 /// Who goes next at an end.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,71 +45,9 @@ pub(crate) enum Order {
     Ticketed,
 }
 
-/// Moves a call's items into or out of a run of slots. It runs no user code, and any thread may call
-/// it.
-pub(super) type Mover<'a> = dyn FnMut(Run) + 'a;
-
-/// How a call's wait ended.
-#[derive(Clone, Copy)]
-pub(super) enum Turn {
-    /// It has the end.
-    Holding(Hold),
-    /// Another thread has moved its items through these slots.
-    Served(Run),
-}
-
-impl Turn {
-    pub(super) fn into_hold(self) -> Hold {
-        match self {
-            Self::Holding(hold) => hold,
-            Self::Served(_) => unreachable!("a call with no mover serves itself"),
-        }
-    }
-}
-
-/// A call, as it stands in a line.
-pub(super) struct Call {
-    demand: Demand,
-    owner: Owner,
-    /// Absent for a future that was only sent off to try again.
-    pub(super) outcome: Cell<Option<Result<Turn, Refusal>>>,
-}
-
-#[derive(Clone, Copy)]
-enum Owner {
-    Thread {
-        /// Absent if the caller needs the slots itself.
-        mover: Option<NonNull<Mover<'static>>>,
-        /// When the call began to wait, and its end's state then.
-        since: (Instant, State),
-    },
-    Task,
-}
-
-impl Call {
-    pub(super) fn of_task(demand: Demand) -> Self {
-        Self { demand, owner: Owner::Task, outcome: Cell::new(None) }
-    }
-}
-
-/// What a line's lock guards besides its calls.
-#[derive(Default)]
-pub(super) struct Extras {
-    /// Futures that were sent off to try again, and have not yet. Each counts as one slot taken.
-    pub(super) dispatched: usize,
-    pub(super) observers: Observers,
-    /// Goes up with each arrival that looks like a convoy's, and down with each that does not.
-    convoy: usize,
-}
-
-pub(super) type Calls<'a> = LineGuard<'a, Call, Extras>;
-
-// SAFETY: a mover only copies items, which are `Send`, while their owner is blocked.
-unsafe impl Send for Call {}
-
 /// Who advances a line.
 #[derive(Clone, Copy)]
-pub(super) enum Visitor<'a, 'line> {
+enum Visitor<'a, 'line> {
     /// A caller of the opposite end, who only wakes. If it served too, each line could hand it
     /// work from the other for ever.
     Opposite,
@@ -119,7 +59,7 @@ pub(crate) struct Threads {
     orders: [Order; 2],
     lines: [CachePadded<Line<Call, Extras>>; 2],
     /// Those who wait for a position to be handled. The position is their ticket.
-    pub(super) unhandled: CachePadded<Line<Position>>,
+    unhandled: CachePadded<Line<Position>>,
 }
 
 impl Threads {
@@ -133,67 +73,6 @@ impl Threads {
 
     pub(super) fn is_strict(&self, demand: Demand) -> bool {
         self.order(demand.side) == Order::Ticketed || demand.is_wave()
-    }
-
-    /// Takes a ticket, and waits for its turn. Once its time is up, it is refused as a `try_` call is.
-    pub(super) fn wait_in_line(
-        &self,
-        ring: &Ring,
-        demand: Demand,
-        mover: Option<&mut Mover<'_>>,
-        wait: &mut Wait,
-    ) -> Result<Turn, Refusal> {
-        // SAFETY: only the lifetime changes, and the waiter does not outlive this function.
-        let mover = mover.map(|mover| unsafe {
-            std::mem::transmute::<NonNull<Mover<'_>>, NonNull<Mover<'static>>>(mover.into())
-        });
-        let side = demand.side;
-        let owner = Owner::Thread { mover, since: (wait.start(), ring.word(side).peek()) };
-        let call = Call { demand, owner, outcome: Cell::new(None) };
-        let waiter = pin!(Waiter::new(call, Sleeper::this_thread()));
-        let (me, mut line) = (&*waiter, self.line(side));
-        if TUNED && self.is_strict(demand) && is_convoy(ring, demand, &mut line, wait) {
-            self.advance(ring, side, line, Visitor::Own(None));
-            wait.nap();
-            line = self.line(side);
-        }
-        line.take_ticket(waiter.as_ref());
-        if self.is_strict(demand) {
-            line.make_strict(me);
-        }
-        let mut overtime = None;
-        loop {
-            let status = self.advance(ring, side, line, Visitor::Own(Some(me)));
-            match wait.verdict() {
-                _ if status == Status::Done => break,
-                Ok(()) => sleep(me, status, wait),
-                Err(refusal) => {
-                    line = self.line(side);
-                    // A call is either unlinked or served, never both.
-                    if line.status(me) == Status::Done {
-                        break;
-                    }
-                    let is_late = refusal == Refusal::TimedOut;
-                    if let Some(refusal) =
-                        if is_late { stuck(ring, demand, &line) } else { Some(refusal) }
-                    {
-                        line.leave(me);
-                        self.advance(ring, side, line, Visitor::Own(None));
-                        return Err(refusal);
-                    }
-                    // Only calls in progress are ahead, and even a `try_` call waits for those.
-                    line.make_strict(me);
-                    drop(line);
-                    overtime.iter_mut().for_each(Wait::pause);
-                    overtime.get_or_insert_with(Wait::for_calls_in_progress);
-                }
-            }
-            line = self.line(side);
-            if !line.rearm(me, Sleeper::this_thread()) {
-                break;
-            }
-        }
-        me.call().outcome.get().expect("a finished call has an outcome")
     }
 
     /// Tells those who waited for a release at `side`.
@@ -217,40 +96,30 @@ impl Threads {
         }
     }
 
-    /// Waits until the consumers have released the item at `position`, or never will.
-    pub(super) fn wait_handled(
-        &self,
-        ring: &Ring,
-        position: Position,
-        wait: &mut Wait,
-    ) -> Result<(), Refusal> {
-        let waiter = pin!(Waiter::new(position, Sleeper::this_thread()));
-        let (me, mut line) = (&*waiter, self.unhandled.lock());
-        line.join(waiter.as_ref(), Ticket(position.get()));
-        loop {
-            line = advance_unhandled(ring, line);
-            let status = line.status(me);
-            if status == Status::Done {
-                return Ok(());
-            } else if let Err(refusal) = wait.verdict() {
-                line.leave(me);
-                drop(advance_unhandled(ring, line));
-                return Err(refusal);
-            }
-            drop(line);
-            sleep(me, status, wait);
-            line = self.unhandled.lock();
-            line.rearm(me, Sleeper::this_thread());
+    /// As [`Source::observe`](sync::Source::observe), for the end at `side`.
+    pub(super) fn observe(&self, ring: &Ring, side: Side, key: Key, waker: &Waker) -> bool {
+        let (waker, mut line) = (waker.clone(), self.line(side));
+        if !flag_unless_ready(ring, side) {
+            return false;
         }
+        let replaced = line.state().observers.insert(key, (), waker);
+        drop(line);
+        drop(replaced);
+        true
     }
 
-    pub(super) fn line(&self, side: Side) -> Calls<'_> {
+    pub(super) fn forget(&self, side: Side, key: Key) {
+        let removed = self.line(side).state().observers.remove(key);
+        drop(removed);
+    }
+
+    fn line(&self, side: Side) -> Calls<'_> {
         self.lines[side as usize].lock()
     }
 
     /// Finishes calls from the front of a line until one must wait, which restores the invariant.
     /// Returns the status of the visitor's own call.
-    pub(super) fn advance(
+    fn advance(
         &self,
         ring: &Ring,
         side: Side,
@@ -328,33 +197,9 @@ fn is_overdue(ring: &Ring, side: Side, owner: Owner) -> bool {
     !ring.word(side).peek().is_level_with(seen) && sync::now() - start >= OVERDUE
 }
 
-/// Counts an arrival at `line`, and says whether it should nap first.
-fn is_convoy(ring: &Ring, demand: Demand, line: &mut Calls<'_>, wait: &Wait) -> bool {
-    let convoy = match line.front() {
-        None => 0,
-        Some(_) if ring.is_short(demand) => line.state().convoy.saturating_sub(2),
-        Some(_) => (line.state().convoy + 1).min(2 * CONVOY),
-    };
-    let has_grown = convoy >= std::mem::replace(&mut line.state().convoy, convoy);
-    has_grown && convoy >= CONVOY && !wait.never_sleeps() && wait.verdict().is_ok()
-}
-
-/// Why a call in `line` waits for more than calls in progress, if it does.
-fn stuck(ring: &Ring, demand: Demand, line: &Calls<'_>) -> Option<Refusal> {
-    let holds_up = |front: &Call| {
-        matches!(front.owner, Owner::Task) || front.demand.is_wave() && ring.is_short(front.demand)
-    };
-    match ring.look(demand) {
-        Ok(offer) if offer.own.has(Flags::CLAIMED) => Some(Refusal::Busy),
-        Ok(_) => line.front().is_some_and(holds_up).then_some(Refusal::Busy),
-        Err(Obstacle::Short(_)) => Some(demand.shortage()),
-        Err(_) => None,
-    }
-}
-
 /// For the observers at `side`: makes sure that its line is advanced when the end may have become
 /// ready. False if it is ready already, or a brief holder is in the way.
-pub(super) fn flag_unless_ready(ring: &Ring, side: Side) -> bool {
+fn flag_unless_ready(ring: &Ring, side: Side) -> bool {
     loop {
         let flagged = match ring.readiness(side, Scope::Threads) {
             Ok(()) => return false,
@@ -385,7 +230,7 @@ fn serve(
 }
 
 /// Finishes the waits for positions that are handled, or never will be.
-pub(super) fn advance_unhandled<'a>(
+fn advance_unhandled<'a>(
     ring: &Ring,
     mut line: LineGuard<'a, Position>,
 ) -> LineGuard<'a, Position> {
@@ -421,9 +266,4 @@ fn flag(ring: &Ring, side: Side, obstacle: Obstacle) -> Result<(), Unflagged> {
         _ => ring.word(side).flag(Flags::QUEUED, Scope::Threads, |own| own.holder().is_some()),
     };
     flagged.map(drop)
-}
-
-/// A waiter that is left woken has a brief holder in its way, who cannot be asked for a wakeup.
-fn sleep<C, S>(me: &Waiter<'_, C, S>, status: Status, wait: &mut Wait) {
-    if status == Status::Woken { wait.pause() } else { me.sleep(wait) }
 }
