@@ -2,10 +2,10 @@
 
 from .bench import Bench
 from .host import Writer
-from .log import Status, expect
+from .log import Log, Status, expect
 
 
-def pass_items(bench: Bench, kernel: str, count: int) -> None:
+def pass_items(bench: Bench, kernel: str, count: int) -> Log:
     bench.size_ring(groups=2)
     writer, pops = Writer(bench), bench.launch(kernel)
     bench.gpu.spawn(writer.feed_and_close(count))
@@ -13,6 +13,7 @@ def pass_items(bench: Bench, kernel: str, count: int) -> None:
     pops.expect_only(Status.OK, Status.CLOSED)
     expect(pops.popped() == writer.items, "each item comes out once, at its position")
     expect(writer.is_quiet(), "each item is acknowledged")
+    return pops
 
 
 def pop(bench: Bench) -> None:
@@ -20,7 +21,9 @@ def pop(bench: Bench) -> None:
 
 
 def read(bench: Bench) -> None:
-    pass_items(bench, "read", sum(bench.grid.calls))
+    for group in pass_items(bench, "read", sum(bench.grid.calls)).groups():
+        leaders_item = group[0].values[0]
+        expect(all(call.values[1] == leaders_item for call in group), "handlers run together")
 
 
 def a_close_loses_nothing(bench: Bench) -> None:
