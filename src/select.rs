@@ -163,7 +163,8 @@ impl Select {
         self.ready_within(Patience::For(timeout))
     }
 
-    /// Like [`ready`](Self::ready), as a future. Dropping it changes nothing.
+    /// Like [`ready`](Self::ready), as a future. Dropping it changes nothing, and its waker is
+    /// still woken, so an event loop can poll a new one each time round.
     pub async fn ready_async(&mut self) -> Result<usize, Refusal> {
         poll_fn(|context| {
             if let Some(index) = self.scan(Scan::BeforeSleep)? {

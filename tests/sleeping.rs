@@ -187,6 +187,8 @@ fn a_timeout_is_never_false() {
         four_threads(|timeout| _ = tx.push_timeout(1, timeout).unwrap());
         four_threads(|timeout| _ = rx.pop_timeout(timeout).unwrap());
         tx.push_slice_timeout(&[1; 100], Duration::ZERO).unwrap();
+        // Several steps, none of which waits. Only a preemption can use up the call's time.
+        assert!((0..20).any(|_| tx.push_iter_timeout(0..130, Duration::ZERO).is_ok()));
     }
     let pool = pool(4);
     four_threads(|timeout| drop(pool.take_timeout(LANE, timeout).unwrap()));

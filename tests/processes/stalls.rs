@@ -157,3 +157,20 @@ pub fn fork_beside_sleepers() {
 fn a_forked_child_waits_for_none_of_its_parents_threads() {
     Peer::start(Role::Fork, "").finish();
 }
+
+/// The wave keeps the end locked while it waits, and takes all the room there is.
+#[test]
+fn a_single_item_is_not_starved_by_waves() {
+    let segment = Segment::<u64>::anonymous(8).unwrap();
+    let [waves, single] = [(); 2].map(|()| segment.producer().unwrap());
+    let rx = segment.consumer().unwrap();
+    thread::scope(|s| {
+        s.spawn(|| while waves.push_wave(wavequeue::Mask::first(8), &[0; 8]).is_ok() {});
+        eventually(|| holder(&segment, PRODUCERS) != 0 && rx.len() == 8);
+        s.spawn(|| single.push(1));
+        let mut slowly = rx.iter().inspect(|_| thread::sleep(Duration::from_micros(200)));
+        let has_come = slowly.by_ref().take(5000).any(|item| item == 1);
+        rx.close();
+        assert!(has_come);
+    });
+}

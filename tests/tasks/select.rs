@@ -119,3 +119,16 @@ fn it_reports_a_deserted_segment() {
     thread::spawn(move || (thread::sleep(MOMENT), drop(tx)));
     assert_eq!((select.ready(), rx.try_pop()), (Ok(0), Err(Refusal::Deserted)));
 }
+
+/// An event loop polls a new future each time round.
+#[test]
+fn the_waker_outlives_the_future() {
+    for (tx, rx) in queues(1) {
+        let mut select = Select::new();
+        select.consumer(&rx);
+        let (task, future) = pending(select.ready_async());
+        drop(future);
+        tx.push(1).unwrap();
+        task.await_wakeup();
+    }
+}
