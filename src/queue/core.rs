@@ -110,6 +110,7 @@ impl Core {
         let (ring, side) = (&self.ring, demand.side);
         ring.word(side.opposite()).settle(self.scope());
         let (mut wait, mut is_stuck) = (None::<Wait>, false);
+        let last = if side == Side::Consumer { Demand::exactly(side, 1) } else { demand };
         loop {
             let own = match ring.attempt(demand, Rank::Newcomer) {
                 Ok(hold) => return Ok(Turn::Holding(hold)),
@@ -118,7 +119,8 @@ impl Core {
                     return Err(demand.shortage());
                 }
                 // What the last peer left behind comes first, so look again after asking.
-                Err(Obstacle::Short(_)) if ring.is_short(demand) => return Err(Refusal::Deserted),
+                Err(Obstacle::Short(_)) if ring.is_short(last) => return Err(Refusal::Deserted),
+                Err(Obstacle::Short(_)) if ring.is_short(demand) => return Err(demand.shortage()),
                 Err(Obstacle::Short(_)) => continue,
                 Err(Obstacle::Held(_)) if is_stuck => return Err(Refusal::Busy),
                 Err(Obstacle::Held(own)) => own,

@@ -74,7 +74,7 @@ fn a_future_dropped_after_its_wakeup_passes_it_on() {
 }
 
 #[test]
-fn on_bounded_an_item_wakes_one_future_which_holds_up_nobody() {
+fn on_bounded_an_item_wakes_one_future_and_the_next_item_the_next() {
     let (tx, rx) = wavequeue::bounded(4);
     let mut line = [(); 3].map(|()| pending(rx.pop_async()));
     tx.push(1).unwrap();

@@ -8,7 +8,7 @@
 //! strict, which makes the end a ticket lock. On `bounded` only waves and overdue calls are.
 //!
 //! A future is woken and never served, so that dropping it loses nothing. Unless it is strict, it
-//! leaves the line as it is woken, so that it holds up nobody if it is not polled.
+//! leaves the line as it is woken, so that those behind it go on if it is not polled.
 //!
 //! Invariant: once a line has been advanced, its front is either woken, or has flagged the word that
 //! it waits for. So have its observers.
