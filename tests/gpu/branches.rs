@@ -36,18 +36,26 @@ fn assert_adds_up(kernel: &Event, sum: &Buffer<u64>) {
     assert_eq!(sum.to_vec().unwrap(), [items().into_iter().map(u64::from).sum::<u64>()]);
 }
 
+fn assert_all_come(kernel: &str) {
+    on_each_shape(|rig, module, grid, work| {
+        let (out, mut rx) = cuda::stream_to_host::<u32>(&rig.gpu, 128).unwrap();
+        rx.close_after(&launch!(module, kernel, grid, work, out.handle()));
+        let mut came: Vec<_> = std::iter::from_fn(|| rx.pop_timeout(PATIENCE).ok()).collect();
+        came.sort_unstable();
+        assert!(came == items(), "{kernel} on {grid:?}, {work:?}: {} items came", came.len());
+    });
+}
+
 #[test]
 #[ignore = "needs a GPU"]
 fn to_the_host() {
-    on_each_shape(|rig, module, grid, work| {
-        for name in ["to_host", "to_host_quietly", "to_host_by_trying"] {
-            let (out, mut rx) = cuda::stream_to_host::<u32>(&rig.gpu, 128).unwrap();
-            rx.close_after(&launch!(module, name, grid, work, out.handle()));
-            let mut came: Vec<_> = std::iter::from_fn(|| rx.pop_timeout(PATIENCE).ok()).collect();
-            came.sort_unstable();
-            assert!(came == items(), "{name}: {} items came", came.len());
-        }
-    });
+    ["to_host", "to_host_quietly"].into_iter().for_each(assert_all_come);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn to_the_host_by_trying() {
+    assert_all_come("to_host_by_trying");
 }
 
 #[test]

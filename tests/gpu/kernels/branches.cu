@@ -70,13 +70,6 @@ template <class Push, class Pop> __device__ __forceinline__ void halves(Work wor
   });
 }
 
-template <class Call> __device__ __forceinline__ bool retry(Call call) {
-  Status status;
-  do status = call().status;
-  while (status == Status::full || status == Status::empty);
-  return status == Status::ok;
-}
-
 extern "C" __global__ void to_host(Work work, StreamProducer<u32> out) {
   in_branches(work, [&](Wave wave, u32 item) { return bool(out.push(wave, item)); });
 }
@@ -86,7 +79,13 @@ extern "C" __global__ void to_host_quietly(Work work, StreamProducer<u32> out) {
 }
 
 extern "C" __global__ void to_host_by_trying(Work work, StreamProducer<u32> out) {
-  in_branches(work, [&](Wave wave, u32 item) { return retry([&] { return out.try_push(wave, item); }); });
+  in_branches(work, [&](Wave wave, u32 item) {
+    // Without a pause, racecheck can starve a branch that has its slots and has yet to write them.
+    platform::Pause pause;
+    for (u32 round = 1;; pause.after(round++)) {
+      if (Outcome outcome = out.try_push(wave, item); outcome.status != Status::full) return bool(outcome);
+    }
+  });
 }
 
 extern "C" __global__ void from_host(Work work, u64* sum, StreamConsumer<u32> in) {
@@ -100,6 +99,12 @@ extern "C" __global__ void through_queue(Work work, u64* sum, Queue<u32> queue) 
 }
 
 extern "C" __global__ void through_try_queue(Work work, u64* sum, TryQueue<u32> queue) {
+  auto retry = [](auto call) {
+    Status status;
+    do status = call().status;
+    while (status == Status::full || status == Status::empty);
+    return status == Status::ok;
+  };
   halves(
       work, sum, [&](Wave wave, u32 item) { return retry([&] { return queue.try_push(wave, item); }); },
       [&](Wave wave, u32& item) { return retry([&] { return queue.try_pop(wave, item); }); });
