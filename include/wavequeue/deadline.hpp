@@ -34,6 +34,8 @@ struct Now {
 
 template <class Until> constexpr bool may_pass = true;
 template <> inline constexpr bool may_pass<Never> = false;
+template <class Until> constexpr bool may_wait = true;
+template <> inline constexpr bool may_wait<Now> = false;
 
 }  // namespace detail
 }  // namespace wavequeue

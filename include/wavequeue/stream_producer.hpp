@@ -107,7 +107,9 @@ template <class T, class Kind = Ordered> struct StreamProducer {
 
   template <class Group, class Until>
   WAVEQUEUE_DEVICE detail::MirrorWait<HostCursor, Until> wait_for_cursor(const Group& group, Until deadline) const {
-    detail::gather(group);
+    // A call that cannot wait is the reader only within one attempt. With a barrier in each, branches that
+    // retry `try_push` starve each other under racecheck.
+    if constexpr (detail::may_wait<Until>) detail::gather(group);
     return {credit, HostCursor{cursor, aborted}, deadline};
   }
 

@@ -80,9 +80,7 @@ extern "C" __global__ void to_host_quietly(Work work, StreamProducer<u32> out) {
 
 extern "C" __global__ void to_host_by_trying(Work work, StreamProducer<u32> out) {
   in_branches(work, [&](Wave wave, u32 item) {
-    // Without a pause, racecheck can starve a branch that has its slots and has yet to write them.
-    platform::Pause pause;
-    for (u32 round = 1;; pause.after(round++)) {
+    for (;;) {
       if (Outcome outcome = out.try_push(wave, item); outcome.status != Status::full) return bool(outcome);
     }
   });
