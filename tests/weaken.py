@@ -34,7 +34,7 @@ class Models:
     filters: tuple[str, ...]
 
 
-QUEUE = ("::sleep_on_", "_never_false", "_dropped", "read_in_place", "contend_for", "timeout_races", "lock::", "close_", "racing_push", "two_items")
+QUEUE = ("a_note_left", "::sleep_on_", "_never_false", "_dropped", "read_in_place", "contend_for", "timeout_races", "lock::", "close_", "racing_push", "two_items")
 
 STREAMS = ("stream_waits", "stream_relaxed", "stream_to_device", "host_reader::", "stream::")
 
@@ -120,7 +120,7 @@ def faults() -> Iterator[Mutant]:
     yield fault("`ticketed` made `bounded`", "src/queue/mod.rs", r"\[Order::Ticketed; 2\]", "[Order::Barging; 2]", "order::pops")
     yield fault("a call both served and unlinked", "src/queue/threads/blocking.rs", r"line\.status\(me\) == Status::Done", "false", "being_served")
     yield fault("a dropped future that keeps its wakeup", "src/queue/threads/tasks.rs", r"self\.threads\.advance\(.*?\);", "", "dropped_future")
-    yield fault("a wakeup that is not passed on", "src/queue/processes.rs", r"Sleepers::NEXT, 1", "Sleepers::HEIR, 1", "two_sleepers_on_the_lock")
+    yield fault("a wakeup that is not passed on", "src/queue/processes.rs", r"Sleepers::NEXT, 1", "Sleepers::HEIR, 1", "finds_nothing")
     yield fault("loom's blind spot left open", "src/sync/loom/atomic.rs", r"has_loaded && reader != me", "false", "blind_spot")
 
 
@@ -156,6 +156,8 @@ def main() -> int:
         case _:
             sys.exit(__doc__)
     # Cargo merges the configuration of parent folders, so the copy needs none of its own.
+    for folder in ("src", "include", "tests"):
+        shutil.rmtree(COPY / folder, ignore_errors=True)
     ignored = shutil.ignore_patterns("target", ".*")
     shutil.copytree(ROOT, COPY, ignore=ignored, copy_function=shutil.copy, dirs_exist_ok=True)
     for models in {mutant.models for mutant in mutants if mutant.models}:

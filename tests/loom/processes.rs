@@ -124,8 +124,21 @@ fn two_sleepers_get_an_item_each() {
     }
 }
 
-/// One wakeup is sent. Whoever gets it must pass it on, whether it takes the lock, finds nothing left
-/// or gives up.
+/// The batch takes the only item, so whoever is woken finds nothing, and must wake the other before
+/// it waits for more.
+#[test]
+fn a_wakeup_that_finds_nothing_is_passed_on() {
+    check("", Preemptions(2), [[2, 3], [3, 2]], || {
+        let [holder, first, second] = processes(&segment_with(&[1]));
+        let batch = holder.1.read(1).unwrap();
+        let sleepers = [first, second].map(|ends| spawn_on(&ends, |ends| ends.1.pop().unwrap()));
+        drop(batch);
+        holder.0.push_slice(&[2, 3]).unwrap();
+        sleepers.map(|sleeper| sleeper.join())
+    });
+}
+
+/// One wakeup is sent, and the timed call may get it.
 #[test]
 fn two_sleepers_on_the_lock() {
     let expected = [(Some(1), None), (None, Some(1))];

@@ -469,6 +469,19 @@ fn no_try_call_passes_a_waiting_wave() {
     }
 }
 
+/// The second consumer goes by the first one's note, so only its lock orders it after the push.
+#[test]
+fn a_note_left_by_another_consumer() {
+    for make in [wavequeue::bounded, wavequeue::ticketed] {
+        check("", Unbounded, [None, Some(1), Some(2)], move || {
+            let queue: Rc<Ends> = Rc::new(make(2));
+            let first =
+                spawn_on(&queue, |queue| (queue.0.push_slice(&[1, 2]).unwrap(), pops::<1>(&queue)));
+            (queue.1.try_pop().ok(), first.join()).0
+        });
+    }
+}
+
 /// The item is dropped once: by the last consumer, or by the producer that gets it back.
 #[test]
 fn the_last_consumer_drops_what_a_racing_push_left() {
