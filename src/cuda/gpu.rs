@@ -7,9 +7,9 @@ use super::Module;
 use super::error::{Doing, Error};
 use super::event::Launch;
 use super::memory::Resource;
+use crate::sync::{Mutex, lock};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use cudarc::driver::{CudaContext, DriverError, result};
-use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::{fmt, mem};
@@ -48,7 +48,7 @@ impl Gpu {
     /// If there is no driver, or no such GPU.
     pub fn new(ordinal: usize) -> Result<Self, Error> {
         static OPEN: Mutex<BTreeMap<usize, Gpu>> = Mutex::new(BTreeMap::new());
-        let mut open = OPEN.lock();
+        let mut open = lock(&OPEN);
         if let Some(gpu) = open.get(&ordinal) {
             return Ok(gpu.clone());
         }
@@ -83,7 +83,7 @@ impl Gpu {
 
     /// One of the crate's own kernels, compiled at its first use.
     pub(super) fn compile_once(&self, source: &'static str) -> Result<Module, Error> {
-        let mut modules = self.0.own_modules.lock();
+        let mut modules = lock(&self.0.own_modules);
         if !modules.contains_key(source) {
             modules.insert(source, self.compile(source)?);
         }
@@ -109,11 +109,11 @@ impl Gpu {
         start: impl FnOnce(sys::CUstream) -> Result<(), DriverError>,
     ) -> Result<(), Error> {
         self.bind()?;
-        let channel = self.0.work.lock().channel()?;
+        let channel = lock(&self.0.work).channel()?;
         // SAFETY: channels are never destroyed.
         let done =
             start(channel.0).and_then(|()| unsafe { result::stream::synchronize(channel.0) });
-        self.0.work.lock().idle.push(channel);
+        lock(&self.0.work).idle.push(channel);
         done.doing("copy to or from the GPU")
     }
 
@@ -124,7 +124,7 @@ impl Gpu {
         start: impl FnOnce(sys::CUstream) -> Result<(), DriverError>,
     ) -> Result<(), Error> {
         self.bind()?;
-        let mut work = self.0.work.lock();
+        let mut work = lock(&self.0.work);
         work.tidy();
         let channel = work.channel()?;
         let started = start(channel.0);
@@ -134,7 +134,7 @@ impl Gpu {
 
     /// Frees `resource` and all that was retired before it, unless a launch is running.
     pub(super) fn retire(&self, resource: Option<Resource>) {
-        let mut work = self.0.work.lock();
+        let mut work = lock(&self.0.work);
         work.retired.extend(resource);
         if self.bind().is_ok() {
             work.tidy();

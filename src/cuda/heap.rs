@@ -7,8 +7,8 @@ use super::{Buffer, Error, Gpu, Kernel};
 use crate::HeapError;
 use crate::heap::Geometry;
 use crate::launch::{Access, Args, Grid};
+use crate::sync::{Mutex, lock};
 use bytemuck::Pod;
-use parking_lot::Mutex;
 use std::fmt;
 
 const PAGE: usize = crate::Heap::PAGE;
@@ -105,7 +105,7 @@ impl Heap {
     }
 
     fn ask(&self, kernel: &Kernel, question: usize) -> Result<Option<usize>, Error> {
-        let (reply, mut args) = (self.reply.lock(), Args::new());
+        let (reply, mut args) = (lock(&self.reply), Args::new());
         args.set(0, &self.handle())?;
         args.set(1, &(question as u64))?;
         args.set_buffer(2, &*reply, Access::Write)?;

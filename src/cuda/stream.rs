@@ -6,7 +6,7 @@ use super::memory::{DeviceMemory, PinnedMemory};
 use super::{Error, Event, Gpu};
 use crate::Refusal;
 use crate::memory::LINE;
-use crate::stream::{Consumer, Kind, Laps, Producer, ToDevice, ToHost, Watch};
+use crate::stream::{Consumer, Kind, Laps, Producer, ToDevice, ToHost};
 use bytemuck::Pod;
 use std::fmt;
 use std::marker::PhantomData;
@@ -151,7 +151,7 @@ impl<T> Consumer<T> {
     /// Ends the stream when `launch` has finished and its items are out: with [`Refusal::Closed`],
     /// or [`Refusal::Deserted`] if it faulted. It replaces any launch given before.
     pub fn close_after(&mut self, launch: &Event) {
-        self.watch = Some(watch(launch));
+        self.watch.set(check(launch));
     }
 }
 
@@ -159,17 +159,17 @@ impl<T> Producer<T> {
     /// Ends every wait once `launch` has finished: with [`Refusal::Closed`], or
     /// [`Refusal::Deserted`] if it faulted. It replaces any launch given before.
     pub fn close_after(&mut self, launch: &Event) {
-        self.watch = Some(watch(launch));
+        self.watch.set(check(launch));
     }
 }
 
-fn watch(launch: &Event) -> Watch {
+fn check(launch: &Event) -> impl Fn() -> Result<(), Refusal> + use<> {
     let launch = launch.clone();
-    Box::new(move || match launch.outcome() {
+    move || match launch.outcome() {
         None => Ok(()),
         Some(Ok(())) => Err(Refusal::Closed),
         Some(Err(_)) => Err(Refusal::Deserted),
-    })
+    }
 }
 
 impl<T> fmt::Debug for StreamProducer<T> {

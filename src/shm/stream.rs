@@ -109,9 +109,9 @@ impl<T: Pod> StreamSegment<T> {
         // The consumer keeps its seat even if its watch is replaced.
         let kept = Arc::new((Arc::clone(&seat), Arc::clone(&region)));
         // SAFETY: the stream fits behind the front, the region keeps it, and this end is taken once.
-        let mut consumer =
+        let consumer =
             unsafe { Consumer::at(self.base()?.add(size_of::<Front>()), self.shape, kept) };
-        consumer.watch = Some(Box::new(move || {
+        consumer.watch.set(move || {
             let is_deserted = seat.is_deserted(Side::Producer);
             // Acquire: pairs with the store in `Feed::finish`.
             // Unchecked: it orders what a kernel wrote, across processes.
@@ -120,7 +120,7 @@ impl<T: Pod> StreamSegment<T> {
                 0 => Ok(()),
                 _ => Err(Refusal::Closed),
             }
-        }));
+        });
         Ok(consumer)
     }
 
@@ -187,6 +187,8 @@ mod tests {
     use crate::shm::Segment;
     use std::fs::File;
     use std::os::unix::fs::FileExt;
+    use std::thread;
+    use std::time::Duration;
 
     fn file_of(segment: &impl AsFd) -> File {
         segment.as_fd().try_clone_to_owned().unwrap().into()
@@ -229,7 +231,7 @@ mod tests {
     fn a_dead_producer_is_reported_after_its_items() {
         let segment = StreamSegment::<u64>::anonymous(128).unwrap();
         let (seat, mut rx) = (segment.join(Side::Producer).unwrap(), segment.consumer().unwrap());
-        assert_eq!(rx.pop_timeout(std::time::Duration::from_millis(5)), Err(Refusal::TimedOut));
+        assert_eq!(rx.pop_timeout(Duration::from_millis(5)), Err(Refusal::TimedOut));
         push(&file_of(&segment), 0..1);
         drop(seat);
         assert_eq!((rx.pop(), rx.pop()), (Ok(0), Err(Refusal::Deserted)));
@@ -238,8 +240,8 @@ mod tests {
     #[test]
     fn a_consumer_keeps_its_seat_without_its_watch() {
         let segment = StreamSegment::<u64>::anonymous(128).unwrap();
-        let (seat, mut rx) = (segment.join(Side::Producer).unwrap(), segment.consumer().unwrap());
-        rx.watch = None;
+        let (seat, rx) = (segment.join(Side::Producer).unwrap(), segment.consumer().unwrap());
+        rx.watch.set(|| Ok(()));
         assert!(!seat.is_deserted(Side::Consumer));
         drop(rx);
         assert!(seat.is_deserted(Side::Consumer));
@@ -256,6 +258,33 @@ mod tests {
                 StreamSegment::<u64>::from_fd(file.into()).unwrap_err().to_string().contains(cause)
             );
         }
+    }
+
+    #[test]
+    fn a_select_sleeps_on_a_stream_beside_a_queue() {
+        let segment = StreamSegment::<u64>::anonymous(128).unwrap();
+        let (seat, mut rx) = (segment.join(Side::Producer).unwrap(), segment.consumer().unwrap());
+        let (mut select, queue) = (crate::Select::new(), crate::bounded::<u8>(1));
+        assert_eq!([select.consumer(&queue.1), select.consumer(&rx)], [0, 1]);
+        let (moment, file) = (Duration::from_millis(20), file_of(&segment));
+        for ticket in 0..2 {
+            assert_eq!(select.ready_timeout(moment), Err(Refusal::TimedOut));
+            thread::scope(|s| {
+                s.spawn(|| (thread::sleep(moment), push(&file, ticket..ticket + 1)));
+                assert_eq!((select.ready(), rx.try_pop()), (Ok(1), Ok(ticket)));
+            });
+        }
+        drop(seat);
+        assert_eq!((select.ready(), rx.try_pop()), (Ok(1), Err(Refusal::Deserted)));
+    }
+
+    #[test]
+    fn a_consumer_that_spins_for_ever_still_learns_of_a_death() {
+        let segment = StreamSegment::<u64>::anonymous(128).unwrap();
+        let (seat, mut rx) = (segment.join(Side::Producer).unwrap(), segment.consumer().unwrap());
+        rx.set_spin(Duration::MAX);
+        drop(seat);
+        assert_eq!(rx.pop(), Err(Refusal::Deserted));
     }
 
     #[test]

@@ -5,10 +5,13 @@
 
 use super::pace::Pace;
 use super::relaxed::Parts;
-use super::wait::{Look, until};
-use super::{CLOSED, Keep, Kind, Laps, ToHost, Watch};
+use super::source::source;
+use super::wait::{Look, SPIN, until};
+use super::watch::Watch;
+use super::{CLOSED, Keep, Kind, Laps, ToHost};
 use crate::queue::{Slots, prefetch_line};
-use crate::sync::{AtomicU32, AtomicU64, Patience, Words};
+use crate::select::AsConsumer;
+use crate::sync::{AtomicU32, AtomicU64, Patience, Source, Words};
 use crate::{Batch, Position, Refusal};
 use bytemuck::Pod;
 use std::fmt;
@@ -37,11 +40,13 @@ pub struct Consumer<T> {
     seen: u64,
     pace: Pace,
     is_aborted: bool,
-    pub(crate) watch: Option<Watch>,
-    _memory: Keep,
+    pub(super) spin: Duration,
+    pub(crate) watch: Watch,
+    memory: Keep,
 }
 
 /// What says that an item has come, in each kind of stream.
+#[derive(Clone)]
 enum Stamps {
     Ordered(Words<AtomicU32>),
     Relaxed(Parts),
@@ -74,8 +79,9 @@ impl<T: Pod> Consumer<T> {
                 seen: 0,
                 pace: Pace::new(shape),
                 is_aborted: false,
-                watch: None,
-                _memory: memory,
+                spin: SPIN,
+                watch: Watch::default(),
+                memory,
             }
         }
     }
@@ -157,7 +163,7 @@ impl<T: Pod> Consumer<T> {
 
     #[inline]
     fn read_within(&mut self, most: usize, patience: Patience) -> Result<Batch<'_, T>, Refusal> {
-        let run = until(patience, |look| {
+        let run = until(patience, self.spin, |look| {
             if patience != Patience::None {
                 self.pace.rest();
             }
@@ -179,7 +185,7 @@ impl<T: Pod> Consumer<T> {
         if self.is_aborted {
             return Err(Refusal::Closed);
         }
-        let other_end = look.ask(self.watch.as_ref());
+        let other_end = self.watch.ask(look);
         let start = self.cursor[0].load(Relaxed);
         match self.arrived(start, most.min(self.capacity())) {
             0 if self.end[0].load(Relaxed) == CLOSED | start => Err(Refusal::Closed),
@@ -264,6 +270,12 @@ impl<T: Pod> Consumer<T> {
 }
 
 impl<T> Consumer<T> {
+    /// Sets how long a call spins before it naps. [`Duration::MAX`] never naps, which suits a proxy
+    /// thread on a core of its own.
+    pub fn set_spin(&mut self, spin: Duration) {
+        self.spin = spin;
+    }
+
     /// The number of slots.
     #[must_use]
     pub fn capacity(&self) -> usize {
@@ -277,6 +289,24 @@ impl<T> Consumer<T> {
             // Release: pairs with the load in the header's `HostCursor::read`.
             self.aborted[0].store(1, Release);
         }
+    }
+}
+
+impl<T: Pod> AsConsumer for Consumer<T> {
+    fn source(&self) -> Box<dyn Source> {
+        let [cursor, aborted, end] = [&self.cursor, &self.aborted, &self.end].map(Words::clone);
+        let (stamps, laps) = (self.stamps.clone(), self.laps);
+        let has_news = move || {
+            let ticket = cursor[0].load(Relaxed);
+            let has_come = match &stamps {
+                Stamps::Ordered(stamps) => {
+                    stamps[laps.slot(ticket)].load(Relaxed) == laps.stamp(ticket)
+                }
+                Stamps::Relaxed(parts) => parts.receive::<T>(ticket).is_some(),
+            };
+            has_come || end[0].load(Relaxed) == CLOSED | ticket || aborted[0].load(Relaxed) != 0
+        };
+        source(has_news, &self.watch, &self.memory)
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! A stream is a stamped ring in pinned host memory. One host thread works its end while any
 //! number of waves work the other, so the methods here take `&mut self`. A GPU cannot wake a
-//! thread: a waiter spins, and then naps for up to 2 ms at a time.
+//! thread: a waiter spins for 50 µs, or as `set_spin` says, and then naps for up to 2 ms at a time.
 //!
 //! Streams are made by the `cuda` module, and opened from another process by the `shm` module.
 
@@ -13,7 +13,9 @@ mod producer;
 mod relaxed;
 mod select;
 mod shape;
+mod source;
 mod wait;
+mod watch;
 
 pub use consumer::{Consumer, Iter};
 #[cfg(any(feature = "cuda", all(loom, feature = "loom")))]
@@ -22,7 +24,6 @@ pub use select::Select;
 #[allow(unused_imports, reason = "each feature uses some")]
 pub(crate) use shape::{Kind, Laps, ToDevice, ToHost};
 
-use crate::Refusal;
 use std::any::Any;
 use std::sync::Arc;
 
@@ -31,6 +32,3 @@ const CLOSED: u64 = 1 << 63;
 
 /// Keeps an end's memory alive.
 pub(crate) type Keep = Arc<dyn Any + Send + Sync>;
-
-/// Fails once the other end is gone. It is too slow to ask in every round of a wait.
-pub(crate) type Watch = Box<dyn Fn() -> Result<(), Refusal> + Send + Sync>;

@@ -2,9 +2,12 @@
 //!
 //! Invariant: every ticket below `handled` has its receipt, and `tail` is at most a lap ahead of it.
 
-use super::wait::{Look, until};
-use super::{CLOSED, Keep, Laps, ToDevice, Watch};
-use crate::sync::{AtomicU32, AtomicU64, Budget, Patience, Words};
+use super::source::source;
+use super::wait::{Look, SPIN, until};
+use super::watch::Watch;
+use super::{CLOSED, Keep, Laps, ToDevice};
+use crate::select::AsProducer;
+use crate::sync::{AtomicU32, AtomicU64, Budget, Patience, Source, Words};
 use crate::{Mask, Position, PushError, PushSliceError, Refusal};
 use bytemuck::Pod;
 use std::fmt;
@@ -28,8 +31,9 @@ pub struct Producer<T> {
     handled: u64,
     /// The flags in `end`.
     ending: u64,
-    pub(crate) watch: Option<Watch>,
-    _memory: Keep,
+    spin: Duration,
+    pub(crate) watch: Watch,
+    memory: Keep,
     items: PhantomData<fn(T)>,
 }
 
@@ -49,8 +53,9 @@ impl<T: Pod> Producer<T> {
                 tail: 0,
                 handled: 0,
                 ending: 0,
-                watch: None,
-                _memory: memory,
+                spin: SPIN,
+                watch: Watch::default(),
+                memory,
                 items: PhantomData,
             }
         }
@@ -228,14 +233,20 @@ impl<T> Producer<T> {
 
     #[inline]
     fn wait_within(&mut self, position: Position, patience: Patience) -> Result<(), Refusal> {
-        until(patience, |look: Look| {
-            let other_end = look.ask(self.watch.as_ref());
+        until(patience, self.spin, |look: Look| {
+            let other_end = self.watch.ask(look);
             match self.is_handled(position) {
                 true => Ok(()),
                 false if self.ending & ABORTED != 0 => Err(Refusal::Closed),
                 false => other_end.and(Err(Refusal::Full)),
             }
         })
+    }
+
+    /// Sets how long a call spins before it naps. [`Duration::MAX`] never naps, which suits a proxy
+    /// thread on a core of its own.
+    pub fn set_spin(&mut self, spin: Duration) {
+        self.spin = spin;
     }
 
     /// The number of slots.
@@ -268,6 +279,18 @@ impl<T> Producer<T> {
     }
 }
 
+impl<T> AsProducer for Producer<T> {
+    fn source(&self) -> Box<dyn Source> {
+        let (end, receipts, laps) = (self.end.clone(), self.receipts.clone(), self.laps);
+        let has_news = move || {
+            let tail = end[0].load(Relaxed);
+            let is_free = |ticket| receipts[laps.slot(ticket)].load(Relaxed) == laps.stamp(ticket);
+            tail & CLOSED != 0 || tail.checked_sub(laps.capacity() as u64).is_none_or(is_free)
+        };
+        source(has_news, &self.watch, &self.memory)
+    }
+}
+
 impl<T> Drop for Producer<T> {
     fn drop(&mut self) {
         self.close();
@@ -277,5 +300,38 @@ impl<T> Drop for Producer<T> {
 impl<T> fmt::Debug for Producer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Producer").field("capacity", &self.capacity()).finish_non_exhaustive()
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+    use crate::Select;
+    use crate::memory::{Allocation, LINE};
+    use std::alloc::Layout;
+    use std::sync::Arc;
+    use std::thread;
+
+    #[test]
+    fn a_select_reports_room_and_the_end() {
+        let shape = ToDevice::new::<u32>(Laps::new(128).unwrap()).unwrap();
+        let memory =
+            Allocation::zeroed(Layout::from_size_align(shape.bytes, LINE).unwrap()).unwrap();
+        // SAFETY: the memory is new, and of this shape.
+        let mut tx = unsafe { Producer::<u32>::at(memory.base(), shape, Arc::new(memory)) };
+        let (mut select, receipts) = (Select::new(), tx.receipts.clone());
+        select.producer(&tx);
+        while select.try_ready().is_ok() {
+            tx.try_push(7).unwrap();
+        }
+        assert_eq!(tx.try_push(7).unwrap_err().refusal(), Refusal::Full);
+        thread::scope(|s| {
+            s.spawn(|| (thread::sleep(Duration::from_millis(20)), receipts[0].store(1, Relaxed)));
+            assert_eq!(select.ready(), Ok(0));
+        });
+        tx.try_push(7).unwrap();
+        assert_eq!(select.try_ready(), Err(Refusal::Empty));
+        tx.close();
+        assert_eq!(select.try_ready(), Ok(0));
     }
 }

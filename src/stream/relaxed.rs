@@ -19,6 +19,7 @@ pub(super) const fn words_each<T>() -> usize {
 }
 
 /// The words of all the slots.
+#[derive(Clone)]
 pub(super) struct Parts {
     words: Words<AtomicU64>,
     laps: Laps,

@@ -11,7 +11,8 @@ use crate::{Batch, Refusal};
 use bytemuck::Pod;
 use std::time::Duration;
 
-/// Reads several streams in turn. Collect it from their [`Consumer`]s.
+/// Reads several streams in turn. Collect it from their [`Consumer`]s. It spins as long as the
+/// most patient of them would.
 #[derive(Debug)]
 pub struct Select<T> {
     streams: Vec<Consumer<T>>,
@@ -58,7 +59,8 @@ impl<T: Pod> Select<T> {
         most: usize,
         patience: Patience,
     ) -> Result<(usize, Batch<'_, T>), Refusal> {
-        let (index, run) = until(patience, |look| self.look(most, look))?;
+        let spin = self.streams.iter().map(|stream| stream.spin).max().unwrap_or_default();
+        let (index, run) = until(patience, spin, |look| self.look(most, look))?;
         self.next = index + 1;
         // SAFETY: the run is that stream's latest.
         Ok((index, unsafe { self.streams[index].lend(run) }))

@@ -6,46 +6,37 @@ use std::time::Duration;
 
 /// How long an end spins unless it is told otherwise. A GPU wakes nobody, so sleeping costs more
 /// than it does on a queue.
-const SPIN: Duration = Duration::from_micros(50);
+pub(super) const SPIN: Duration = Duration::from_micros(50);
 
-/// Whether a look should also ask its [`Watch`](super::Watch).
+/// Whether a look should also ask its [`Watch`](super::watch::Watch).
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Look {
     Quick,
     Thorough,
 }
 
-impl Look {
-    /// Ask before looking at the ring, so that all the other end did before it left is seen.
-    #[inline]
-    pub(super) fn ask(self, watch: Option<&super::Watch>) -> Result<(), Refusal> {
-        match (self, watch) {
-            (Self::Thorough, Some(watch)) => watch(),
-            _ => Ok(()),
-        }
-    }
-}
-
 /// Repeats `look` while it finds the stream full or empty.
 #[inline]
 pub(super) fn until<R>(
     patience: Patience,
+    spin: Duration,
     mut look: impl FnMut(Look) -> Result<R, Refusal>,
 ) -> Result<R, Refusal> {
     match look(Look::Quick) {
-        Err(Refusal::Full | Refusal::Empty) => keep_looking(patience, &mut look),
+        Err(Refusal::Full | Refusal::Empty) => keep_looking(patience, spin, &mut look),
         settled => settled,
     }
 }
 
 fn keep_looking<R>(
     patience: Patience,
+    spin: Duration,
     look: &mut dyn FnMut(Look) -> Result<R, Refusal>,
 ) -> Result<R, Refusal> {
     if patience == Patience::None {
         return look(Look::Thorough);
     }
-    let mut wait = Wait::new(patience, SPIN);
+    let mut wait = Wait::new(patience, spin);
     loop {
         wait.verdict()?;
         let has_spun = wait.spin();

@@ -55,7 +55,10 @@ impl<W: Watched> Lookout<W> {
         Self(Arc::new(Post { watched, state: Mutex::new(state) }))
     }
 
-    #[allow(dead_code, reason = "for streams")]
+    #[cfg_attr(
+        not(any(feature = "cuda", feature = "shm")),
+        allow(dead_code, reason = "for streams")
+    )]
     pub(crate) fn watched(&self) -> &W {
         &self.0.watched
     }

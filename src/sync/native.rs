@@ -87,6 +87,12 @@ impl<A> Words<A> {
     }
 }
 
+impl<A> Clone for Words<A> {
+    fn clone(&self) -> Self {
+        Self(self.0)
+    }
+}
+
 impl<A> Deref for Words<A> {
     type Target = [A];
 

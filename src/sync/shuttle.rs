@@ -96,7 +96,13 @@ impl std::ops::Deref for AtomicU64 {
 }
 
 /// Modelled words that stand in for zeroed memory.
-pub(crate) struct Words<A>(Vec<A>);
+pub(crate) struct Words<A>(std::sync::Arc<[A]>);
+
+impl<A> Clone for Words<A> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
 
 impl<A: Default> Words<A> {
     /// # Safety

@@ -186,7 +186,7 @@ impl Default for AtomicU64 {
 }
 
 /// A modelled word of which the low half is used.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct AtomicU32(pub(super) AtomicU64);
 
 impl AtomicU32 {

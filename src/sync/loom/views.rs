@@ -113,7 +113,7 @@ impl Word for AtomicU32 {
 }
 
 /// Modelled atomics that start with the values in some raw memory, and never write to it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Words<A>(Vec<A>);
 
 impl<A: Word> Words<A> {

@@ -1,0 +1,60 @@
+//! A stream's end, as a [`Select`](crate::Select) sees it. A lookout polls it while that sleeps.
+
+use super::Keep;
+use super::wait::Look;
+use super::watch::Watch;
+use crate::sync::{Key, Lookout, Source, Wait, Watched};
+use std::task::Waker;
+
+/// `has_news` reads the stream's words, which `memory` keeps, and says whether the end is ready.
+pub(super) fn source(
+    has_news: impl Fn() -> bool + Send + Sync + 'static,
+    watch: &Watch,
+    memory: &Keep,
+) -> Box<dyn Source> {
+    let probe = Probe { has_news, watch: watch.clone() };
+    Box::new(Polled { lookout: Lookout::new(probe), key: Key::new(), _memory: memory.clone() })
+}
+
+struct Probe<F> {
+    has_news: F,
+    watch: Watch,
+}
+
+impl<F: Fn() -> bool> Probe<F> {
+    fn is_ready(&self, look: Look) -> bool {
+        (self.has_news)() || self.watch.ask(look).is_err()
+    }
+}
+
+impl<F: Fn() -> bool + Send + Sync + 'static> Watched for Probe<F> {
+    type Want = ();
+    type Mark = ();
+
+    fn mark(&self) {}
+
+    fn is_met(&self, (): &()) -> bool {
+        self.is_ready(Look::Thorough)
+    }
+
+    fn sleep(&self, (): (), wait: &mut Wait) {
+        wait.nap();
+    }
+}
+
+struct Polled<F: Fn() -> bool + Send + Sync + 'static> {
+    lookout: Lookout<Probe<F>>,
+    key: Key,
+    /// Dropped after the lookout has stopped.
+    _memory: Keep,
+}
+
+impl<F: Fn() -> bool + Send + Sync> Source for Polled<F> {
+    fn is_ready(&self, is_thorough: bool) -> bool {
+        self.lookout.watched().is_ready(if is_thorough { Look::Thorough } else { Look::Quick })
+    }
+
+    fn observe(&self, waker: &Waker) -> bool {
+        self.lookout.observe(self.key, (), waker)
+    }
+}
