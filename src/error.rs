@@ -13,7 +13,8 @@ pub enum Refusal {
     #[error("the queue is empty")]
     Empty,
     /// A `try_` call could have gone ahead, but another caller has this end for now: a wave that
-    /// is waiting, a [`Batch`](crate::Batch), or a process that is not running.
+    /// is waiting, a [`Batch`](crate::Batch), a [`Draft`](crate::Draft), or a process that is not
+    /// running.
     #[error("another caller holds this end of the queue")]
     Busy,
     /// The time ran out.
@@ -53,7 +54,13 @@ pub enum Refusal {
         /// The pool's width.
         width: u8,
     },
+    /// The call needs more room at once than the queue has when it is empty.
+    #[error("the request is larger than the queue's capacity")]
+    TooLarge,
 }
+
+// It is in the result of every call.
+const _: () = assert!(size_of::<Refusal>() <= 4);
 
 /// A refused value, and the reason.
 #[derive(Clone, Copy, PartialEq, Eq, thiserror::Error)]

@@ -71,7 +71,7 @@ pub use header::device_header;
 pub use heap::{Block, Heap, HeapError, RegionError};
 pub use lock::{TicketGuard, TicketLock};
 pub use pool::{LaneLease, Lease, Pool};
-pub use queue::{Batch, Consumer, IntoIter, Iter, Position, Producer, Stats, TryIter};
+pub use queue::{Batch, Consumer, Draft, IntoIter, Iter, Position, Producer, Stats, TryIter};
 pub use queue::{bounded, ticketed, try_bounded, try_ticketed};
 pub use select::Select;
 pub use wave::Mask;

@@ -6,6 +6,7 @@ use super::shared::drop_runs;
 use super::{Position, Slots};
 use crate::sync::AtomicU64;
 use std::marker::PhantomData;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::atomic::Ordering::Release;
 use std::thread::panicking;
 use std::{fmt, iter, slice};
@@ -159,6 +160,10 @@ impl<T> Drop for Batch<'_, T> {
         unsafe { drop_runs(self.slots.to_read(self.slot, self.len())) }
     }
 }
+
+// As for a shared reference to the items, which the next consumer gets after a panic.
+impl<T: RefUnwindSafe> UnwindSafe for Batch<'_, T> {}
+impl<T: RefUnwindSafe> RefUnwindSafe for Batch<'_, T> {}
 
 impl<'b, T> IntoIterator for &'b Batch<'_, T> {
     type Item = &'b T;

@@ -8,6 +8,7 @@ use crate::sync::Patience;
 use crate::{Mask, Refusal};
 use std::fmt;
 use std::mem::MaybeUninit;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::time::Duration;
 
 const SIDE: Side = Side::Consumer;
@@ -62,6 +63,64 @@ impl<T> Consumer<T> {
         Ok(unsafe { value.assume_init() })
     }
 
+    /// Pops up to `most` items onto the end of `out`, waiting for at least one, and returns how many
+    /// came. If `most` is zero it gets none, at once.
+    ///
+    /// It first makes room in `out` for `most` items, or for the queue's capacity if that is less.
+    ///
+    /// ```
+    /// let (tx, rx) = wavequeue::bounded(8);
+    /// tx.push(String::from("a"))?;
+    /// tx.push(String::from("b"))?;
+    ///
+    /// let mut words = Vec::new();
+    /// assert_eq!(rx.pop_many(&mut words, 64)?, 2);
+    /// assert_eq!(words, ["a", "b"]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[inline]
+    pub fn pop_many(&self, out: &mut Vec<T>, most: usize) -> Result<usize, Refusal> {
+        self.pop_many_within(out, most, Patience::Forever)
+    }
+
+    /// Like [`pop_many`](Self::pop_many), without waiting.
+    #[inline]
+    pub fn try_pop_many(&self, out: &mut Vec<T>, most: usize) -> Result<usize, Refusal> {
+        self.pop_many_within(out, most, Patience::None)
+    }
+
+    /// Like [`pop_many`](Self::pop_many), waiting for `timeout` at most.
+    pub fn pop_many_timeout(
+        &self,
+        out: &mut Vec<T>,
+        most: usize,
+        timeout: Duration,
+    ) -> Result<usize, Refusal> {
+        self.pop_many_within(out, most, Patience::For(timeout))
+    }
+
+    #[inline(always)]
+    fn pop_many_within(
+        &self,
+        out: &mut Vec<T>,
+        most: usize,
+        patience: Patience,
+    ) -> Result<usize, Refusal> {
+        if most == 0 {
+            return Ok(0);
+        }
+        let demand = self.0.up_to(SIDE, most);
+        out.reserve(demand.most);
+        let spare = out.spare_capacity_mut();
+        let run = self.0.transfer(demand, patience, |slots, run| {
+            // SAFETY: the slots are reserved, and are released next. `spare` has room for them all.
+            unsafe { slots.move_out(run.slot, run.len, spare.as_mut_ptr().cast()) }
+        })?;
+        // SAFETY: a transfer that succeeds has run its mover.
+        unsafe { out.set_len(out.len() + run.len) };
+        Ok(run.len)
+    }
+
     /// Lends up to `most` items where they lie, waiting for at least one. They count as handled
     /// when the batch is dropped, and other consumers wait until then.
     ///
@@ -102,6 +161,12 @@ impl<T> Consumer<T> {
     #[must_use]
     pub fn is_deserted(&self) -> bool {
         self.0.is_deserted(Side::Producer)
+    }
+
+    /// Whether [`len`](Self::len) is the capacity.
+    #[must_use]
+    pub fn is_full(&self) -> bool {
+        self.len() == self.capacity()
     }
 
     super::handle::common_methods!();
@@ -194,6 +259,10 @@ impl<T: Copy> Consumer<T> {
         Ok(mask.lowest(run.len))
     }
 }
+
+// A panic leaves the queue with whole items, and its ends unlocked.
+impl<T> UnwindSafe for Consumer<T> {}
+impl<T> RefUnwindSafe for Consumer<T> {}
 
 impl<T> Clone for Consumer<T> {
     fn clone(&self) -> Self {

@@ -7,7 +7,9 @@ mod awaited;
 mod batch;
 mod consumer;
 mod core;
+mod draft;
 mod end;
+mod force;
 mod handle;
 mod iter;
 mod lanes;
@@ -29,6 +31,7 @@ mod turnstile;
 
 pub use batch::Batch;
 pub use consumer::Consumer;
+pub use draft::Draft;
 pub use iter::{IntoIter, Iter, TryIter};
 #[cfg(any(feature = "cuda", feature = "shm", all(loom, feature = "loom")))]
 pub(crate) use pace::prefetch_line;

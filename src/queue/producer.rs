@@ -9,6 +9,7 @@ use crate::{Mask, PushError, PushSliceError, Refusal};
 use arrayvec::ArrayVec;
 use std::fmt;
 use std::mem::ManuallyDrop;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::time::Duration;
 
 const SIDE: Side = Side::Producer;
@@ -74,6 +75,12 @@ impl<T> Producer<T> {
             Ok(run) => Ok(run.end()),
             Err(refusal) => Err(PushError::new(refusal, ManuallyDrop::into_inner(value))),
         }
+    }
+
+    /// The demand for exactly `count` slots, which is not zero.
+    #[inline]
+    pub(super) fn room_for(&self, count: usize) -> Result<Demand, Refusal> {
+        (count <= self.capacity()).then(|| Demand::exactly(SIDE, count)).ok_or(Refusal::TooLarge)
     }
 
     /// A push that stops short of publishing, as if its process had died there.
@@ -255,12 +262,18 @@ impl<T> Producer<T> {
         self.0.is_deserted(Side::Consumer)
     }
 
+    /// Whether [`len`](Self::len) is the capacity.
+    #[must_use]
+    pub fn is_full(&self) -> bool {
+        self.len() == self.capacity()
+    }
+
     super::handle::common_methods!();
 }
 
 impl<T: Copy> Producer<T> {
     /// Pushes all of `items` in order, waiting for room. If they do not fit at once, other
-    /// producers' items may come between them.
+    /// producers' items may come between them: [`push_all`](Self::push_all) keeps them together.
     #[inline]
     pub fn push_slice(&self, items: &[T]) -> Result<Position, PushSliceError> {
         self.push_copies(items, &mut Budget::new(Patience::Forever))
@@ -279,6 +292,38 @@ impl<T: Copy> Producer<T> {
         timeout: Duration,
     ) -> Result<Position, PushSliceError> {
         self.push_copies(items, &mut Budget::new(Patience::For(timeout)))
+    }
+
+    /// Pushes `items` with one reservation: contiguous, all or nothing. It waits for room as
+    /// [`push_wave`](Self::push_wave) does, and no smaller call overtakes it.
+    ///
+    /// More than the capacity is refused at once, with [`Refusal::TooLarge`].
+    #[inline]
+    pub fn push_all(&self, items: &[T]) -> Result<Position, Refusal> {
+        self.push_all_within(items, Patience::Forever)
+    }
+
+    /// Like [`push_all`](Self::push_all), without waiting.
+    #[inline]
+    pub fn try_push_all(&self, items: &[T]) -> Result<Position, Refusal> {
+        self.push_all_within(items, Patience::None)
+    }
+
+    /// Like [`push_all`](Self::push_all), waiting for `timeout` at most.
+    pub fn push_all_timeout(&self, items: &[T], timeout: Duration) -> Result<Position, Refusal> {
+        self.push_all_within(items, Patience::For(timeout))
+    }
+
+    #[inline(always)]
+    fn push_all_within(&self, items: &[T], patience: Patience) -> Result<Position, Refusal> {
+        if items.is_empty() {
+            return Ok(Position::default());
+        }
+        let run = self.0.transfer(self.room_for(items.len())?, patience, |slots, run| {
+            // SAFETY: there is a reserved slot for each item.
+            unsafe { slots.copy_in(run.slot, items) }
+        })?;
+        Ok(run.end())
     }
 
     /// Pushes `values[lane]` for each active lane, with one reservation: contiguous, in lane order,
@@ -327,6 +372,10 @@ impl<T: Copy> Producer<T> {
 
 /// What an iterator's push did not take: the items staged, then those never drawn.
 type Rest<I> = std::iter::Chain<std::vec::IntoIter<<I as Iterator>::Item>, std::iter::Fuse<I>>;
+
+// A panic leaves the queue with whole items, and its ends unlocked.
+impl<T> UnwindSafe for Producer<T> {}
+impl<T> RefUnwindSafe for Producer<T> {}
 
 impl<T> Clone for Producer<T> {
     fn clone(&self) -> Self {

@@ -7,9 +7,9 @@ use super::ring::Ring;
 use super::slots::Slots;
 use super::threads::{Order, Threads};
 use crate::CapacityError;
-use crate::lock::{Flags, Holder, Scope};
+use crate::lock::{Flags, Holder, Scope, State};
 use crate::memory::Allocation;
-use crate::sync::AtomicU64;
+use crate::sync::{AtomicU64, Wait};
 use std::fmt;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
@@ -85,10 +85,21 @@ impl<T> Shared<T> {
         }
         self.core.close(Some(side));
         if side == Side::Consumer && std::mem::needs_drop::<T>() {
+            self.wait_for_force_push();
             let (slot, len) = self.core.ring.remains();
             // SAFETY: these slots hold items, which no consumer is left to take, and the ring is
             // closed to producers.
             unsafe { drop_runs(self.slots.to_write(slot, len)) }
+        }
+    }
+
+    /// Lets a `force_push` that locked the consumers' end before it was closed take its item. A holder
+    /// that has claimed the end is a forgotten batch instead, and never lets go.
+    fn wait_for_force_push(&self) {
+        let is_held = |state: State| state.holder().is_some() && !state.has(Flags::CLAIMED);
+        let mut wait = Wait::for_calls_in_progress();
+        while is_held(self.core.ring.word(Side::Consumer).load()) {
+            wait.pause();
         }
     }
 

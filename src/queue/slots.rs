@@ -100,6 +100,22 @@ impl<T> Slots<T> {
         }
     }
 
+    /// Copies `count` items out, bit for bit.
+    ///
+    /// # Safety
+    /// As for [`take`](Self::take), for each slot; and `out` has room for them.
+    #[inline(always)]
+    pub(crate) unsafe fn move_out(&self, slot: usize, count: usize, out: *mut T) {
+        let [first, second] = self.to_read(slot, count);
+        // SAFETY: the runs are the caller's, initialised, and together `count` long.
+        unsafe {
+            ptr::copy_nonoverlapping(first.cast(), out, first.len());
+            if !second.is_empty() {
+                ptr::copy_nonoverlapping(second.cast(), out.add(first.len()), second.len());
+            }
+        }
+    }
+
     /// Writes to one byte in every `step` of `count` slots, or of those before the wrap.
     ///
     /// # Safety
@@ -129,18 +145,8 @@ impl<T: Copy> Slots<T> {
     /// As for [`take`](Self::take), for each slot.
     #[inline(always)]
     pub(crate) unsafe fn copy_out(&self, slot: usize, out: &mut [T]) {
-        let [first, second] = self.to_read(slot, out.len());
-        // SAFETY: the runs are the caller's, initialised, and together as long as `out`.
-        unsafe {
-            ptr::copy_nonoverlapping(first.cast(), out.as_mut_ptr(), first.len());
-            if !second.is_empty() {
-                ptr::copy_nonoverlapping(
-                    second.cast(),
-                    out.as_mut_ptr().add(first.len()),
-                    second.len(),
-                );
-            }
-        }
+        // SAFETY: promised by the caller, and `out` has room.
+        unsafe { self.move_out(slot, out.len(), out.as_mut_ptr()) }
     }
 
     /// Packs the values of the active lanes into consecutive slots.

@@ -1,6 +1,7 @@
 //! The loom models of the Rust code. Run them with `cargo loom`; see docs/verification.md.
 #![cfg(loom)]
 
+mod drafts;
 mod facade;
 mod harness;
 mod heap;

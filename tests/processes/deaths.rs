@@ -63,6 +63,28 @@ fn a_consumer_that_is_already_asleep_gets_past_a_dead_one() {
 }
 
 #[test]
+fn a_killed_producers_draft_sends_nothing() {
+    let (name, segment) = queue(&[1]);
+    let (tx, rx) = (segment.producer().unwrap(), segment.consumer().unwrap());
+    let child = Peer::start(Role::HoldDraft, &name);
+    assert_eq!(tx.try_write(1).unwrap_err(), Refusal::Busy);
+    child.kill();
+    assert_eq!(promptly(|| tx.force_push(2)), Ok(None));
+    assert!(rx.try_iter().eq(1..=2));
+}
+
+#[test]
+fn force_push_displaces_from_a_batch_only_once_its_holder_is_dead() {
+    let (name, segment) = queue(&[1, 2, 3, 4]);
+    let (tx, rx) = (segment.producer().unwrap(), segment.consumer().unwrap());
+    let child = Peer::start(Role::HoldBatch, &name);
+    assert_eq!(tx.force_push(5).unwrap_err().refusal(), Refusal::Busy);
+    child.kill();
+    assert_eq!(promptly(|| tx.force_push(5)), Ok(Some(1)));
+    assert!(rx.try_iter().eq(2..=5));
+}
+
+#[test]
 fn a_killed_consumers_batch_is_delivered_again() {
     let (name, segment) = queue(&[1, 2, 3, 4]);
     let (tx, rx) = (segment.producer().unwrap(), segment.consumer().unwrap());

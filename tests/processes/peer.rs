@@ -47,6 +47,8 @@ pub enum Role {
     Fork,
     /// Holds a batch of up to three items, and stays.
     HoldBatch,
+    /// Writes 99 to a draft, and stays.
+    HoldDraft,
     /// Dies of a fault halfway through copying a slice in.
     FaultInPush,
     /// Answers each item with its double, through the segment that is its standard input.
@@ -56,7 +58,7 @@ pub enum Role {
     Audit,
 }
 
-const ROLES: [Role; 12] = {
+const ROLES: [Role; 13] = {
     use Role::*;
     [
         Count,
@@ -67,6 +69,7 @@ const ROLES: [Role; 12] = {
         PopWave,
         Fork,
         HoldBatch,
+        HoldDraft,
         FaultInPush,
         Double,
         Write,
@@ -102,6 +105,12 @@ pub fn play_if_child() {
         }
         Role::Fork => ready(crate::stalls::fork_beside_sleepers)(),
         Role::HoldBatch => stay(ready(named().consumer().unwrap().read(3).unwrap())),
+        Role::HoldDraft => {
+            let tx = named().producer().unwrap();
+            let mut draft = tx.write(2).unwrap();
+            draft.push(99).unwrap();
+            stay(ready(draft))
+        }
         Role::FaultInPush => {
             let file = tempfile::tempfile().unwrap();
             file.write_all_at(&[0xAB; 1 << 16], 0).unwrap();

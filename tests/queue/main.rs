@@ -2,6 +2,8 @@
 
 mod basics;
 mod closing;
+mod drafts;
+mod forcing;
 mod linearizable;
 mod ownership;
 mod properties;
@@ -14,6 +16,18 @@ use wavequeue::{Consumer, Producer};
 
 fn both<T: Send>(capacity: usize) -> [(Producer<T>, Consumer<T>); 2] {
     [wavequeue::bounded(capacity), wavequeue::ticketed(capacity)]
+}
+
+/// [`both`], and a segment if this build has them.
+fn every(capacity: usize) -> impl Iterator<Item = (Producer<u64>, Consumer<u64>)> {
+    let segment = cfg_select! {
+        all(feature = "shm", not(any(miri, loom, wavequeue_shuttle))) => {{
+            let segment = wavequeue::shm::Segment::anonymous(capacity).unwrap();
+            Some((segment.producer().unwrap(), segment.consumer().unwrap()))
+        }}
+        _ => None,
+    };
+    both(capacity).into_iter().chain(segment)
 }
 
 const MOMENT: Duration = Duration::from_millis(20);

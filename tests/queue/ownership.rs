@@ -1,9 +1,10 @@
 //! Every item is dropped exactly once, whatever user code does.
 
-use crate::both;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use crate::{MOMENT, both, every};
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, RefUnwindSafe, UnwindSafe, catch_unwind};
 use std::sync::Mutex;
-use wavequeue::Refusal;
+use wavequeue::{Batch, Consumer, Draft, Pool, Producer, Refusal};
 
 /// Logs its number when dropped, and panics if that is 2.
 struct Noisy<'a>(u8, &'a Mutex<Vec<u8>>);
@@ -99,3 +100,39 @@ fn unread_items_go_with_the_last_consumer() {
         assert_eq!(tx.wait_handled(position), Err(Refusal::Deserted));
     }
 }
+
+#[test]
+fn pop_many_appends_owned_items_across_the_wrap() {
+    for (tx, rx) in both(3) {
+        let mut out = Vec::new();
+        assert_eq!(rx.pop_many(&mut out, 0), Ok(0));
+        assert_eq!(rx.try_pop_many(&mut out, 1), Err(Refusal::Empty));
+        assert_eq!(rx.pop_many_timeout(&mut out, 1, MOMENT), Err(Refusal::TimedOut));
+        tx.push_iter((0..3).map(Box::new)).unwrap();
+        assert_eq!(rx.pop_many(&mut out, 2), Ok(2));
+        tx.push_iter((3..5).map(Box::new)).unwrap();
+        assert_eq!(rx.pop_many(&mut out, usize::MAX), Ok(3));
+        std::thread::scope(|s| {
+            s.spawn(move || tx.push_iter((5..100).map(Box::new)).unwrap());
+            while rx.pop_many(&mut out, 2) != Err(Refusal::Closed) {}
+        });
+        assert!(out.into_iter().eq((0..100).map(Box::new)));
+    }
+}
+
+#[test]
+fn pop_many_takes_from_every_kind_of_queue() {
+    for (tx, rx) in every(3) {
+        let mut out = vec![0];
+        tx.push_all(&[1, 2]).unwrap();
+        assert_eq!(rx.try_pop_many(&mut out, 8), Ok(2));
+        assert_eq!(out, [0, 1, 2]);
+    }
+}
+
+/// The handles are unwind safe whatever the items are.
+const _: () = {
+    const fn is_unwind_safe<T: UnwindSafe + RefUnwindSafe>() {}
+    is_unwind_safe::<(Producer<Cell<u8>>, Consumer<Cell<u8>>, Draft<'_, Cell<u8>>)>();
+    is_unwind_safe::<(Batch<'_, u8>, Pool<u8>)>();
+};
