@@ -3,13 +3,16 @@
 #[cfg(feature = "dpdk")]
 mod dpdk;
 mod idle;
+mod in_place;
 mod ours;
 mod pools;
 mod processes;
 mod queues;
 mod rows;
+mod selects;
 mod shapes;
 mod table;
+mod tasks;
 
 /// Our contenders as they were at another commit: see `against.sh`.
 #[cfg(baseline)]

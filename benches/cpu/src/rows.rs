@@ -3,18 +3,24 @@
 #[cfg(feature = "dpdk")]
 use crate::dpdk::RteRing;
 use crate::idle::{crowded_timeout, empty_poll, paced, timeouts};
+use crate::in_place::in_place;
 use crate::ours::{self, Bounded, Shared, Ticketed};
 use crate::pools::{MutexPool, lease};
 use crate::processes::{Shaq, Socket, between, round_trip_between};
 use crate::queues::{Array, BulkMutex, Channel, Kanal, Rtrb, Std};
+use crate::selects::{Crossbeam, select_round_trip};
 use crate::shapes::{busy_round_trip, half_masks, push_then_pop, round_trip, round_trip_p99};
 use crate::shapes::{stream, stream_through};
 use crate::table::{Contender, Shape, Size, Unit};
+use crate::tasks::{AsyncChannel, Flume, Tokio, awaited};
 use std::time::Duration;
 
 /// `contenders!(workload [arguments]: "name" Ours; "name" Peer, ...)`. Ours also runs as it was at
-/// the baseline, if there is one.
+/// the baseline, if there is one. For calls that a baseline may lack, write a comma for the semicolon.
 macro_rules! contenders {
+    ($workload:ident $arguments:tt: $($name:literal $contender:ty),*) => {
+        vec![$(contenders!(@one $workload $arguments $name $contender)),*]
+    };
     ($workload:ident $arguments:tt: $first:literal $ours:ident; $($(#[$cfg:meta])? $name:literal $peer:ty),*) => {
         vec![
             contenders!(@one $workload $arguments $first ours::$ours),
@@ -75,6 +81,10 @@ pub fn shapes() -> Vec<Shape> {
             "ArrayQueue" Array<false>, "bulk mutex" BulkMutex<false>, "rtrb" Rtrb<false>)),
         short("256 B items ×64", contenders!(stream[[u64; 32], 1, 64]: "bounded" Bounded;
             "ArrayQueue" Array<false>, "bulk mutex" BulkMutex<false>, "rtrb" Rtrb<false>)),
+        short("256 B in place ×64", contenders!(in_place[64]: "bounded" Bounded,
+            "rtrb" Rtrb<false>, "rtrb, tuned" Rtrb<true>)),
+        short("256 B in place ×1", contenders!(in_place[1]: "bounded" Bounded,
+            "rtrb" Rtrb<false>, "rtrb, tuned" Rtrb<true>)),
         short("half-empty masks", contenders!(half_masks[]: "bounded" Bounded;
             "ArrayQueue" Array<false>, "bulk mutex" BulkMutex<false>, "rtrb" Rtrb<false>)),
         short("push then pop ×64", contenders!(push_then_pop[64]: "bounded" Bounded;
@@ -98,6 +108,18 @@ pub fn shapes() -> Vec<Shape> {
         busy("round trip on busy cores, two processes", and(
             contenders!(round_trip_between[true]: "shm" Shared; "Unix socket" Socket),
             ("std's sync_channel, between threads", busy_round_trip::<Std>))),
+        short("async 1P1C ×64", contenders!(awaited[1, 64]: "bounded" Bounded, "ticketed" Ticketed,
+            "tokio mpsc" Tokio, "async-channel" AsyncChannel, "flume" Flume)),
+        short("async 1P1C ×1", contenders!(awaited[1, 1]: "bounded" Bounded, "ticketed" Ticketed,
+            "tokio mpsc" Tokio, "async-channel" AsyncChannel, "flume" Flume)),
+        long("async 16P16C ×64", contenders!(awaited[16, 64]: "bounded" Bounded, "ticketed" Ticketed,
+            "tokio mpsc, one consumer" Tokio, "async-channel" AsyncChannel, "flume" Flume)),
+        long("async 16P16C ×1", contenders!(awaited[16, 1]: "bounded" Bounded, "ticketed" Ticketed,
+            "tokio mpsc, one consumer" Tokio, "async-channel" AsyncChannel, "flume" Flume)),
+        trip("select over 4 queues", contenders!(select_round_trip[4]: "bounded" Bounded,
+            "crossbeam-channel, ready" Crossbeam<true>, "crossbeam-channel, select" Crossbeam<false>)),
+        trip("select over 64 queues", contenders!(select_round_trip[64]: "bounded" Bounded,
+            "crossbeam-channel, ready" Crossbeam<true>, "crossbeam-channel, select" Crossbeam<false>)),
         trip("empty poll", contenders!(empty_poll[]: "bounded" Bounded; "ticketed" Ticketed,
             "shm" Shared, "ArrayQueue" Array<false>)),
         cost(4000)("consumer of 20,000 items/s", contenders!(paced[50]: "bounded" Bounded;
