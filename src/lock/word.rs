@@ -117,6 +117,11 @@ impl State {
         (self.0 & HOLDER != 0).then_some(Holder((self.0 & HOLDER) as u16))
     }
 
+    #[inline]
+    pub(crate) fn with(self, flags: Flags) -> Self {
+        Self(self.0 | flags.0)
+    }
+
     /// Whether any of `flags` is set.
     #[inline]
     pub(crate) fn has(self, flags: Flags) -> bool {
@@ -228,8 +233,8 @@ impl Word {
     /// `held` is the state as the holder last saw it. Returns the state that was replaced.
     #[inline(always)]
     pub(crate) fn release(&self, held: State, count: usize, unless: Flags) -> State {
-        // An exchange that guesses "no flags" need not wait for a load first.
-        let guess = State(held.0 & (CURSOR | HOLDER));
+        // An exchange that guesses "nobody waits" need not wait for a load first.
+        let guess = State(held.0 & (CURSOR | HOLDER | Flags::CLAIMED.0));
         // Release: pairs with `load` at the other end, and with the next lock at this one.
         match self.0.compare_exchange(guess.0, guess.released(count).0, Release, Relaxed) {
             Ok(_) => guess,

@@ -1,6 +1,6 @@
 //! Items that a consumer reads where they lie.
 
-use super::core::Reservation;
+use super::reservation::Reservation;
 use super::ring::Run;
 use super::shared::drop_runs;
 use super::{Position, Slots};
@@ -71,7 +71,7 @@ impl Drop for Loan<'_> {
     fn drop(&mut self) {
         match self.lender.take() {
             Some(Lender::Queue(reservation)) => drop(reservation.publish(self.len)),
-            // Release: pairs with the load of the cursor in the header's `StreamProducer::refresh`.
+            // Release: pairs with the load of the cursor in the header's `HostCursor::handled`.
             Some(Lender::Stream(cursor)) => cursor.store(self.start.after(self.len).get(), Release),
             None => {}
         }

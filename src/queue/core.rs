@@ -9,7 +9,7 @@
 use super::end::Side;
 use super::lookouts::Lookouts;
 use super::processes::{GRACE, Processes};
-use super::ring::{Demand, Hold, Miss, Obstacle, Released, Ring, Run};
+use super::ring::{Demand, Hold, Miss, Obstacle, Released, Ring};
 use super::threads::{Mover, OVERDUE, Order, Threads, Turn};
 use super::{Position, pace};
 use crate::Refusal;
@@ -17,7 +17,6 @@ use crate::lock::{Flags, Rank, Scope, State};
 use crate::sync::{BEFORE_TICKET, History, Patience, TUNED, Wait};
 use crossbeam_utils::CachePadded;
 use std::any::Any;
-use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -328,40 +327,5 @@ impl Core {
     pub(super) fn state(&self, side: Side) -> State {
         self.ring.word(side).settle(self.scope());
         self.ring.word(side).load()
-    }
-}
-
-/// A locked end, for a caller that uses the slots itself. Dropping it publishes nothing.
-pub(crate) struct Reservation<'a> {
-    core: &'a Core,
-    hold: Hold,
-}
-
-impl<'a> Reservation<'a> {
-    pub(super) fn new(core: &'a Core, hold: Hold) -> Self {
-        Self { core, hold }
-    }
-
-    pub(super) fn run(&self) -> Run {
-        self.hold.run
-    }
-
-    /// Hands the first `count` slots to the other end.
-    #[inline]
-    pub(super) fn publish(self, count: usize) -> Result<(), Refusal> {
-        debug_assert!(count <= self.hold.run.len);
-        let this = ManuallyDrop::new(self);
-        this.core.publish(this.hold, count)
-    }
-
-    /// Tells `try_` calls that the end may be held for long.
-    pub(super) fn claim(&self) {
-        _ = self.core.ring.word(self.hold.side).flag(Flags::CLAIMED, self.core.scope(), |_| true);
-    }
-}
-
-impl Drop for Reservation<'_> {
-    fn drop(&mut self) {
-        _ = self.core.publish(self.hold, 0);
     }
 }

@@ -3,7 +3,7 @@
 //! Invariant: the first `len` slots of a draft hold items that it owns. Safe code gets no reference
 //! to a slot, since in a segment another process could change what it refers to.
 
-use super::core::Reservation;
+use super::reservation::Reservation;
 use super::shared::drop_runs;
 use super::{Position, Producer, Slots};
 use crate::sync::Patience;

@@ -1,9 +1,10 @@
 //! A counted reference to one end of a queue, and the path that every call takes from it.
 
-use super::core::{Reservation, Terms};
+use super::core::Terms;
 use super::end::Side;
 use super::observer::Observer;
 use super::pace;
+use super::reservation::Reservation;
 use super::ring::{Demand, Hold, Miss, Run};
 use super::shared::Shared;
 use super::slots::Slots;
@@ -123,6 +124,7 @@ impl<T> Handle<T> {
     }
 
     /// Locks an end, for a caller that uses the slots itself.
+    #[inline]
     pub(super) fn reserve(
         &self,
         demand: Demand,

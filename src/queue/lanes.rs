@@ -6,8 +6,9 @@
 //! Invariant: the lanes meet in the name of one end of one queue, so none uses a base that was
 //! reserved elsewhere.
 
-use super::core::{Core, Reservation};
+use super::core::Core;
 use super::end::Side;
+use super::reservation::Reservation;
 use super::ring::Run;
 use super::{Consumer, Position, Producer};
 use crate::sync::Patience;

@@ -23,6 +23,7 @@ mod position;
 #[cfg_attr(not(feature = "shm"), allow(dead_code, reason = "for segments"))]
 mod processes;
 mod producer;
+mod reservation;
 mod ring;
 mod shared;
 mod slots;
