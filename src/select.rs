@@ -13,9 +13,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Poll, Wake, Waker};
 use std::time::Duration;
 
-/// How many idle ends stay candidates while the thread spins. Looking at one is quicker than being
-/// woken for it.
-const SPUN_ON: usize = 8;
+/// How many idle ends stay candidates while the thread spins. Looking at this many takes about as long
+/// as being woken for one.
+const SPUN_ON: usize = 128;
 
 /// An end that items go in at.
 pub trait AsProducer {

@@ -265,7 +265,7 @@ impl Core {
     }
 
     #[cold]
-    fn wake(&self, side: Side, released: Released) {
+    pub(super) fn wake(&self, side: Side, released: Released) {
         match &self.waiting {
             Waiting::Threads(threads) => threads.wake(&self.ring, side, released),
             Waiting::Processes(processes, _) => processes.wake(&self.ring, side, released),

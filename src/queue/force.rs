@@ -10,7 +10,7 @@ use super::Producer;
 use super::core::{Core, Waiting};
 use super::end::Side;
 use super::processes::GRACE;
-use super::ring::{Demand, Hold, Obstacle, Released};
+use super::ring::{Demand, Hold, Obstacle};
 use crate::lock::{Flags, Rank};
 use crate::sync::{Patience, Wait};
 use crate::{PushError, Refusal};
@@ -70,7 +70,7 @@ impl<T> Producer<T> {
         let published = core.publish(hold, room.is_ok().into());
         // Only now, so that no end is held across a wakeup.
         if let Some(released) = released {
-            wake_after_pop(core, released);
+            core.wake(Side::Consumer, released);
         }
         match room.and(published) {
             Ok(()) => Ok(oldest),
@@ -101,7 +101,8 @@ fn lock_oldest(core: &Core) -> Result<Option<Hold>, Refusal> {
             Err(obstacle) => return Err(refusal_of_holder(obstacle)),
         };
         if let Some(state) = ring.word(Side::Consumer).lock(full, Rank::Next, ring.holder()) {
-            let unlock = |_: &Refusal| wake_after_pop(core, ring.release(Side::Consumer, state, 0));
+            let unlock =
+                |_: &Refusal| core.wake(Side::Consumer, ring.release(Side::Consumer, state, 0));
             return take_held(core, OLDEST).inspect_err(unlock).map(Some);
         }
         obstruction.wait(core)?;
@@ -118,13 +119,6 @@ fn refusal_of_holder(obstacle: Obstacle) -> Refusal {
     match obstacle {
         Obstacle::Refused(refusal) => refusal,
         Obstacle::Short(_) | Obstacle::Held(_) => Refusal::Damaged,
-    }
-}
-
-fn wake_after_pop(core: &Core, released: Released) {
-    match &core.waiting {
-        Waiting::Threads(threads) => threads.wake(&core.ring, Side::Consumer, released),
-        Waiting::Processes(processes, _) => processes.wake(&core.ring, Side::Consumer, released),
     }
 }
 

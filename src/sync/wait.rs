@@ -147,6 +147,15 @@ impl Wait {
         self.read_clock();
     }
 
+    /// Takes one whole nap, which an unpark left over from an earlier wait would otherwise end.
+    pub(crate) fn stand_aside(&mut self) {
+        self.read_clock();
+        let end = self.elapsed + NAPS[0];
+        while self.elapsed < end && self.verdict().is_ok() {
+            self.nap();
+        }
+    }
+
     /// Sleeps until this thread is unparked or out of time. It may also return for no reason.
     pub(crate) fn park(&mut self) {
         if self.is_cancellable && Cancel::current().is_some() {

@@ -51,7 +51,7 @@ fn and(mut contenders: Vec<Contender>, more: Contender) -> Vec<Contender> {
 #[rustfmt::skip]
 pub fn shapes() -> Vec<Shape> {
     let short = shape(Unit::MillionsPerSecond, lasting(60));
-    let long = shape(Unit::MillionsPerSecond, lasting(300));
+    let long = shape(Unit::MillionsPerSecond, lasting(200));
     let trip = shape(Unit::Nanoseconds, lasting(40));
     let busy = shape(Unit::Nanoseconds, lasting(200));
     let cost = |count| shape(Unit::PercentOfACore, Size::Count(count));

@@ -6,9 +6,6 @@ use std::time::{Duration, Instant};
 
 pub type Contender = (&'static str, fn(u64) -> Run);
 
-/// How long to wait for enough runs of one shape in one state.
-const PATIENCE: Duration = Duration::from_secs(300);
-
 #[derive(Clone, Copy)]
 pub enum Unit {
     MillionsPerSecond,
@@ -66,34 +63,44 @@ fn alike(a: f64, b: f64) -> bool {
     a.max(b) < 1.6 * a.min(b)
 }
 
+#[derive(Clone, Copy)]
+struct Sample {
+    /// Absent if it changed during the run.
+    distance: Option<f64>,
+    nanos: f64,
+}
+
+/// The times of the runs at about `distance`, or of all.
+fn times(samples: &[Sample], distance: Option<f64>) -> Vec<f64> {
+    let counts = |sample: &&Sample| {
+        distance.is_none_or(|at| sample.distance.is_some_and(|its| alike(its, at)))
+    };
+    samples.iter().filter(counts).map(|sample| sample.nanos).collect()
+}
+
 impl Shape {
-    /// Prints a row for each contender, once each has `rounds` runs at one distance.
+    /// Prints a row for each contender, once each has `rounds` runs at one distance. If the cores do not
+    /// stay put for that within twice as many rounds, all the runs count.
     pub fn measure(&self, rounds: usize) {
         let counts: Vec<u64> =
             self.contenders.iter().map(|&(_, run)| self.calibrate(run)).collect();
-        let mut samples: Vec<Vec<(f64, f64)>> = vec![Vec::new(); counts.len()];
-        let (mut before, start) = (core_distance(), Instant::now());
-        let at = |samples: &[(f64, f64)], distance: f64| -> Vec<f64> {
-            samples
-                .iter()
-                .filter(|sample| alike(sample.0, distance))
-                .map(|sample| sample.1)
-                .collect()
-        };
-        while samples.iter().any(|samples| at(samples, before).len() < rounds) {
-            assert!(start.elapsed() < PATIENCE, "the machine is too busy to measure {}", self.name);
+        let mut samples: Vec<Vec<Sample>> = vec![Vec::new(); counts.len()];
+        let (mut before, mut distance) = (core_distance(), None);
+        while distance.is_none() && samples[0].len() < 2 * rounds {
             for ((samples, &count), (_, run)) in
                 samples.iter_mut().zip(&counts).zip(&self.contenders)
             {
-                let Run { items, time } = run(count);
-                let after = core_distance();
-                if alike(before, after) {
-                    samples.push((after, time.as_nanos() as f64 / items as f64));
-                }
+                let (Run { items, time }, after) = (run(count), core_distance());
+                let distance = alike(before, after).then_some(after);
+                samples.push(Sample { distance, nanos: time.as_nanos() as f64 / items as f64 });
                 before = after;
             }
+            let is_enough =
+                |&at: &f64| samples.iter().all(|its| times(its, Some(at)).len() >= rounds);
+            distance = samples[0].iter().filter_map(|sample| sample.distance).find(is_enough);
         }
-        let times: Vec<f64> = samples.iter().map(|samples| median(at(samples, before))).collect();
+        let times: Vec<f64> = samples.iter().map(|its| median(times(its, distance))).collect();
+        let distance = distance.map_or("mixed".into(), |distance| format!("{distance:.0} ns"));
         for (&(name, _), time) in self.contenders.iter().zip(&times) {
             let (value, unit) = match self.unit {
                 Unit::MillionsPerSecond => (1e3 / time, "M/s"),
@@ -103,7 +110,7 @@ impl Shape {
             };
             let digits = if value < 10.0 { 2 } else { 0 };
             println!(
-                "| {} | {name} | {value:.digits$} {unit} | {:.2} | {before:.0} ns |",
+                "| {} | {name} | {value:.digits$} {unit} | {:.2} | {distance} |",
                 self.name,
                 time / times[0]
             );

@@ -10,8 +10,8 @@ use std::pin::pin;
 use std::ptr::NonNull;
 
 /// A line is a convoy if each thread that is served comes straight back, finds enough for it, and
-/// must still sleep behind the next. After this many such arrivals, newcomers nap once before they
-/// take their tickets, which lets the line run out.
+/// must still sleep behind the next. Such an arrival counts two up, and any other one down. From this
+/// count on, newcomers nap once before they take their tickets, which lets the line run out.
 const CONVOY: usize = 32;
 
 impl Threads {
@@ -33,7 +33,7 @@ impl Threads {
         let (me, mut line) = (&*waiter, self.line(side));
         if TUNED && self.is_strict(demand) && is_convoy(ring, demand, &mut line, wait) {
             self.advance(ring, side, line, Visitor::Own(None));
-            wait.nap();
+            wait.stand_aside();
             line = self.line(side);
         }
         line.take_ticket(waiter.as_ref());
@@ -107,8 +107,8 @@ impl Threads {
 fn is_convoy(ring: &Ring, demand: Demand, line: &mut Calls<'_>, wait: &Wait) -> bool {
     let convoy = match line.front() {
         None => 0,
-        Some(_) if ring.is_short(demand) => line.state().convoy.saturating_sub(2),
-        Some(_) => (line.state().convoy + 1).min(2 * CONVOY),
+        Some(_) if ring.is_short(demand) => line.state().convoy.saturating_sub(1),
+        Some(_) => (line.state().convoy + 2).min(2 * CONVOY),
     };
     let has_grown = convoy >= std::mem::replace(&mut line.state().convoy, convoy);
     has_grown && convoy >= CONVOY && !wait.never_sleeps() && wait.verdict().is_ok()
