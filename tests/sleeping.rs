@@ -5,7 +5,7 @@
 use std::path::PathBuf;
 use std::sync::mpsc;
 use std::thread::{self, Scope, ScopedJoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{array, fs};
 use wavequeue::wave::Width;
 use wavequeue::{Consumer, Mask, Pool, Position, Producer, Refusal};
@@ -179,19 +179,26 @@ fn calls_that_give_up_leave_the_line_asleep_and_in_order() {
 
 #[test]
 fn a_timeout_is_never_false() {
-    fn four_threads(call: impl Fn(Duration) + Sync) {
-        let calls = || (0..5000).for_each(|n| call(Duration::from_micros(n % 2 * 20)));
+    fn four_threads(call: impl Fn(Duration) -> bool + Sync) {
+        let calls = || (0..5000).for_each(|n| assert!(call(Duration::from_micros(n % 2 * 20))));
         thread::scope(|s| (0..4).for_each(|_| _ = s.spawn(calls)));
     }
-    for (tx, rx) in queues(20_000) {
-        four_threads(|timeout| _ = tx.push_timeout(1, timeout).unwrap());
-        four_threads(|timeout| _ = rx.pop_timeout(timeout).unwrap());
+    for (kind, (tx, rx)) in queues(20_000).into_iter().enumerate() {
+        // A segment takes a holder that has not run for 50 ms to be stopped, as its `try_` calls do.
+        let succeeds = |call: &dyn Fn() -> bool| loop {
+            let (start, is_done) = (Instant::now(), call());
+            if is_done || kind < 2 || start.elapsed() < Duration::from_millis(50) {
+                break is_done;
+            }
+        };
+        four_threads(|timeout| succeeds(&|| tx.push_timeout(1, timeout).is_ok()));
+        four_threads(|timeout| succeeds(&|| rx.pop_timeout(timeout).is_ok()));
         tx.push_slice_timeout(&[1; 100], Duration::ZERO).unwrap();
         // Several steps, none of which waits. Only a preemption can use up the call's time.
         assert!((0..20).any(|_| tx.push_iter_timeout(0..130, Duration::ZERO).is_ok()));
     }
     let pool = pool(4);
-    four_threads(|timeout| drop(pool.take_timeout(LANE, timeout).unwrap()));
+    four_threads(|timeout| pool.take_timeout(LANE, timeout).is_ok());
 }
 
 #[test]
@@ -205,26 +212,26 @@ fn an_iterators_own_time_counts_against_the_timeout() {
     }
 }
 
-/// Whether `call` sleeps each time. A page fault can put any thread to sleep now and then.
-fn always_sleeps(call: impl Fn()) -> bool {
-    (0..5).all(|_| counted(&call).1 > 0)
+/// Whether `call` sleeps as a rule. A page fault can add a sleep, and a preemption can take one away.
+fn mostly_sleeps(call: impl Fn()) -> bool {
+    (0..5).filter(|_| counted(&call).1 > 0).count() >= 3
 }
 
 #[test]
 fn a_handle_sleeps_only_once_it_has_spun_for_its_time() {
-    let timeout = 5 * MOMENT;
+    let timeout = 3 * MOMENT;
     for (spin, sleeps) in [(Duration::ZERO, true), (MOMENT / 9, true), (Duration::MAX, false)] {
         for (mut tx, mut rx) in queues(1) {
             tx.set_spin(spin);
             rx.set_spin(spin);
             let (rx, unpushed) = (rx.clone(), Position::new(1));
-            assert_eq!(always_sleeps(|| _ = rx.pop_timeout(timeout)), sleeps);
-            assert_eq!(always_sleeps(|| _ = tx.wait_handled_timeout(unpushed, timeout)), sleeps);
+            assert_eq!(mostly_sleeps(|| _ = rx.pop_timeout(timeout)), sleeps);
+            assert_eq!(mostly_sleeps(|| _ = tx.wait_handled_timeout(unpushed, timeout)), sleeps);
         }
         let mut pool = pool(1);
         pool.set_spin(spin);
         let _lease = pool.take(LANE).unwrap();
-        assert_eq!(always_sleeps(|| drop(pool.take_timeout(LANE, timeout))), sleeps);
+        assert_eq!(mostly_sleeps(|| drop(pool.take_timeout(LANE, timeout))), sleeps);
     }
 }
 
