@@ -42,6 +42,20 @@ fn three_targets_give_their_three_positions() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn a_select_sleeps_until_each_item_and_the_end_of_the_launch() {
+    let (mut rig, targets) = (Rig::new(), [0, 3, PIXELS - 1]);
+    let (mut rx, ..) = find(&mut rig, |pixel| targets.contains(&pixel));
+    let (idle, mut select) = (wavequeue::bounded::<()>(1), wavequeue::Select::new());
+    assert_eq!([select.consumer(&idle.1), select.consumer(&rx)], [0, 1]);
+    select.set_spin(std::time::Duration::ZERO);
+    let mut pops = [(); 4].map(|()| (select.ready(), rx.try_pop()));
+    pops[..3].sort_by_key(|pop| pop.1.ok());
+    assert_eq!(pops[..3], targets.map(|target| (Ok(1), Ok(target))));
+    assert_eq!(pops[3], (Ok(1), Err(Refusal::Closed)));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn a_full_ring_makes_the_kernel_wait_and_loses_nothing() {
     let mut rig = Rig::new();
     let (mut rx, kernel, _) = find(&mut rig, |_| true);
