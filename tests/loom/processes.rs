@@ -125,17 +125,21 @@ fn two_sleepers_get_an_item_each() {
 }
 
 /// The batch takes the only item, so whoever is woken finds nothing, and must wake the other before
-/// it waits for more.
+/// it waits for more. If time passes it is overdue, and stays the heir instead.
 #[test]
 fn a_wakeup_that_finds_nothing_is_passed_on() {
-    check("", Preemptions(2), [[2, 3], [3, 2]], || {
-        let [holder, first, second] = processes(&segment_with(&[1]));
-        let batch = holder.1.read(1).unwrap();
-        let sleepers = [first, second].map(|ends| spawn_on(&ends, |ends| ends.1.pop().unwrap()));
-        drop(batch);
-        holder.0.push_slice(&[2, 3]).unwrap();
-        sleepers.map(|sleeper| sleeper.join())
-    });
+    for tick in [Duration::ZERO, MOMENT] {
+        set_tick(tick);
+        check(&format!("{tick:?}"), Preemptions(2), [[2, 3], [3, 2]], || {
+            let [holder, first, second] = processes(&segment_with(&[1]));
+            let batch = holder.1.read(1).unwrap();
+            let sleepers =
+                [first, second].map(|ends| spawn_on(&ends, |ends| ends.1.pop().unwrap()));
+            drop(batch);
+            holder.0.push_slice(&[2, 3]).unwrap();
+            sleepers.map(|sleeper| sleeper.join())
+        });
+    }
 }
 
 /// One wakeup is sent, and the timed call may get it.
