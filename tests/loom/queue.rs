@@ -5,9 +5,10 @@ use crate::harness::{MOMENT, Plain, asleep, check, spawn, spawn_on};
 use std::fmt::Debug;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use wavequeue::model::Sleep::{self, Prompt, Spurious, Stepwise};
-use wavequeue::model::{set_sleep, set_tick};
+use wavequeue::model::{AtomicU64, set_sleep, set_tick};
 use wavequeue::{Consumer, Mask, Position, Producer, Refusal};
 
 type Ends = (Producer<u8>, Consumer<u8>);
@@ -473,11 +474,16 @@ fn no_try_call_passes_a_waiting_wave() {
 #[test]
 fn a_note_left_by_another_consumer() {
     for make in [wavequeue::bounded, wavequeue::ticketed] {
-        check("", Unbounded, [None, Some(1), Some(2)], move || {
-            let queue: Rc<Ends> = Rc::new(make(2));
-            let first =
-                spawn_on(&queue, |queue| (queue.0.push_slice(&[1, 2]).unwrap(), pops::<1>(&queue)));
-            (queue.1.try_pop().ok(), first.join()).0
+        check("", Unbounded, [None, Some(2)], move || {
+            let (queue, has_popped): (Rc<Ends>, _) = (Rc::new(make(2)), AtomicU64::new(0));
+            let first = spawn_on(&(queue.clone(), has_popped.clone()), |(queue, has_popped)| {
+                queue.0.push_slice(&[1, 2]).unwrap();
+                assert_eq!(pops(&queue), [1]);
+                has_popped.store(1, Relaxed);
+            });
+            let second = (has_popped.load(Relaxed) == 1).then(|| queue.1.pop().unwrap());
+            first.join();
+            second
         });
     }
 }
