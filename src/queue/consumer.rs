@@ -163,12 +163,6 @@ impl<T> Consumer<T> {
         self.0.is_deserted(Side::Producer)
     }
 
-    /// Whether [`len`](Self::len) is the capacity.
-    #[must_use]
-    pub fn is_full(&self) -> bool {
-        self.len() == self.capacity()
-    }
-
     super::handle::common_methods!();
 }
 

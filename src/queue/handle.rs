@@ -199,6 +199,12 @@ macro_rules! common_methods {
             self.len() == 0
         }
 
+        /// Whether [`len`](Self::len) is the capacity.
+        #[must_use]
+        pub fn is_full(&self) -> bool {
+            self.len() == self.capacity()
+        }
+
         /// The number of items that the queue holds when it is full.
         #[must_use]
         pub fn capacity(&self) -> usize {

@@ -262,12 +262,6 @@ impl<T> Producer<T> {
         self.0.is_deserted(Side::Consumer)
     }
 
-    /// Whether [`len`](Self::len) is the capacity.
-    #[must_use]
-    pub fn is_full(&self) -> bool {
-        self.len() == self.capacity()
-    }
-
     super::handle::common_methods!();
 }
 
