@@ -4,9 +4,10 @@
 
 use bytemuck::Pod;
 use parking_lot::ReentrantMutex;
+use std::ptr::NonNull;
 use std::sync::LazyLock;
 use std::time::Duration;
-use wavequeue::cuda::{Buffer, Error, Event, Gpu, Heap, Module, Pool, Queue};
+use wavequeue::cuda::{Buffer, Error, Event, Gpu, Heap, Module, Pinned, Pool, Queue};
 use wavequeue::launch::{self, Access, ArgError, Args, Grid};
 use wavequeue::wave::Width;
 use wavequeue::{HeapError, Refusal};
@@ -128,6 +129,30 @@ mod pool {
             (64, 320, 512), (64, 576, 1024),
         ];
         cases.into_iter().for_each(|case| check("pool_whole", case));
+    }
+
+    #[test]
+    #[ignore = "needs a GPU"]
+    fn a_pool_lends_cells_that_lie_in_the_callers_own_memory() {
+        // It is leaked, because other tests' launches may put off its unpinning.
+        let cells = NonNull::from(vec![[0u32, 7]; 3 * 32].leak());
+        // SAFETY: the memory is never freed, and the pool is dropped before it is unpinned.
+        let (_pinned, mut pool) = unsafe {
+            let pinned = Pinned::new(&GPU, cells).unwrap();
+            assert!(Pinned::new(&GPU, cells).unwrap_err().to_string().contains("pin the memory"));
+            let pool = Pool::<[u32; 2]>::over(&GPU, pinned.address(), 3, Width::WAVE32).unwrap();
+            (pinned, pool)
+        };
+        assert_eq!(pool.bases().unwrap(), [0, 32, 64]);
+        assert_eq!(pool.fill(&[[0; 2]; 32]), Err(Refusal::Full.into()));
+
+        let faults = buffer(&[0u32]);
+        run("pool_whole", line(8, 128), &args![(pool.handle()), [faults]]);
+        // SAFETY: the kernel has finished.
+        let cells = unsafe { cells.as_ref() };
+        let uses: u32 = cells.iter().map(|[_, uses]| uses - 7).sum();
+        assert_eq!((faults.to_vec().unwrap()[0], uses), (0, 8 * 128));
+        assert_eq!(pool.cells().unwrap(), cells);
     }
 
     #[test]

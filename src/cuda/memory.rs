@@ -12,6 +12,8 @@ use std::ptr::NonNull;
 pub(super) enum Resource {
     Device(u64),
     Pinned(NonNull<u8>),
+    /// The caller's pages, which were pinned where they lie.
+    Registered(NonNull<u8>),
     /// A segment whose pages were pinned where they lie.
     #[cfg(feature = "shm")]
     Segment(crate::shm::Feed),
@@ -32,6 +34,7 @@ impl Resource {
             match self {
                 Self::Device(address) => result::free_sync(address),
                 Self::Pinned(base) => result::free_host(base.as_ptr().cast()),
+                Self::Registered(base) => sys::cuMemHostUnregister(base.as_ptr().cast()).result(),
                 #[cfg(feature = "shm")]
                 Self::Segment(feed) => sys::cuMemHostUnregister(feed.base.as_ptr().cast())
                     .result()
@@ -87,6 +90,14 @@ impl DeviceMemory {
         Ok(memory)
     }
 
+    /// A block that the caller keeps, and frees.
+    ///
+    /// # Safety
+    /// The GPU reaches `bytes` at `address` for as long as this value is used.
+    pub(super) unsafe fn borrowed(gpu: &Gpu, address: u64, bytes: usize) -> Self {
+        Self { owned: Owned { gpu: gpu.clone(), resource: None }, address, bytes }
+    }
+
     pub(super) fn gpu(&self) -> &Gpu {
         &self.owned.gpu
     }
@@ -125,6 +136,14 @@ impl DeviceMemory {
     }
 }
 
+/// # Safety
+/// `bytes` at `base` stay mapped until they are unregistered.
+unsafe fn register(base: NonNull<u8>, bytes: usize) -> Result<(), DriverError> {
+    let flags = sys::CU_MEMHOSTREGISTER_DEVICEMAP;
+    // SAFETY: promised by the caller.
+    unsafe { sys::cuMemHostRegister_v2(base.as_ptr().cast(), bytes, flags) }.result()
+}
+
 /// Host memory that stays where it is, so that a kernel can reach it over the bus.
 pub(super) struct PinnedMemory {
     _owned: Owned,
@@ -149,21 +168,29 @@ impl PinnedMemory {
         Self::mapped(Owned::new(gpu, Resource::Pinned(base)), base)
     }
 
+    /// # Safety
+    /// `bytes` at `base` stay mapped until the block is freed.
+    pub(super) unsafe fn in_place(
+        gpu: &Gpu,
+        base: NonNull<u8>,
+        bytes: usize,
+    ) -> Result<Self, Error> {
+        if bytes == 0 {
+            return Err(CapacityError::Zero.into());
+        }
+        gpu.bind()?;
+        // SAFETY: promised by the caller.
+        unsafe { register(base, bytes) }.doing("pin the memory")?;
+        Self::mapped(Owned::new(gpu, Resource::Registered(base)), base)
+    }
+
     /// Pins a segment's pages.
     #[cfg(feature = "shm")]
     pub(super) fn of_segment(gpu: &Gpu, feed: crate::shm::Feed) -> Result<Self, Error> {
         let base = feed.base;
         gpu.bind()?;
         // SAFETY: the feed keeps the pages mapped until they are unregistered.
-        unsafe {
-            sys::cuMemHostRegister_v2(
-                base.as_ptr().cast(),
-                feed.bytes,
-                sys::CU_MEMHOSTREGISTER_DEVICEMAP,
-            )
-        }
-        .result()
-        .doing("pin the segment")?;
+        unsafe { register(base, feed.bytes) }.doing("pin the segment")?;
         Self::mapped(Owned::new(gpu, Resource::Segment(feed)), base)
     }
 

@@ -41,6 +41,7 @@ mod gpu;
 mod heap;
 mod kernel;
 mod memory;
+mod pinned;
 mod pool;
 mod queue;
 mod stream;
@@ -51,6 +52,7 @@ pub use event::Event;
 pub use gpu::Gpu;
 pub use heap::Heap;
 pub use kernel::{Kernel, Module};
+pub use pinned::Pinned;
 pub use pool::Pool;
 pub use queue::{Queue, TryQueue};
 #[cfg(feature = "shm")]

@@ -72,6 +72,40 @@ impl<T: Pod> Pool<T> {
     /// # Errors
     /// If the pool would have no bytes, over 2^31 buffers or 2^32 cells, or the GPU has no room.
     pub fn new(gpu: &Gpu, capacity: usize, width: Width) -> Result<Self, Error> {
+        Self::empty(gpu, capacity, width, |bytes| DeviceMemory::zeroed(gpu, bytes))
+    }
+
+    /// A full pool, whose cells are the `capacity * width` items at the address `cells`, as they
+    /// are. In [`Pinned`](super::Pinned) memory, a proxy thread can write its replies to them.
+    ///
+    /// # Errors
+    /// As for [`new`](Self::new).
+    ///
+    /// # Safety
+    /// The GPU reaches that many aligned items there, for as long as the pool or its handle is used.
+    pub unsafe fn over(
+        gpu: &Gpu,
+        cells: u64,
+        capacity: usize,
+        width: Width,
+    ) -> Result<Self, Error> {
+        // SAFETY: promised by the caller.
+        let cells = |bytes| Ok(unsafe { DeviceMemory::borrowed(gpu, cells, bytes) });
+        let mut pool = Self::empty(gpu, capacity, width, cells)?;
+        let slot =
+            |nth| [(nth * width.get()) as u32, pool.full_stamp(nth as u64), 0, 0, 0, 0, 0, 0];
+        pool.state.write(RING, &(0..capacity).map(slot).collect::<Vec<Slot>>())?;
+        pool.store(Word::Give, capacity as u64)?;
+        pool.filled = capacity;
+        Ok(pool)
+    }
+
+    fn empty(
+        gpu: &Gpu,
+        capacity: usize,
+        width: Width,
+        cells: impl FnOnce(usize) -> Result<DeviceMemory, Error>,
+    ) -> Result<Self, Error> {
         let bytes = u32::try_from(capacity.saturating_mul(width.get()))
             .ok()
             .filter(|_| capacity <= 1 << 31)
@@ -82,7 +116,7 @@ impl<T: Pod> Pool<T> {
         }
         let laps = Laps { shift: capacity.next_power_of_two().ilog2() };
         let state = DeviceMemory::zeroed(gpu, holders_offset(laps) + capacity * size_of::<u32>())?;
-        let cells = DeviceMemory::zeroed(gpu, bytes)?;
+        let cells = cells(bytes)?;
         Ok(Self { state, cells, capacity, laps, filled: 0, width, _cells: PhantomData })
     }
 
