@@ -62,6 +62,9 @@ template <class T, class Kind = Ordered> struct StreamProducer {
   /// wrote meanwhile is visible to the caller.
   WAVEQUEUE_DEVICE bool is_handled(u64 position) const { return wait_handled(Lane(), position, detail::Now()) == Status::ok; }
 
+  /// Whether the host has aborted. A kernel that waits for something else of the host's asks this now and then.
+  WAVEQUEUE_DEVICE bool is_aborted() const { return wait_handled(Lane(), ~u64(0), detail::Now()) == Status::aborted; }
+
   /// Waits until the leader's `position` is handled. Fails if the host aborts first.
   template <class Group, class Until = detail::Never>
   WAVEQUEUE_DEVICE Status wait_handled(const Group& group, u64 position, Until deadline = {}) const {

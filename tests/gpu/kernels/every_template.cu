@@ -45,7 +45,7 @@ template <class T, class Group> WAVEQUEUE_DEVICE u64 call_all(const Group& group
   try_queue.close();
   try_queue.abort();
   with.to_host.close();
-  return sum;
+  return sum + with.to_host.is_aborted();
 }
 
 extern "C" __attribute__((global)) void every_template(Handles<u32> small, Handles<Odd> odd, Handles<Wide> wide, u64* sum) {

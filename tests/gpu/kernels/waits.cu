@@ -62,6 +62,7 @@ extern "C" __global__ void push_and_wait(StreamProducer<u32> out, u32* counts) {
   if (position % 3 == 0) status = out.wait_handled(Lane(), position);
   if (position % 3 == 1) status = out.wait_handled(Lane(), position, Deadline::after(~u64(0)));
   while (status == Status::timed_out) status = out.wait_handled(Lane(), position, Deadline::after(0));
+  if (out.is_aborted() != (status == Status::aborted)) return;
   if (out.is_handled(position) == (status == Status::ok)) atomicAdd(&counts[u32(status)], 1u);
 }
 
