@@ -2,7 +2,7 @@
 for manifest in Cargo.toml {benches,examples,tests}/*/Cargo.toml; do
     cargo fmt --check --manifest-path "$manifest"
 done
-for manifest in Cargo.toml {benches,examples}/*/Cargo.toml; do
+for manifest in Cargo.toml {benches,examples}/*/Cargo.toml tests/properties/Cargo.toml; do
     cargo clippy --locked --manifest-path "$manifest" --target-dir target --all-targets --all-features -- -D warnings
 done
 cargo clippy --all-targets -- -D warnings

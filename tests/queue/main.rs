@@ -4,9 +4,7 @@ mod basics;
 mod closing;
 mod drafts;
 mod forcing;
-mod linearizable;
 mod ownership;
-mod properties;
 mod threads;
 mod waiting;
 

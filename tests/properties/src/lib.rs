@@ -1,0 +1,13 @@
+//! Random calls, checked against sequential references. Run them with `cargo properties`.
+
+#![cfg(test)]
+
+mod deque;
+mod heap;
+mod linearizable;
+
+use wavequeue::{Consumer, Producer};
+
+fn both<T: Send>(capacity: usize) -> [(Producer<T>, Consumer<T>); 2] {
+    [wavequeue::bounded(capacity), wavequeue::ticketed(capacity)]
+}
