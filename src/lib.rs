@@ -25,6 +25,7 @@
 //! | handle commands in a proxy thread | [`Consumer::read`] and [`Producer::quiet`] |
 //! | move items between processes | `shm::Segment`, with the feature `shm` |
 //! | move items to, from or within a GPU | the `cuda` module, with the feature `cuda`, and [`device_header`] |
+//! | do so in memory and launches of your own | [`stream`] and [`device`] |
 //! | await a queue | [`Producer::push_async`] and [`Consumer::pop_async`] |
 //! | wait for several queues at once | [`Select`] |
 //! | lend buffers to waves | [`Pool`] |
@@ -47,6 +48,8 @@
 
 #[cfg(all(feature = "cuda", not(all(loom, feature = "loom")), not(wavequeue_shuttle)))]
 pub mod cuda;
+#[cfg(not(wavequeue_shuttle))]
+pub mod device;
 mod error;
 mod header;
 mod heap;
@@ -61,7 +64,7 @@ mod queue;
 mod select;
 #[cfg(all(feature = "shm", not(all(loom, feature = "loom")), not(wavequeue_shuttle)))]
 pub mod shm;
-#[cfg(any(feature = "cuda", feature = "shm", all(loom, feature = "loom")))]
+#[cfg(not(wavequeue_shuttle))]
 pub mod stream;
 mod sync;
 pub mod wave;

@@ -41,7 +41,6 @@ STREAMS = ("stream_waits", "stream_relaxed", "stream_to_device", "host_reader::"
 # The first entry that a path starts with names the models that cover it.
 COVERAGE = {
     "src/lock/": Models("loom", QUEUE),
-    "src/queue/batch.rs": Models("loom-header", ("stream",)),
     "src/queue/": Models("loom", QUEUE),
     "src/pool.rs": Models("loom", ("partial_wave",)),
     "src/heap/": Models("loom", ("heap::",)),

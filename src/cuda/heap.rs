@@ -4,10 +4,10 @@
 
 use super::memory::DeviceMemory;
 use super::{Buffer, Error, Gpu, Kernel};
-use crate::HeapError;
 use crate::heap::Geometry;
 use crate::launch::{Access, Args, Grid};
 use crate::sync::{Mutex, lock};
+use crate::{HeapError, device};
 use bytemuck::Pod;
 use std::fmt;
 
@@ -78,9 +78,10 @@ impl Heap {
 
     /// The argument for a kernel's `wavequeue::Heap` parameter.
     #[must_use]
-    pub fn handle(&self) -> impl Pod + use<> {
+    pub fn handle(&self) -> device::Heap {
         let at = |offset: usize| self.memory.address() + offset as u64;
-        [at(Geometry::MAP), at(self.geometry.data()), self.geometry.pages as u64]
+        let pages = self.geometry.pages as u64;
+        device::Heap { map: at(Geometry::MAP), data: at(self.geometry.data()), pages }
     }
 
     /// Allocates from the host, and returns the block's offset. It runs one thread on the GPU, and

@@ -3,33 +3,14 @@
 //! Invariant: the host writes the ring only while no kernel uses the pool.
 
 use super::memory::DeviceMemory;
-use super::queue::SPACING;
 use super::{Buffer, Error, Gpu};
-use crate::memory::LINE;
-use crate::stream::Laps;
+use crate::device::pool::{ABORTED, GIVE, Offsets, RING, Slot, TAKE};
 use crate::wave::Width;
-use crate::{CapacityError, Refusal};
+use crate::{Refusal, device};
 use bytemuck::Pod;
 use std::collections::HashMap;
 use std::fmt;
 use std::marker::PhantomData;
-
-/// The words of the header's `PoolState`. The ring and the holders follow.
-#[derive(Clone, Copy)]
-enum Word {
-    Take,
-    Give,
-    Aborted,
-}
-
-const RING: usize = Word::Aborted as usize * SPACING + LINE;
-
-/// The header's `PoolSlot`: a base, its stamp, and padding.
-type Slot = [u32; 8];
-
-fn holders_offset(laps: Laps) -> usize {
-    RING + laps.capacity() * size_of::<Slot>()
-}
 
 /// Buffers of one cell for each lane on a GPU, lent to one wave at a time. It is the device's
 /// [`wavequeue::Pool`](crate::Pool): the host fills it, and kernels take leases.
@@ -58,9 +39,8 @@ fn holders_offset(laps: Laps) -> usize {
 pub struct Pool<T> {
     state: DeviceMemory,
     cells: DeviceMemory,
+    offsets: Offsets,
     capacity: usize,
-    /// The ring's slots, which are at least `capacity`.
-    laps: Laps,
     filled: usize,
     width: Width,
     _cells: PhantomData<Buffer<T>>,
@@ -95,7 +75,7 @@ impl<T: Pod> Pool<T> {
         let slot =
             |nth| [(nth * width.get()) as u32, pool.full_stamp(nth as u64), 0, 0, 0, 0, 0, 0];
         pool.state.write(RING, &(0..capacity).map(slot).collect::<Vec<Slot>>())?;
-        pool.store(Word::Give, capacity as u64)?;
+        pool.store(GIVE, capacity as u64)?;
         pool.filled = capacity;
         Ok(pool)
     }
@@ -106,18 +86,10 @@ impl<T: Pod> Pool<T> {
         width: Width,
         cells: impl FnOnce(usize) -> Result<DeviceMemory, Error>,
     ) -> Result<Self, Error> {
-        let bytes = u32::try_from(capacity.saturating_mul(width.get()))
-            .ok()
-            .filter(|_| capacity <= 1 << 31)
-            .and_then(|cells| size_of::<T>().checked_mul(cells as usize))
-            .ok_or(CapacityError::TooLarge(capacity))?;
-        if bytes == 0 {
-            return Err(CapacityError::Zero.into());
-        }
-        let laps = Laps { shift: capacity.next_power_of_two().ilog2() };
-        let state = DeviceMemory::zeroed(gpu, holders_offset(laps) + capacity * size_of::<u32>())?;
-        let cells = cells(bytes)?;
-        Ok(Self { state, cells, capacity, laps, filled: 0, width, _cells: PhantomData })
+        let offsets = Offsets::new::<T>(capacity, width)?;
+        let state = DeviceMemory::zeroed(gpu, offsets.cells)?;
+        let cells = cells(offsets.bytes - offsets.cells)?;
+        Ok(Self { state, cells, offsets, capacity, filled: 0, width, _cells: PhantomData })
     }
 
     /// Adds a copy of `buffer`, and returns its base: 0 for the first, the width for the second,
@@ -131,38 +103,36 @@ impl<T: Pod> Pool<T> {
         } else if self.filled == self.capacity {
             return Err(Refusal::Full.into());
         }
-        let (base, ticket) = (self.filled * self.width.get(), self.load(Word::Give)?);
+        let (base, ticket) = (self.filled * self.width.get(), self.load(GIVE)?);
         self.cells.write(base * size_of::<T>(), buffer)?;
         let word = [base as u32, self.full_stamp(ticket)];
-        self.state.write(RING + self.laps.slot(ticket) * size_of::<Slot>(), &word)?;
-        self.store(Word::Give, ticket + 1)?;
+        self.state.write(RING + self.offsets.laps.slot(ticket) * size_of::<Slot>(), &word)?;
+        self.store(GIVE, ticket + 1)?;
         self.filled += 1;
         Ok(base)
     }
 
     /// The argument for a kernel's `wavequeue::Pool<T>` parameter.
     #[must_use]
-    pub fn handle(&self) -> impl Pod + use<T> {
-        let state = self.state.address();
-        let [ring, holders] = [RING, holders_offset(self.laps)].map(|at| state + at as u64);
-        let shape = bytemuck::cast([self.capacity as u32, self.width.get() as u32]);
-        [state, ring, holders, self.cells.address(), shape, self.laps.word::<T>()]
+    pub fn handle(&self) -> device::Pool {
+        let handle = device::Pool::at::<T>(self.state.address(), self.capacity, self.width);
+        device::Pool { cells: self.cells.address(), ..handle.expect("it fits") }
     }
 
     /// Ends every wait for a buffer, now and later, with `Status::aborted`. Leases stay valid.
     pub fn abort(&self) -> Result<(), Error> {
-        self.store(Word::Aborted, 1)
+        self.store(ABORTED, 1)
     }
 
     /// The bases that are not lent, next first. It is exact while no kernel uses the pool.
     pub fn bases(&self) -> Result<Vec<usize>, Error> {
-        let mut ring = vec![Slot::default(); self.laps.capacity()];
+        let mut ring = vec![Slot::default(); self.offsets.laps.capacity()];
         let mut holders = vec![0u32; self.filled];
         self.state.read(RING, &mut ring)?;
-        self.state.read(holders_offset(self.laps), &mut holders)?;
+        self.state.read(self.offsets.holders, &mut holders)?;
         let mut tickets = HashMap::new();
-        for ticket in (self.load(Word::Take)?..self.load(Word::Give)?).take(ring.len()) {
-            let [base, stamp, ..] = ring[self.laps.slot(ticket)];
+        for ticket in (self.load(TAKE)?..self.load(GIVE)?).take(ring.len()) {
+            let [base, stamp, ..] = ring[self.offsets.laps.slot(ticket)];
             tickets.extend((stamp == self.full_stamp(ticket)).then_some((base as usize, ticket)));
         }
         let free = (0..self.filled).filter(|&buffer| holders[buffer] == 0);
@@ -193,17 +163,17 @@ impl<T: Pod> Pool<T> {
 
     /// The stamp of a slot that holds this ticket's base.
     fn full_stamp(&self, ticket: u64) -> u32 {
-        ((ticket >> self.laps.shift) as u32) << 1 | 1
+        ((ticket >> self.offsets.laps.shift) as u32) << 1 | 1
     }
 
-    fn load(&self, word: Word) -> Result<u64, Error> {
+    fn load(&self, offset: usize) -> Result<u64, Error> {
         let mut value = [0];
-        self.state.read(word as usize * SPACING, &mut value)?;
+        self.state.read(offset, &mut value)?;
         Ok(value[0])
     }
 
-    fn store(&self, word: Word, value: u64) -> Result<(), Error> {
-        self.state.write(word as usize * SPACING, &[value])
+    fn store(&self, offset: usize, value: u64) -> Result<(), Error> {
+        self.state.write(offset, &[value])
     }
 }
 

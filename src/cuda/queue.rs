@@ -5,55 +5,38 @@
 
 use super::memory::DeviceMemory;
 use super::{Error, Gpu, Kernel};
+use crate::device::{
+    self,
+    queue::{END, HEAD, REQUEST, TAIL},
+};
 use crate::launch::{Args, Grid};
-use crate::stream::Laps;
 use crate::sync::{Patience, Wait};
 use bytemuck::Pod;
 use std::fmt;
 use std::marker::PhantomData;
 use std::time::Duration;
 
-/// The header's `counter_spacing`.
-pub(super) const SPACING: usize = 4096;
-const TAIL: usize = 0;
-const HEAD: usize = SPACING;
-const END: usize = 2 * SPACING;
-const CLOSE_REQUEST: usize = END + 8;
-const ABORT_REQUEST: usize = END + 12;
-const ROOM: usize = 3 * SPACING;
-const STOCK: usize = 4 * SPACING;
-const STAMPS: usize = 5 * SPACING;
+const CLOSE_REQUEST: usize = REQUEST;
+const ABORT_REQUEST: usize = REQUEST + 4;
 
 /// Set in the cursors and the end of a closed queue.
 const CLOSED: u64 = 1 << 63;
 
 struct Ring {
     memory: DeviceMemory,
-    laps: Laps,
-    /// The last word of a handle.
-    shape: u64,
-    slots: usize,
+    capacity: usize,
+    handle: device::TryQueue,
     closer: Kernel,
 }
 
 impl Ring {
-    fn new<T>(gpu: &Gpu, capacity: usize, closer: &str) -> Result<Self, Error> {
-        let laps = Laps::new(capacity)?;
-        let [slots, bytes] = laps.stamps_and_slots::<T>(STAMPS, size_of::<u32>())?;
+    fn new<T: Pod>(gpu: &Gpu, capacity: usize, closer: &str) -> Result<Self, Error> {
+        let bytes = device::Queue::bytes::<T>(capacity)?;
         // Loaded now, because loading could wait for the very kernel that a close is to end.
         let closer = gpu.compile_once(include_str!("close.cu"))?.kernel(closer)?;
         let memory = DeviceMemory::zeroed(gpu, bytes)?;
-        Ok(Self { memory, laps, shape: laps.word::<T>(), slots, closer })
-    }
-
-    fn address(&self, offset: usize) -> u64 {
-        self.memory.address() + offset as u64
-    }
-
-    fn handle(&self) -> [u64; 7] {
-        let [tail, head, end, request, stamps, slots] =
-            [TAIL, HEAD, END, CLOSE_REQUEST, STAMPS, self.slots].map(|at| self.address(at));
-        [tail, head, end, request, stamps, slots, self.shape]
+        let handle = device::TryQueue::at::<T>(memory.address(), capacity).expect("it fits");
+        Ok(Self { memory, capacity, handle, closer })
     }
 
     fn word(&self, offset: usize) -> Result<u64, Error> {
@@ -64,7 +47,7 @@ impl Ring {
     fn end(&self, request: usize) -> Result<(), Error> {
         self.memory.write(request, &[1u32])?;
         let mut args = Args::new();
-        args.set(0, &self.handle())?;
+        args.set(0, &self.handle.ring)?;
         // SAFETY: the kernel touches only this ring's counters.
         drop(unsafe { self.closer.launch(Grid::new([1], [1]).expect("one thread"), &args) }?);
         let mut wait = Wait::new(Patience::Forever, Duration::ZERO);
@@ -77,8 +60,7 @@ impl Ring {
     fn len(&self) -> Result<usize, Error> {
         let (head, tail, end) = (self.word(HEAD)?, self.word(TAIL)?, self.word(END)?);
         let last = if end == 0 { tail } else { end };
-        Ok((last & !CLOSED).saturating_sub(head & !CLOSED).min(self.laps.capacity() as u64)
-            as usize)
+        Ok((last & !CLOSED).saturating_sub(head & !CLOSED).min(self.capacity as u64) as usize)
     }
 }
 
@@ -101,19 +83,16 @@ pub struct TryQueue<T>(Ring, PhantomData<fn(T) -> T>);
 impl<T> Queue<T> {
     /// The argument for a parameter of type `wavequeue::Queue<T>`.
     #[must_use]
-    pub fn handle(&self) -> impl Pod + use<T> {
-        self.0.handle()
+    pub fn handle(&self) -> device::Queue {
+        self.0.handle.ring
     }
 }
 
 impl<T> TryQueue<T> {
     /// The argument for a parameter of type `wavequeue::TryQueue<T>`.
     #[must_use]
-    pub fn handle(&self) -> impl Pod + use<T> {
-        let mut words = [0; 9];
-        words[..7].copy_from_slice(&self.0.handle());
-        words[7..].copy_from_slice(&[ROOM, STOCK].map(|at| self.0.address(at)));
-        words
+    pub fn handle(&self) -> device::TryQueue {
+        self.0.handle
     }
 }
 
@@ -155,7 +134,7 @@ macro_rules! owner {
             /// The number of slots.
             #[must_use]
             pub fn capacity(&self) -> usize {
-                self.0.laps.capacity()
+                self.0.capacity
             }
         }
 

@@ -1,12 +1,9 @@
-//! Streams between a GPU and its host: their memory, and the device's ends.
-//!
-//! Each handle here mirrors the C++ struct of the same name, word for word.
+//! The owners of streams between a GPU and its host. They allocate the two blocks of each.
 
 use super::memory::{DeviceMemory, PinnedMemory};
 use super::{Error, Event, Gpu};
-use crate::Refusal;
-use crate::memory::LINE;
-use crate::stream::{Consumer, Kind, Laps, Producer, ToDevice, ToHost};
+use crate::stream::{Blocks, Consumer, Producer, ToDevice, ToHost};
+use crate::{Refusal, device};
 use bytemuck::Pod;
 use std::fmt;
 use std::marker::PhantomData;
@@ -23,7 +20,7 @@ pub fn stream_to_host<T: Pod>(
     gpu: &Gpu,
     capacity: usize,
 ) -> Result<(StreamProducer<T>, Consumer<T>), Error> {
-    to_host(gpu, capacity, Kind::Ordered)
+    to_host(gpu, ToHost::new(capacity)?)
 }
 
 /// Like [`stream_to_host`], for a kernel's `wavequeue::StreamProducer<T, wavequeue::Relaxed>`.
@@ -39,19 +36,39 @@ pub fn relaxed_stream_to_host<T: Pod>(
     gpu: &Gpu,
     capacity: usize,
 ) -> Result<(StreamProducer<T>, Consumer<T>), Error> {
-    to_host(gpu, capacity, Kind::Relaxed)
+    to_host(gpu, ToHost::relaxed(capacity)?)
 }
 
 fn to_host<T: Pod>(
     gpu: &Gpu,
-    capacity: usize,
-    kind: Kind,
+    layout: ToHost<T>,
 ) -> Result<(StreamProducer<T>, Consumer<T>), Error> {
-    let shape = ToHost::of_kind::<T>(Laps::new(capacity)?, kind)?;
-    let host = Arc::new(PinnedMemory::zeroed(gpu, shape.bytes)?);
-    let producer = StreamProducer::over(gpu, host.clone(), 0, shape)?;
-    // SAFETY: the block is zeroed, starts a page, and has no other consumer.
-    Ok((producer, unsafe { Consumer::at(host.base(), shape, host) }))
+    let memory = Memory::new(gpu, layout.pinned_bytes(), layout.device_bytes())?;
+    // SAFETY: the blocks are new, and the consumer keeps the pinned one.
+    let (handle, rx) = unsafe { layout.at(memory.blocks(), memory.pinned.clone()) }.expect(ALIGNED);
+    Ok((StreamProducer { memory, handle, items: PhantomData }, rx))
+}
+
+const ALIGNED: &str = "the driver aligns its blocks";
+
+struct Memory {
+    pinned: Arc<PinnedMemory>,
+    device: DeviceMemory,
+}
+
+impl Memory {
+    fn new(gpu: &Gpu, pinned: usize, device: usize) -> Result<Self, Error> {
+        let pinned = Arc::new(PinnedMemory::zeroed(gpu, pinned)?);
+        Ok(Self { pinned, device: DeviceMemory::zeroed(gpu, device)? })
+    }
+
+    fn blocks(&self) -> Blocks {
+        Blocks {
+            pinned: self.pinned.base().as_ptr(),
+            pinned_on_device: self.pinned.address(),
+            device: self.device.address(),
+        }
+    }
 }
 
 /// The device's end of the stream in `segment`, which another process may drain.
@@ -66,9 +83,12 @@ pub fn stream_to_process<T: Pod>(
     gpu: &Gpu,
     segment: &crate::shm::StreamSegment<T>,
 ) -> Result<StreamProducer<T>, Error> {
-    let feed = segment.feed().map_err(|error| Error::Segment(error.to_string()))?;
-    let (offset, shape) = (feed.offset, feed.shape);
-    StreamProducer::over(gpu, Arc::new(PinnedMemory::of_segment(gpu, feed)?), offset, shape)
+    let (feed, layout) = segment.feed().map_err(|error| Error::Segment(error.to_string()))?;
+    let offset = feed.offset as u64;
+    let pinned = Arc::new(PinnedMemory::of_segment(gpu, feed)?);
+    let device = DeviceMemory::zeroed(gpu, layout.device_bytes())?;
+    let handle = layout.handle(pinned.address() + offset, device.address());
+    Ok(StreamProducer { memory: Memory { pinned, device }, handle, items: PhantomData })
 }
 
 /// A stream of `capacity` slots, which the host pushes into to feed running kernels.
@@ -79,71 +99,40 @@ pub fn stream_to_device<T: Pod>(
     gpu: &Gpu,
     capacity: usize,
 ) -> Result<(Producer<T>, StreamConsumer<T>), Error> {
-    let shape = ToDevice::new::<T>(Laps::new(capacity)?)?;
-    let host = Arc::new(PinnedMemory::zeroed(gpu, shape.bytes)?);
-    let counters = DeviceMemory::zeroed(gpu, 3 * LINE)?;
-    let consumer = StreamConsumer { counters, host: host.clone(), shape, items: PhantomData };
-    // SAFETY: the block is zeroed, starts a page, and has no other producer.
-    Ok((unsafe { Producer::at(host.base(), shape, host) }, consumer))
+    let layout = ToDevice::new(capacity)?;
+    let memory = Memory::new(gpu, layout.pinned_bytes(), layout.device_bytes())?;
+    // SAFETY: the blocks are new, and the producer keeps the pinned one.
+    let (tx, handle) = unsafe { layout.at(memory.blocks(), memory.pinned.clone()) }.expect(ALIGNED);
+    Ok((tx, StreamConsumer { memory, handle, items: PhantomData }))
 }
 
 /// The device's end of a stream to the host.
 pub struct StreamProducer<T> {
-    counters: DeviceMemory,
-    host: Arc<PinnedMemory>,
-    /// Where the stream starts in `host`.
-    offset: usize,
-    shape: ToHost,
+    memory: Memory,
+    handle: device::StreamProducer,
     items: PhantomData<fn(T)>,
 }
 
 impl<T> StreamProducer<T> {
-    fn over(
-        gpu: &Gpu,
-        host: Arc<PinnedMemory>,
-        offset: usize,
-        shape: ToHost,
-    ) -> Result<Self, Error> {
-        Ok(Self {
-            counters: DeviceMemory::zeroed(gpu, 2 * LINE)?,
-            host,
-            offset,
-            shape,
-            items: PhantomData,
-        })
-    }
-
-    /// The argument for a parameter of type `wavequeue::StreamProducer<T>`, or
-    /// `StreamProducer<T, Relaxed>` if the stream is relaxed. With the wrong one, a kernel's pushes
-    /// are refused with `Status::wrong_item`.
+    /// The argument for a kernel.
     #[must_use]
-    pub fn handle(&self) -> impl Pod + use<T> {
-        let [tail, credit, last] =
-            [0, LINE, LINE + 8].map(|at| self.counters.address() + at as u64);
-        let [cursor, aborted, end, stamps, slots] =
-            [ToHost::CURSOR, ToHost::ABORTED, ToHost::END, ToHost::STAMPS, self.shape.slots]
-                .map(|at| self.host.address() + (self.offset + at) as u64);
-        [tail, credit, last, cursor, aborted, end, stamps, slots, self.shape.laps_word::<T>()]
+    pub fn handle(&self) -> device::StreamProducer {
+        self.handle
     }
 }
 
 /// The device's end of a stream from the host.
 pub struct StreamConsumer<T> {
-    counters: DeviceMemory,
-    host: Arc<PinnedMemory>,
-    shape: ToDevice,
+    memory: Memory,
+    handle: device::StreamConsumer,
     items: PhantomData<fn() -> T>,
 }
 
 impl<T> StreamConsumer<T> {
-    /// The argument for a parameter of type `wavequeue::StreamConsumer<T>`.
+    /// The argument for a kernel.
     #[must_use]
-    pub fn handle(&self) -> impl Pod + use<T> {
-        let [end, words, receipts] = [ToDevice::END, self.shape.words, ToDevice::RECEIPTS]
-            .map(|at| self.host.address() + at as u64);
-        let [head, arrived, mirror] =
-            [0, LINE, 2 * LINE].map(|at| self.counters.address() + at as u64);
-        [head, arrived, mirror, end, words, receipts, self.shape.laps.word::<T>()]
+    pub fn handle(&self) -> device::StreamConsumer {
+        self.handle
     }
 }
 
@@ -151,7 +140,7 @@ impl<T> Consumer<T> {
     /// Ends the stream when `launch` has finished and its items are out: with [`Refusal::Closed`],
     /// or [`Refusal::Deserted`] if it faulted. It replaces any launch given before.
     pub fn close_after(&mut self, launch: &Event) {
-        self.watch.set(check(launch));
+        self.close_when(check(launch));
     }
 }
 
@@ -159,15 +148,15 @@ impl<T> Producer<T> {
     /// Ends every wait once `launch` has finished: with [`Refusal::Closed`], or
     /// [`Refusal::Deserted`] if it faulted. It replaces any launch given before.
     pub fn close_after(&mut self, launch: &Event) {
-        self.watch.set(check(launch));
+        self.close_when(check(launch));
     }
 }
 
-fn check(launch: &Event) -> impl Fn() -> Result<(), Refusal> + use<> {
+fn check(launch: &Event) -> impl Fn() -> Result<bool, Refusal> + use<> {
     let launch = launch.clone();
     move || match launch.outcome() {
-        None => Ok(()),
-        Some(Ok(())) => Err(Refusal::Closed),
+        None => Ok(false),
+        Some(Ok(())) => Ok(true),
         Some(Err(_)) => Err(Refusal::Deserted),
     }
 }
@@ -175,7 +164,7 @@ fn check(launch: &Event) -> impl Fn() -> Result<(), Refusal> + use<> {
 impl<T> fmt::Debug for StreamProducer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("StreamProducer")
-            .field("capacity", &self.shape.laps.capacity())
+            .field("gpu", self.memory.device.gpu())
             .finish_non_exhaustive()
     }
 }
@@ -183,7 +172,7 @@ impl<T> fmt::Debug for StreamProducer<T> {
 impl<T> fmt::Debug for StreamConsumer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("StreamConsumer")
-            .field("capacity", &self.shape.laps.capacity())
+            .field("gpu", self.memory.device.gpu())
             .finish_non_exhaustive()
     }
 }

@@ -1,15 +1,18 @@
 //! Items that a consumer reads where they lie.
+//!
+//! Invariant: the items are the batch's until it is dropped. Their source then learns how many of
+//! them were kept.
 
+use super::position::Position;
 use super::reservation::Reservation;
 use super::ring::Run;
 use super::shared::drop_runs;
-use super::{Position, Slots};
-use crate::sync::AtomicU64;
+use super::slots::Slots;
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::sync::atomic::Ordering::Release;
 use std::thread::panicking;
-use std::{fmt, iter, slice};
+use std::{fmt, iter, ptr, slice};
 
 /// Items read in place. Dropping the batch drops them, frees their slots and makes them count as
 /// handled, so a proxy thread finishes its work on them first.
@@ -40,39 +43,47 @@ use std::{fmt, iter, slice};
 /// ```
 #[must_use = "dropping a batch discards its items"]
 pub struct Batch<'a, T> {
-    slots: &'a Slots<T>,
-    slot: usize,
+    /// The items before and after the wrap, including any that `truncate` has cut off.
+    items: [*mut [T]; 2],
     /// Dropped after the items, even if one of them panics.
-    loan: Loan<'a>,
+    kept: Kept<'a>,
+    /// Where the items are, if the batch has a copy of its own.
+    copy: Vec<MaybeUninit<T>>,
     /// Whether the thread was already unwinding when it took the batch.
     was_panicking: bool,
-    /// Makes the batch `Sync` only if `T` is.
-    items: PhantomData<&'a mut [T]>,
+    borrow: PhantomData<&'a mut [T]>,
 }
 
-/// Frees `len` slots when dropped.
-struct Loan<'a> {
-    lender: Option<Lender<'a>>,
+// SAFETY: it stands for a `&mut [T]`, and its source is `Send` and `Sync`.
+unsafe impl<T: Send> Send for Batch<'_, T> {}
+// SAFETY: as above.
+unsafe impl<T: Sync> Sync for Batch<'_, T> {}
+impl<T> Unpin for Batch<'_, T> {}
+
+/// A source of items that needs to know only where a batch has ended.
+pub(crate) trait Finish: Sync {
+    /// The items up to `last` are done with.
+    fn finish(&self, last: Position);
+}
+
+/// Gives the slots of `len` items back to their source when dropped.
+struct Kept<'a> {
+    source: Option<Source<'a>>,
     start: Position,
     len: usize,
 }
 
-enum Lender<'a> {
-    Queue(Reservation<'a>),
-    /// A stream's consumer, by its cursor.
-    #[cfg_attr(
-        not(any(feature = "cuda", feature = "shm")),
-        allow(dead_code, reason = "for streams")
-    )]
-    Stream(&'a AtomicU64),
+enum Source<'a> {
+    Reservation(Reservation<'a>),
+    Other(&'a dyn Finish),
 }
 
-impl Drop for Loan<'_> {
+impl Drop for Kept<'_> {
+    #[inline]
     fn drop(&mut self) {
-        match self.lender.take() {
-            Some(Lender::Queue(reservation)) => drop(reservation.publish(self.len)),
-            // Release: pairs with the load of the cursor in the header's `HostCursor::handled`.
-            Some(Lender::Stream(cursor)) => cursor.store(self.start.after(self.len).get(), Release),
+        match self.source.take() {
+            Some(Source::Reservation(reservation)) => drop(reservation.publish(self.len)),
+            Some(Source::Other(source)) => source.finish(self.start.after(self.len)),
             None => {}
         }
     }
@@ -82,41 +93,62 @@ impl<'a, T> Batch<'a, T> {
     pub(super) fn of_queue(slots: &'a Slots<T>, reservation: Reservation<'a>) -> Self {
         reservation.claim();
         let Run { start, slot, len } = reservation.run();
+        Self::over(slots.to_read(slot, len), start, Source::Reservation(reservation))
+    }
+
+    /// The items that follow position `start`.
+    ///
+    /// # Safety
+    /// They are initialised, and are the batch's for `'a`.
+    #[cfg_attr(wavequeue_shuttle, allow(dead_code, reason = "shuttle runs only queues"))]
+    pub(crate) unsafe fn new(
+        items: [*mut [T]; 2],
+        start: Position,
+        source: &'a dyn Finish,
+    ) -> Self {
+        Self::over(items, start, Source::Other(source))
+    }
+
+    fn over(items: [*mut [T]; 2], start: Position, source: Source<'a>) -> Self {
         Self {
-            slots,
-            slot,
-            loan: Loan { lender: Some(Lender::Queue(reservation)), start, len },
+            items,
+            kept: Kept { source: Some(source), start, len: items[0].len() + items[1].len() },
+            copy: Vec::new(),
             was_panicking: panicking(),
-            items: PhantomData,
+            borrow: PhantomData,
         }
     }
 
+    /// Moves the items into a buffer of the batch's own, where nobody else can change them.
+    ///
     /// # Safety
-    /// The `len` slots from `slot` on hold items, and are the caller's until `cursor` passes them.
-    #[cfg_attr(
-        not(any(feature = "cuda", feature = "shm")),
-        allow(dead_code, reason = "for streams")
-    )]
-    pub(crate) unsafe fn of_stream(
-        slots: &'a Slots<T>,
-        slot: usize,
-        cursor: &'a AtomicU64,
-        start: Position,
-        len: usize,
-    ) -> Self {
-        Self {
-            slots,
-            slot,
-            loan: Loan { lender: Some(Lender::Stream(cursor)), start, len },
-            was_panicking: panicking(),
-            items: PhantomData,
+    /// `T` is plain data.
+    #[cfg_attr(wavequeue_shuttle, allow(dead_code, reason = "shuttle runs only queues"))]
+    pub(crate) unsafe fn copied(mut self) -> Self {
+        let [first, second] = self.runs();
+        self.copy = Vec::with_capacity(self.len());
+        let base = self.copy.as_mut_ptr().cast::<T>();
+        // SAFETY: the buffer has room for both runs, and any bytes are a `T`.
+        unsafe {
+            base.copy_from_nonoverlapping(first.cast(), first.len());
+            base.add(first.len()).copy_from_nonoverlapping(second.cast(), second.len());
         }
+        self.items = [self.len(), 0].map(|len| ptr::slice_from_raw_parts_mut(base, len));
+        self
+    }
+
+    /// The items that have not been cut off.
+    fn runs(&self) -> [*mut [T]; 2] {
+        let [first, second] = self.items;
+        let len = first.len().min(self.len());
+        [(first, len), (second, self.len() - len)]
+            .map(|(run, len)| ptr::slice_from_raw_parts_mut(run.cast(), len))
     }
 
     /// The items in order: those before the ring wraps, and those after.
     #[must_use]
     pub fn as_slices(&self) -> (&[T], &[T]) {
-        let [first, second] = self.slots.to_read(self.slot, self.len());
+        let [first, second] = self.runs();
         // SAFETY: the slots hold items, and are this batch's until it is dropped.
         unsafe { (&*first, &*second) }
     }
@@ -130,7 +162,7 @@ impl<'a, T> Batch<'a, T> {
     /// The number of items.
     #[must_use]
     pub fn len(&self) -> usize {
-        self.loan.len
+        self.kept.len
     }
 
     /// Whether the batch has been truncated to nothing.
@@ -142,12 +174,12 @@ impl<'a, T> Batch<'a, T> {
     /// The position of the last item.
     #[must_use]
     pub fn position(&self) -> Position {
-        self.loan.start.after(self.len())
+        self.kept.start.after(self.len())
     }
 
     /// Keeps the first `len` items, and leaves the rest in the queue for the next call.
     pub fn truncate(&mut self, len: usize) {
-        self.loan.len = self.loan.len.min(len);
+        self.kept.len = self.kept.len.min(len);
     }
 }
 
@@ -156,8 +188,8 @@ impl<T> Drop for Batch<'_, T> {
         if panicking() && !self.was_panicking {
             self.truncate(0);
         }
-        // SAFETY: the slots hold items, and the loan frees them next.
-        unsafe { drop_runs(self.slots.to_read(self.slot, self.len())) }
+        // SAFETY: the slots hold items, and `kept` frees them next.
+        unsafe { drop_runs(self.runs()) }
     }
 }
 

@@ -34,11 +34,11 @@ pub use batch::Batch;
 pub use consumer::Consumer;
 pub use draft::Draft;
 pub use iter::{IntoIter, Iter, TryIter};
-#[cfg(any(feature = "cuda", feature = "shm", all(loom, feature = "loom")))]
-pub(crate) use pace::prefetch_line;
 pub use position::Position;
 pub use producer::Producer;
 pub(crate) use slots::Slots;
+#[cfg(not(wavequeue_shuttle))]
+pub(crate) use {batch::Finish, pace::prefetch_line};
 #[cfg(any(feature = "shm", all(loom, feature = "loom")))]
 pub(crate) use {
     end::{End, Side},

@@ -15,13 +15,12 @@ use super::region::{PRIVATE, Region};
 use super::seat::Seat;
 use crate::memory::LINE;
 use crate::queue::{Peers, Side};
-use crate::stream::{Consumer, Laps, ToHost};
+use crate::stream::{Consumer, ToHost};
 use crate::sync::AtomicU32;
 use crate::{CapacityError, Refusal};
 use bytemuck::Pod;
 use std::alloc::Layout;
 use std::fmt;
-use std::marker::PhantomData;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -61,8 +60,7 @@ impl Front {
 pub struct StreamSegment<T> {
     region: Arc<Region>,
     description: Description,
-    shape: ToHost,
-    _items: PhantomData<fn(T) -> T>,
+    shape: ToHost<T>,
 }
 
 impl<T: Pod> StreamSegment<T> {
@@ -109,16 +107,15 @@ impl<T: Pod> StreamSegment<T> {
         // The consumer keeps its seat even if its watch is replaced.
         let kept = Arc::new((Arc::clone(&seat), Arc::clone(&region)));
         // SAFETY: the stream fits behind the front, the region keeps it, and this end is taken once.
-        let consumer =
+        let mut consumer =
             unsafe { Consumer::at(self.base()?.add(size_of::<Front>()), self.shape, kept) };
-        consumer.watch.set(move || {
+        consumer.close_when(move || {
             let is_deserted = seat.is_deserted(Side::Producer);
             // Acquire: pairs with the store in `Feed::finish`.
             // Unchecked: it orders what a kernel wrote, across processes.
             match Front::of(&region).finished.load(Acquire) {
                 0 if is_deserted => Err(Refusal::Deserted),
-                0 => Ok(()),
-                _ => Err(Refusal::Closed),
+                finished => Ok(finished != 0),
             }
         });
         Ok(consumer)
@@ -130,9 +127,9 @@ impl<T: Pod> StreamSegment<T> {
         self.description.capacity
     }
 
-    fn plan(capacity: usize) -> Result<(ToHost, Layout), CapacityError> {
-        let shape = ToHost::new::<T>(Laps::new(capacity)?)?;
-        let layout = Layout::from_size_align(size_of::<Front>() + shape.bytes, LINE);
+    fn plan(capacity: usize) -> Result<(ToHost<T>, Layout), CapacityError> {
+        let shape = ToHost::new(capacity)?;
+        let layout = Layout::from_size_align(size_of::<Front>() + shape.pinned_bytes(), LINE);
         Ok((shape, layout.map_err(|_| CapacityError::TooLarge(capacity))?))
     }
 
@@ -147,7 +144,7 @@ impl<T: Pod> StreamSegment<T> {
         let ((shape, layout), description) = (Self::plan(capacity)?, Description::new(capacity)?);
         let region = Arc::new(zeroes(layout.size())?);
         description.publish::<T>(Header::of(&region)?, Kind::STREAM);
-        Ok(Self { region, description, shape, _items: PhantomData })
+        Ok(Self { region, description, shape })
     }
 
     fn check(region: Region) -> Result<Self, Error> {
@@ -155,7 +152,7 @@ impl<T: Pod> StreamSegment<T> {
         let (shape, layout) = Self::plan(description.capacity)
             .map_err(|_| Error::Damaged("its capacity is out of range"))?;
         region.fit(layout)?;
-        Ok(Self { region: Arc::new(region), description, shape, _items: PhantomData })
+        Ok(Self { region: Arc::new(region), description, shape })
     }
 
     /// Sits down before it claims, so that an end which is taken is never thought to be unborn.
@@ -240,8 +237,8 @@ mod tests {
     #[test]
     fn a_consumer_keeps_its_seat_without_its_watch() {
         let segment = StreamSegment::<u64>::anonymous(128).unwrap();
-        let (seat, rx) = (segment.join(Side::Producer).unwrap(), segment.consumer().unwrap());
-        rx.watch.set(|| Ok(()));
+        let (seat, mut rx) = (segment.join(Side::Producer).unwrap(), segment.consumer().unwrap());
+        rx.close_when(|| Ok(false));
         assert!(!seat.is_deserted(Side::Consumer));
         drop(rx);
         assert!(seat.is_deserted(Side::Consumer));

@@ -1,87 +1,74 @@
 //! The host's end of a stream from a GPU. `stream_producer.hpp` is the other.
 //!
-//! Invariant: the slots from the cursor up to `seen` hold items whose stamps this thread has
-//! seen, and they are its own until it moves the cursor past them.
+//! A call waits until items have arrived at the read cursor, uses them, and moves the cursors.
+//! Invariant: a batch borrows the consumer, so no slot is freed while it can be read.
 
-use super::pace::Pace;
-use super::relaxed::Parts;
-use super::source::source;
+use super::arrivals::Arrivals;
+use super::cursors::{CompleteError, Cursors};
+use super::layout::{CLOSED, ToHost, to_host};
+use super::source::{Owner, source};
 use super::wait::{Look, SPIN, until};
 use super::watch::Watch;
-use super::{CLOSED, Keep, Kind, Laps, ToHost};
-use crate::queue::{Slots, prefetch_line};
+use crate::queue::Finish;
 use crate::select::AsConsumer;
-use crate::sync::{AtomicU32, AtomicU64, Patience, Source, Words};
+use crate::sync::{AtomicU64, Patience, Source, Words};
 use crate::{Batch, Position, Refusal};
 use bytemuck::Pod;
 use std::fmt;
 use std::ptr::NonNull;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::time::Duration;
-
-/// Stamps are checked this many at a time, with no branch among them.
-const BLOCK: usize = 16;
-/// The processor's line, as far as prefetching goes.
-const PREFETCH_STEP: usize = 64;
 
 /// The host's end of a stream from a GPU. Its methods work like [`crate::Consumer`]'s namesakes.
 ///
-/// The stream closes when a kernel closes it, or when the launch given to `close_after` has
-/// finished. Every item comes out first. Dropping the consumer [aborts](Self::abort) the stream.
+/// The stream closes when a kernel closes it, or as [`close_when`](Self::close_when) says. Every
+/// item comes out first. Dropping the consumer [aborts](Self::abort) the stream.
 pub struct Consumer<T> {
-    cursor: Words<AtomicU64>,
+    arrivals: Arrivals<T>,
+    cursors: Cursors,
     aborted: Words<AtomicU64>,
     end: Words<AtomicU64>,
-    stamps: Stamps,
-    slots: Slots<T>,
-    /// The address of the first slot, to prefetch from.
-    first_slot: usize,
-    laps: Laps,
-    seen: u64,
-    pace: Pace,
     is_aborted: bool,
+    ending: Option<Refusal>,
+    /// Whether others can write to the slots at any time, so that a batch must be a copy.
+    pub(crate) copies: bool,
     pub(super) spin: Duration,
-    pub(crate) watch: Watch,
-    memory: Keep,
+    watch: Watch,
+    owner: Owner,
 }
 
-/// What says that an item has come, in each kind of stream.
-#[derive(Clone)]
-enum Stamps {
-    Ordered(Words<AtomicU32>),
-    Relaxed(Parts),
+/// When the items of a call count as handled.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Completion {
+    Now,
+    Later,
 }
 
 /// Items that have come: the first one's ticket, and how many.
 #[derive(Clone, Copy)]
-pub(super) struct Run(u64, usize);
+pub(super) struct Run {
+    start: u64,
+    len: usize,
+}
 
 impl<T: Pod> Consumer<T> {
     /// # Safety
-    /// `base` points to `shape.bytes` initialised bytes on a line boundary, which `memory` keeps
-    /// alive. The shape is for `T`, and the stream has no other consumer.
-    pub(crate) unsafe fn at(base: NonNull<u8>, shape: ToHost, memory: Keep) -> Self {
-        let capacity = shape.laps.capacity();
-        // SAFETY: the shape's parts are aligned and within the block.
+    /// `base` is the start of an initialised pinned block of this layout, which `owner` keeps
+    /// alive. The stream has had no other consumer.
+    pub(crate) unsafe fn at(base: NonNull<u8>, layout: ToHost<T>, owner: Owner) -> Self {
+        // SAFETY: the layout's parts are aligned and within the block.
         unsafe {
-            let stamps = base.add(ToHost::STAMPS);
             Self {
-                cursor: Words::at(base.add(ToHost::CURSOR), 1),
-                aborted: Words::at(base.add(ToHost::ABORTED), 1),
-                end: Words::at(base.add(ToHost::END), 1),
-                stamps: match shape.kind {
-                    Kind::Ordered => Stamps::Ordered(Words::at(stamps, capacity)),
-                    Kind::Relaxed => Stamps::Relaxed(Parts::at::<T>(stamps, shape.laps)),
-                },
-                slots: Slots::new(base.add(shape.slots).cast(), capacity),
-                first_slot: base.add(shape.slots).addr().get(),
-                laps: shape.laps,
-                seen: 0,
-                pace: Pace::new(shape),
+                cursors: Cursors::new(Words::at(base.add(to_host::CURSOR), 1)),
+                aborted: Words::at(base.add(to_host::ABORTED), 1),
+                end: Words::at(base.add(to_host::END), 1),
+                arrivals: Arrivals::at(base, layout),
                 is_aborted: false,
+                ending: None,
+                copies: false,
                 spin: SPIN,
                 watch: Watch::default(),
-                memory,
+                owner,
             }
         }
     }
@@ -104,7 +91,11 @@ impl<T: Pod> Consumer<T> {
 
     #[inline]
     fn pop_within(&mut self, patience: Patience) -> Result<T, Refusal> {
-        Ok(self.read_within(1, patience)?.as_slices().0[0])
+        let Run { start, .. } = self.wait(1, Completion::Now, patience)?;
+        // SAFETY: the slot holds an item, and is this consumer's until the cursor passes it.
+        let item = unsafe { self.arrivals.slots.take(self.arrivals.laps.slot(start)) };
+        self.cursors.finish(Position(start + 1));
+        Ok(item)
     }
 
     /// Pops into the front of `out`, waiting for at least one item, and returns how many came. An
@@ -131,11 +122,11 @@ impl<T: Pod> Consumer<T> {
         if out.is_empty() {
             return Ok(0);
         }
-        let batch = self.read_within(out.len(), patience)?;
-        let (first, second) = batch.as_slices();
-        out[..first.len()].copy_from_slice(first);
-        out[first.len()..batch.len()].copy_from_slice(second);
-        Ok(batch.len())
+        let Run { start, len } = self.wait(out.len(), Completion::Now, patience)?;
+        // SAFETY: the slots hold items, and are this consumer's until the cursor passes them.
+        unsafe { self.arrivals.slots.copy_out(self.arrivals.laps.slot(start), &mut out[..len]) };
+        self.cursors.finish(Position(start).after(len));
+        Ok(len)
     }
 
     /// Lends up to `most` items where they lie, waiting for at least one. They count as handled,
@@ -144,12 +135,12 @@ impl<T: Pod> Consumer<T> {
     /// # Panics
     /// If `most` is zero.
     pub fn read(&mut self, most: usize) -> Result<Batch<'_, T>, Refusal> {
-        self.read_within(most, Patience::Forever)
+        self.read_within(most, Completion::Now, Patience::Forever)
     }
 
     /// Like [`read`](Self::read), without waiting.
     pub fn try_read(&mut self, most: usize) -> Result<Batch<'_, T>, Refusal> {
-        self.read_within(most, Patience::None)
+        self.read_within(most, Completion::Now, Patience::None)
     }
 
     /// Like [`read`](Self::read), waiting for `timeout` at most.
@@ -158,118 +149,159 @@ impl<T: Pod> Consumer<T> {
         most: usize,
         timeout: Duration,
     ) -> Result<Batch<'_, T>, Refusal> {
-        self.read_within(most, Patience::For(timeout))
+        self.read_within(most, Completion::Now, Patience::For(timeout))
+    }
+
+    /// Like [`read`](Self::read), but dropping the batch leaves its items *pending*. The next call
+    /// reads on behind them, and they count as handled only at [`complete`](Self::complete).
+    ///
+    /// Pending items keep their slots, and kernels may be waiting for them. So while any are
+    /// pending, use a form that does not wait for ever. Meanwhile `read` and `pop` are refused with
+    /// [`Refusal::Busy`], because they would complete those items too.
+    ///
+    /// # Panics
+    /// If `most` is zero.
+    pub fn read_pending(&mut self, most: usize) -> Result<Batch<'_, T>, Refusal> {
+        self.read_within(most, Completion::Later, Patience::Forever)
+    }
+
+    /// Like [`read_pending`](Self::read_pending), without waiting.
+    pub fn try_read_pending(&mut self, most: usize) -> Result<Batch<'_, T>, Refusal> {
+        self.read_within(most, Completion::Later, Patience::None)
+    }
+
+    /// Like [`read_pending`](Self::read_pending), waiting for `timeout` at most.
+    pub fn read_pending_timeout(
+        &mut self,
+        most: usize,
+        timeout: Duration,
+    ) -> Result<Batch<'_, T>, Refusal> {
+        self.read_within(most, Completion::Later, Patience::For(timeout))
     }
 
     #[inline]
-    fn read_within(&mut self, most: usize, patience: Patience) -> Result<Batch<'_, T>, Refusal> {
-        let run = until(patience, self.spin, |look| {
-            if patience != Patience::None {
-                self.pace.rest();
-            }
-            self.look(most, look)
-        })?;
+    fn read_within(
+        &mut self,
+        most: usize,
+        completion: Completion,
+        patience: Patience,
+    ) -> Result<Batch<'_, T>, Refusal> {
+        let run = self.wait(most, completion, patience)?;
         // SAFETY: the run is this consumer's latest.
-        Ok(unsafe { self.lend(run) })
+        Ok(unsafe { self.batch(run, completion) })
     }
 
-    /// Pops items, waiting for each, until the stream is closed and drained.
+    /// Pops items, waiting for each, until the stream has ended. [`ending`](Self::ending) then
+    /// tells a close from a fault.
     pub fn iter(&mut self) -> Iter<'_, T> {
         Iter(self)
     }
 
-    /// Finds up to `most` items at the cursor, or says why there are none.
     #[inline]
-    pub(super) fn look(&mut self, most: usize, look: Look) -> Result<Run, Refusal> {
+    fn wait(
+        &mut self,
+        most: usize,
+        completion: Completion,
+        patience: Patience,
+    ) -> Result<Run, Refusal> {
+        until(patience, self.spin, |look| {
+            if patience != Patience::None {
+                self.arrivals.pace.rest();
+            }
+            self.look(most, completion, look)
+        })
+    }
+
+    /// Finds up to `most` items at the read cursor, or says why there are none.
+    #[inline]
+    pub(super) fn look(
+        &mut self,
+        most: usize,
+        completion: Completion,
+        look: Look,
+    ) -> Result<Run, Refusal> {
         assert!(most > 0, "a batch holds at least one item");
         if self.is_aborted {
             return Err(Refusal::Closed);
+        } else if completion == Completion::Now && self.cursors.has_pending() {
+            return Err(Refusal::Busy);
         }
-        let other_end = self.watch.ask(look);
-        let start = self.cursor[0].load(Relaxed);
-        match self.arrived(start, most.min(self.capacity())) {
-            0 if self.end[0].load(Relaxed) == CLOSED | start => Err(Refusal::Closed),
-            0 => {
-                // An item lands well before its stamp, so its miss need not come after the stamp's.
-                prefetch_line(self.address(self.laps.slot(start)), false);
-                other_end.and(Err(Refusal::Empty))
+        let (other_end, start) = (self.watch.ask(look), self.cursors.read.get());
+        self.ending = match self.arrivals.count(start, most) {
+            0 if self.end[0].load(Relaxed) == CLOSED | start => Some(Refusal::Closed),
+            0 => other_end.err(),
+            len => {
+                self.ending = None;
+                return Ok(Run { start, len });
             }
-            len => Ok(Run(start, len)),
-        }
-    }
-
-    /// How many items in a row have come from ticket `start` on, up to `most`.
-    #[inline]
-    fn arrived(&mut self, start: u64, most: usize) -> usize {
-        let known = self.seen.wrapping_sub(start);
-        let known = if known <= self.capacity() as u64 { known as usize } else { 0 };
-        let ticket = |len: usize| start.wrapping_add(len as u64);
-        let mut len = known;
-        match &self.stamps {
-            Stamps::Ordered(stamps) => {
-                while len < most
-                    && let count @ 1.. = self.stamped(stamps, ticket(len))
-                {
-                    len += count;
-                }
-            }
-            Stamps::Relaxed(parts) => {
-                while len < most
-                    && let Some(item) = parts.receive(ticket(len))
-                {
-                    // SAFETY: only this thread touches a relaxed stream's slots, and none is lent.
-                    unsafe { self.slots.put(self.laps.slot(ticket(len)), item) };
-                    len += 1;
-                }
-            }
-        }
-        self.seen = ticket(len);
-        self.pace.note_items(len - known);
-        if len < most {
-            self.pace.note_caught_up();
-        }
-        len.min(most)
-    }
-
-    /// How many items are found to have come at `ticket`: a whole block, one or none.
-    #[inline]
-    fn stamped(&self, stamps: &[AtomicU32], ticket: u64) -> usize {
-        let (slot, stamp) = (self.laps.slot(ticket), self.laps.stamp(ticket));
-        // Acquire: pairs with the fence in the header's `StreamSlots::write`.
-        let difference = |word: &AtomicU32| word.load(Acquire) ^ stamp;
-        let is_whole = |block: &[_]| block.iter().fold(0, |all, word| all | difference(word)) == 0;
-        if slot % BLOCK == 0 && stamps.get(slot..slot + BLOCK).is_some_and(is_whole) {
-            self.prefetch(slot);
-            BLOCK
-        } else {
-            usize::from(difference(&stamps[slot]) == 0)
-        }
-    }
-
-    /// Starts to fetch a block's items, which the GPU has left in no cache of this core.
-    #[inline]
-    fn prefetch(&self, slot: usize) {
-        for offset in (0..BLOCK * size_of::<T>().min(PREFETCH_STEP)).step_by(PREFETCH_STEP) {
-            prefetch_line(self.address(slot).wrapping_add(offset), false);
-        }
-    }
-
-    #[inline]
-    fn address(&self, slot: usize) -> *const u8 {
-        std::ptr::without_provenance(self.first_slot + slot * size_of::<T>())
+        };
+        Err(self.ending.unwrap_or(Refusal::Empty))
     }
 
     /// # Safety
     /// `run` is what this consumer's last look returned.
     #[inline]
-    pub(super) unsafe fn lend(&mut self, Run(start, len): Run) -> Batch<'_, T> {
-        let slot = self.laps.slot(start);
-        // SAFETY: the slots hold items, and the batch borrows the only way to move the cursor.
-        unsafe { Batch::of_stream(&self.slots, slot, &self.cursor[0], Position(start), len) }
+    pub(super) unsafe fn batch(&mut self, run: Run, completion: Completion) -> Batch<'_, T> {
+        let items = self.arrivals.slots.to_read(self.arrivals.laps.slot(run.start), run.len);
+        let cursors: &dyn Finish = match completion {
+            Completion::Now => &self.cursors,
+            Completion::Later => &self.cursors.read,
+        };
+        // SAFETY: the slots hold plain data, and the batch borrows the only way to free them.
+        unsafe {
+            let batch = Batch::new(items, Position(run.start), cursors);
+            if self.copies { batch.copied() } else { batch }
+        }
     }
 }
 
 impl<T> Consumer<T> {
+    /// Makes the pending items up to `position` count as handled, and frees their slots. Kernels
+    /// that wait for them then see all that this thread has written.
+    ///
+    /// A batch's [`position`](Batch::position) is that of its last item.
+    ///
+    /// # Errors
+    /// If `position` has not been read, or a later one is complete.
+    #[inline]
+    pub fn complete(&mut self, position: Position) -> Result<(), CompleteError> {
+        self.cursors.complete(position)
+    }
+
+    /// Why the last call found the stream at its end, if it did: [`Refusal::Closed`] after a close
+    /// or an abort, and [`Refusal::Deserted`] if the kernel faulted or its process died.
+    #[must_use]
+    pub fn ending(&self) -> Option<Refusal> {
+        if self.is_aborted { Some(Refusal::Closed) } else { self.ending }
+    }
+
+    /// Ends the stream, after its last item, once `has_finished` says that no kernel will push
+    /// again. A query of an event behind the launch is such a check.
+    ///
+    /// `Ok(true)` ends it with [`Refusal::Closed`]. An error, by convention [`Refusal::Deserted`]
+    /// for a fault, ends it with that. The check is called only while the stream is empty, and
+    /// replaces any that was given before.
+    pub fn close_when(
+        &mut self,
+        has_finished: impl Fn() -> Result<bool, Refusal> + Send + Sync + 'static,
+    ) {
+        self.watch.set(has_finished);
+    }
+
+    /// Makes the stream empty and open again, with no [`close_when`](Self::close_when). Positions
+    /// start over. A stream that has been drained needs no reset between launches.
+    ///
+    /// # Safety
+    /// No kernel is using the stream, and the device block is zeroed before one does.
+    pub unsafe fn reset(&mut self) {
+        self.arrivals.reset();
+        self.cursors.finish(Position::default());
+        self.aborted[0].store(0, Relaxed);
+        self.end[0].store(0, Relaxed);
+        (self.is_aborted, self.ending) = (false, None);
+        self.watch.clear();
+    }
+
     /// Sets how long a call spins before it naps. [`Duration::MAX`] never naps, which suits a proxy
     /// thread on a core of its own.
     pub fn set_spin(&mut self, spin: Duration) {
@@ -279,7 +311,7 @@ impl<T> Consumer<T> {
     /// The number of slots.
     #[must_use]
     pub fn capacity(&self) -> usize {
-        self.laps.capacity()
+        self.arrivals.laps.capacity()
     }
 
     /// Gives up on the items that are left. Every kernel's wait ends with `Status::aborted`, and
@@ -294,19 +326,15 @@ impl<T> Consumer<T> {
 
 impl<T: Pod> AsConsumer for Consumer<T> {
     fn source(&self) -> Box<dyn Source> {
-        let [cursor, aborted, end] = [&self.cursor, &self.aborted, &self.end].map(Words::clone);
-        let (stamps, laps) = (self.stamps.clone(), self.laps);
+        let (read, has_come) = (self.cursors.read.clone(), self.arrivals.probe());
+        let (aborted, end) = (self.aborted.clone(), self.end.clone());
         let has_news = move || {
-            let ticket = cursor[0].load(Relaxed);
-            let has_come = match &stamps {
-                Stamps::Ordered(stamps) => {
-                    stamps[laps.slot(ticket)].load(Relaxed) == laps.stamp(ticket)
-                }
-                Stamps::Relaxed(parts) => parts.receive::<T>(ticket).is_some(),
-            };
-            has_come || end[0].load(Relaxed) == CLOSED | ticket || aborted[0].load(Relaxed) != 0
+            let ticket = read.get();
+            has_come(ticket)
+                || end[0].load(Relaxed) == CLOSED | ticket
+                || aborted[0].load(Relaxed) != 0
         };
-        source(has_news, &self.watch, &self.memory)
+        source(has_news, &self.watch, &self.owner)
     }
 }
 

@@ -3,7 +3,7 @@
 //! Each write to a line that a core has read must first take the line back, and a kernel's fence
 //! waits for all such writes. So a consumer that has caught up rests, while the next items gather.
 
-use super::{Kind, ToHost};
+use super::layout::Kind;
 use crate::sync::TUNED;
 use std::time::{Duration, Instant};
 
@@ -24,11 +24,11 @@ pub(super) struct Pace {
 }
 
 impl Pace {
-    pub(super) fn new(shape: ToHost) -> Self {
-        let crowd = match shape.kind {
-            Kind::Ordered => shape.laps.capacity() / 4,
+    pub(super) fn new(kind: Kind, capacity: usize) -> Self {
+        let crowd = match kind {
+            Kind::Ordered => capacity / 4,
             // No fence holds these kernels back, so a host that is close behind costs them more.
-            Kind::Relaxed => shape.laps.capacity(),
+            Kind::Relaxed => capacity,
         };
         Self { crowd, found: 0, peak: 0, rests_until: None }
     }
@@ -67,10 +67,9 @@ impl Pace {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::stream::Laps;
 
     fn pace() -> Pace {
-        Pace::new(ToHost::new::<u64>(Laps::new(4096).unwrap()).unwrap())
+        Pace::new(Kind::Ordered, 4096)
     }
 
     #[test]

@@ -2,10 +2,11 @@
 //!
 //! Invariant: every ticket below `handled` has its receipt, and `tail` is at most a lap ahead of it.
 
-use super::source::source;
+use super::layout::{CLOSED, ToDevice, to_device};
+use super::source::{Owner, source};
 use super::wait::{Look, SPIN, until};
 use super::watch::Watch;
-use super::{CLOSED, Keep, Laps, ToDevice};
+use crate::device::Laps;
 use crate::select::AsProducer;
 use crate::sync::{AtomicU32, AtomicU64, Budget, Patience, Source, Words};
 use crate::{Mask, Position, PushError, PushSliceError, Refusal};
@@ -32,30 +33,30 @@ pub struct Producer<T> {
     /// The flags in `end`.
     ending: u64,
     spin: Duration,
-    pub(crate) watch: Watch,
-    memory: Keep,
+    watch: Watch,
+    owner: Owner,
     items: PhantomData<fn(T)>,
 }
 
 impl<T: Pod> Producer<T> {
     /// # Safety
-    /// `base` points to `shape.bytes` zeroed bytes on a line boundary, which `memory` keeps alive.
-    /// The shape is for `T`, and the stream has no other producer.
-    pub(crate) unsafe fn at(base: NonNull<u8>, shape: ToDevice, memory: Keep) -> Self {
-        let capacity = shape.laps.capacity();
-        // SAFETY: the shape's parts are aligned and within the block.
+    /// `base` is the start of a zeroed pinned block of this layout, which `owner` keeps alive. The
+    /// stream has no other producer.
+    pub(crate) unsafe fn at(base: NonNull<u8>, layout: ToDevice<T>, owner: Owner) -> Self {
+        let capacity = layout.laps.capacity();
+        // SAFETY: the layout's parts are aligned and within the block.
         unsafe {
             Self {
-                end: Words::at(base.add(ToDevice::END), 1),
-                words: Words::at(base.add(shape.words), capacity * ToDevice::parts::<T>()),
-                receipts: Words::at(base.add(ToDevice::RECEIPTS), capacity),
-                laps: shape.laps,
+                end: Words::at(base.add(to_device::END), 1),
+                words: Words::at(base.add(layout.words), capacity * ToDevice::<T>::PARTS),
+                receipts: Words::at(base.add(to_device::RECEIPTS), capacity),
+                laps: layout.laps,
                 tail: 0,
                 handled: 0,
                 ending: 0,
                 spin: SPIN,
                 watch: Watch::default(),
-                memory,
+                owner,
                 items: PhantomData,
             }
         }
@@ -170,7 +171,7 @@ impl<T: Pod> Producer<T> {
 
     #[inline]
     fn write(&mut self, item: &T) {
-        let parts = ToDevice::parts::<T>();
+        let parts = ToDevice::<T>::PARTS;
         let slot = &self.words[self.laps.slot(self.tail) * parts..][..parts];
         let stamp = u64::from(self.laps.stamp(self.tail)) << 32;
         for (part, bytes) in bytemuck::bytes_of(item).chunks(4).enumerate() {
@@ -243,6 +244,28 @@ impl<T> Producer<T> {
         })
     }
 
+    /// Ends every wait once `has_finished` says that no kernel will pop again, as
+    /// [`Consumer::close_when`](super::Consumer::close_when) does.
+    pub fn close_when(
+        &mut self,
+        has_finished: impl Fn() -> Result<bool, Refusal> + Send + Sync + 'static,
+    ) {
+        self.watch.set(has_finished);
+    }
+
+    /// Makes the stream empty and open again, with no [`close_when`](Self::close_when). Positions
+    /// start over.
+    ///
+    /// # Safety
+    /// No kernel is using the stream, and the device block is zeroed before one does.
+    pub unsafe fn reset(&mut self) {
+        self.words.iter().for_each(|word| word.store(0, Relaxed));
+        self.receipts.iter().for_each(|receipt| receipt.store(0, Relaxed));
+        (self.tail, self.handled, self.ending) = (0, 0, 0);
+        self.announce();
+        self.watch.clear();
+    }
+
     /// Sets how long a call spins before it naps. [`Duration::MAX`] never naps, which suits a proxy
     /// thread on a core of its own.
     pub fn set_spin(&mut self, spin: Duration) {
@@ -287,7 +310,7 @@ impl<T> AsProducer for Producer<T> {
             let is_free = |ticket| receipts[laps.slot(ticket)].load(Relaxed) == laps.stamp(ticket);
             tail & CLOSED != 0 || tail.checked_sub(laps.capacity() as u64).is_none_or(is_free)
         };
-        source(has_news, &self.watch, &self.memory)
+        source(has_news, &self.watch, &self.owner)
     }
 }
 
@@ -300,38 +323,5 @@ impl<T> Drop for Producer<T> {
 impl<T> fmt::Debug for Producer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Producer").field("capacity", &self.capacity()).finish_non_exhaustive()
-    }
-}
-
-#[cfg(all(test, not(loom)))]
-mod tests {
-    use super::*;
-    use crate::Select;
-    use crate::memory::{Allocation, LINE};
-    use std::alloc::Layout;
-    use std::sync::Arc;
-    use std::thread;
-
-    #[test]
-    fn a_select_reports_room_and_the_end() {
-        let shape = ToDevice::new::<u32>(Laps::new(128).unwrap()).unwrap();
-        let memory =
-            Allocation::zeroed(Layout::from_size_align(shape.bytes, LINE).unwrap()).unwrap();
-        // SAFETY: the memory is new, and of this shape.
-        let mut tx = unsafe { Producer::<u32>::at(memory.base(), shape, Arc::new(memory)) };
-        let (mut select, receipts) = (Select::new(), tx.receipts.clone());
-        select.producer(&tx);
-        while select.try_ready().is_ok() {
-            tx.try_push(7).unwrap();
-        }
-        assert_eq!(tx.try_push(7).unwrap_err().refusal(), Refusal::Full);
-        thread::scope(|s| {
-            s.spawn(|| (thread::sleep(Duration::from_millis(20)), receipts[0].store(1, Relaxed)));
-            assert_eq!(select.ready(), Ok(0));
-        });
-        tx.try_push(7).unwrap();
-        assert_eq!(select.try_ready(), Err(Refusal::Empty));
-        tx.close();
-        assert_eq!(select.try_ready(), Ok(0));
     }
 }

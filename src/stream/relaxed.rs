@@ -2,7 +2,7 @@
 //!
 //! Invariant: a word's top byte is that of its lap's stamp once it holds its part of that lap's item.
 
-use super::Laps;
+use crate::device::Laps;
 use crate::sync::{AtomicU64, Words};
 use bytemuck::Pod;
 use std::ptr::NonNull;
@@ -31,6 +31,10 @@ impl Parts {
     pub(super) unsafe fn at<T>(base: NonNull<u8>, laps: Laps) -> Self {
         // SAFETY: promised by the caller.
         Self { words: unsafe { Words::at(base, laps.capacity() * words_each::<T>()) }, laps }
+    }
+
+    pub(super) fn reset(&self) {
+        self.words.iter().for_each(|word| word.store(0, Relaxed));
     }
 
     /// The ticket's item, if all its parts have come.

@@ -3,8 +3,7 @@
 //! Invariant: each read starts its search after the stream that was read last, so a stream with an
 //! item waits for one batch of each other stream at most.
 
-use super::Consumer;
-use super::consumer::Run;
+use super::consumer::{Completion, Consumer, Run};
 use super::wait::{Look, until};
 use crate::sync::Patience;
 use crate::{Batch, Refusal};
@@ -63,13 +62,13 @@ impl<T: Pod> Select<T> {
         let (index, run) = until(patience, spin, |look| self.look(most, look))?;
         self.next = index + 1;
         // SAFETY: the run is that stream's latest.
-        Ok((index, unsafe { self.streams[index].lend(run) }))
+        Ok((index, unsafe { self.streams[index].batch(run, Completion::Now) }))
     }
 
     fn look(&mut self, most: usize, look: Look) -> Result<(usize, Run), Refusal> {
         let mut verdict = Refusal::Closed;
         for index in (self.next..self.streams.len()).chain(0..self.next) {
-            match self.streams[index].look(most, look) {
+            match self.streams[index].look(most, Completion::Now, look) {
                 Ok(run) => return Ok((index, run)),
                 Err(Refusal::Closed) => {}
                 Err(_) if verdict == Refusal::Empty => {}

@@ -1,19 +1,22 @@
 //! A stream's end, as a [`Select`](crate::Select) sees it. A lookout polls it while that sleeps.
 
-use super::Keep;
 use super::wait::Look;
 use super::watch::Watch;
 use crate::sync::{Key, Lookout, Source, Wait, Watched};
+use std::sync::Arc;
 use std::task::Waker;
 
-/// `has_news` reads the stream's words, which `memory` keeps, and says whether the end is ready.
+/// Keeps a stream's pinned block alive.
+pub(super) type Owner = Arc<dyn Send + Sync>;
+
+/// `has_news` reads the stream's words, which `owner` keeps, and says whether the end is ready.
 pub(super) fn source(
     has_news: impl Fn() -> bool + Send + Sync + 'static,
     watch: &Watch,
-    memory: &Keep,
+    owner: &Owner,
 ) -> Box<dyn Source> {
     let probe = Probe { has_news, watch: watch.clone() };
-    Box::new(Polled { lookout: Lookout::new(probe), key: Key::new(), _memory: memory.clone() })
+    Box::new(Polled { lookout: Lookout::new(probe), key: Key::new(), _owner: owner.clone() })
 }
 
 struct Probe<F> {
@@ -46,7 +49,7 @@ struct Polled<F: Fn() -> bool + Send + Sync + 'static> {
     lookout: Lookout<Probe<F>>,
     key: Key,
     /// Dropped after the lookout has stopped.
-    _memory: Keep,
+    _owner: Owner,
 }
 
 impl<F: Fn() -> bool + Send + Sync> Source for Polled<F> {

@@ -2,31 +2,35 @@
 
 use super::wait::Look;
 use crate::Refusal;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-/// Fails once the other end is gone. It is too slow to ask in every round of a wait.
-type Check = Box<dyn Fn() -> Result<(), Refusal> + Send + Sync>;
+/// Says whether the other end has finished. It is too slow to ask in every round of a wait.
+type Check = Box<dyn Fn() -> Result<bool, Refusal> + Send + Sync>;
 
 /// Its clones share one check, which may be set later.
 #[derive(Clone, Default)]
-pub(crate) struct Watch(Arc<Mutex<Option<Check>>>);
+pub(super) struct Watch(Arc<Mutex<Option<Check>>>);
 
 impl Watch {
-    #[cfg_attr(loom, allow(dead_code, reason = "loom opens no segment, and launches nothing"))]
-    pub(crate) fn set(&self, check: impl Fn() -> Result<(), Refusal> + Send + Sync + 'static) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::new(check));
+    pub(super) fn set(&self, check: impl Fn() -> Result<bool, Refusal> + Send + Sync + 'static) {
+        *self.check() = Some(Box::new(check));
     }
 
-    /// Ask before looking at the ring, so that all the other end did before it left is seen.
+    pub(super) fn clear(&self) {
+        *self.check() = None;
+    }
+
+    /// Fails if the other end is gone. Ask before looking at the ring, so that the look finds all
+    /// that the other end did.
     #[inline]
     pub(super) fn ask(&self, look: Look) -> Result<(), Refusal> {
-        if look == Look::Quick {
-            return Ok(());
+        if look == Look::Thorough && self.check().as_ref().map_or(Ok(false), |check| check())? {
+            return Err(Refusal::Closed);
         }
-        self.0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .as_ref()
-            .map_or(Ok(()), |check| check())
+        Ok(())
+    }
+
+    fn check(&self) -> MutexGuard<'_, Option<Check>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

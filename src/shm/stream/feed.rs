@@ -7,6 +7,7 @@ use crate::queue::{Peers, Side};
 use crate::shm::error::failed_to;
 use crate::shm::{Error, region::Region, seat::Seat};
 use crate::stream::ToHost;
+use crate::stream::layout::to_host;
 use crate::sync::{AtomicU64, Words};
 use bytemuck::Pod;
 use std::ptr::NonNull;
@@ -24,7 +25,6 @@ pub(crate) struct Feed {
     pub(crate) base: NonNull<u8>,
     pub(crate) bytes: usize,
     pub(crate) offset: usize,
-    pub(crate) shape: ToHost,
     region: Arc<Region>,
     _seat: Arc<Seat>,
     /// Dropping it ends the patrol.
@@ -32,11 +32,11 @@ pub(crate) struct Feed {
 }
 
 impl<T: Pod> StreamSegment<T> {
-    pub(crate) fn feed(&self) -> Result<Feed, Error> {
+    pub(crate) fn feed(&self) -> Result<(Feed, ToHost<T>), Error> {
         let (base, offset) = (self.base()?, size_of::<Front>());
         let seat = Arc::new(self.join(Side::Producer)?);
         // SAFETY: the word is in the region, which the patrol's seat keeps.
-        let aborted = unsafe { Words::<AtomicU64>::at(base.add(offset + ToHost::ABORTED), 1) };
+        let aborted = unsafe { Words::<AtomicU64>::at(base.add(offset + to_host::ABORTED), 1) };
         let ((patrol, ended), lookout) = (mpsc::channel(), Arc::clone(&seat));
         let rounds = move || {
             while ended.recv_timeout(PATROL) == Err(RecvTimeoutError::Timeout) {
@@ -48,15 +48,17 @@ impl<T: Pod> StreamSegment<T> {
         let thread = thread::Builder::new().name("wavequeue-patrol".into());
         thread.spawn(rounds).map_err(failed_to("start a thread"))?;
         let (shape, region) = (self.shape, Arc::clone(&self.region));
-        Ok(Feed {
-            base,
-            bytes: offset + shape.bytes,
-            offset,
+        Ok((
+            Feed {
+                base,
+                bytes: offset + shape.pinned_bytes(),
+                offset,
+                region,
+                _seat: seat,
+                _patrol: patrol,
+            },
             shape,
-            region,
-            _seat: seat,
-            _patrol: patrol,
-        })
+        ))
     }
 }
 

@@ -15,6 +15,7 @@ mod scopes;
 mod scopes_checks;
 mod stream;
 mod stream_block;
+mod stream_pending;
 mod stream_relaxed;
 mod stream_to_device;
 mod stream_waits;
