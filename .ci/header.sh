@@ -15,8 +15,3 @@ for target in gfx90a gfx1100; do
   clang-19 -x hip -std=c++17 -nogpuinc -nogpulib --cuda-device-only --offload-arch=$target \
     -Iinclude -O2 -Wall -Wextra -Werror -S "$source" -o "$out/$target.s"
 done
-
-for program in examples/plain_cuda/primes.cu tests/gpu/host_consumer.cu; do
-  echo "header: nvcc builds $program"
-  "$CUDA_PREFIX/bin/nvcc" -std=c++17 -Iinclude -arch=sm_90 -Werror all-warnings "$program" -o "$out/program"
-done

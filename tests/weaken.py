@@ -36,7 +36,7 @@ class Models:
 
 QUEUE = ("a_note_left", "::sleep_on_", "_never_false", "_dropped", "read_in_place", "contend_for", "timeout_races", "lock::", "close_", "racing_push", "two_items")
 
-STREAMS = ("stream_waits", "stream_relaxed", "stream_to_device", "host_reader::", "stream::")
+STREAMS = ("stream_waits", "stream_relaxed", "stream_to_device", "host_consumer::", "stream::")
 
 # The first entry that a path starts with names the models that cover it.
 COVERAGE = {
@@ -46,7 +46,7 @@ COVERAGE = {
     "src/heap/": Models("loom", ("heap::",)),
     "src/stream/": Models("loom-header", ("stream",)),
     "include/wavequeue/heap": Models("loom-header", ("heap::",)),
-    "include/wavequeue/host": Models("loom-header", ("host_reader::",)),
+    "include/wavequeue/host": Models("loom-header", ("host_consumer::", "host_producer::", "host_in_cpp")),
     "include/wavequeue/mirror": Models("loom-header", STREAMS),
     "include/wavequeue/platform.hpp": Models("loom-header", STREAMS),
     "include/wavequeue/pool": Models("loom-header", ("pool::",)),

@@ -1,8 +1,8 @@
-// The one layer that knows the hardware. No other file has an atomic, a fence, a barrier or a spin of
-// its own, so a model checker that replaces this layer checks the code that ships.
+// The one layer that knows the hardware. No file outside it has an atomic, a fence or a barrier of its
+// own, so a model checker that replaces this layer checks the code that ships.
 //
-// To replace it, define WAVEQUEUE_PLATFORM as a file name in quotes. That file supplies, in
-// wavequeue::platform, whatever platform_cuda.hpp does, except members and what this file ends with.
+// To replace it, define WAVEQUEUE_PLATFORM as a file name in quotes. That file defines what
+// platform_none.hpp declares. platform_cuda.hpp says what each item does.
 #ifndef WAVEQUEUE_PLATFORM_HPP
 #define WAVEQUEUE_PLATFORM_HPP
 
@@ -50,10 +50,10 @@ template <class T> using Operand = typename Identity<T>::Type;
 #elif defined(__CUDACC__)
 #include "platform_cuda.hpp"
 #else
-#error "wavequeue.hpp needs a CUDA or HIP compiler, or WAVEQUEUE_PLATFORM"
+#include "platform_none.hpp"
 #endif
 
-#if defined(WAVEQUEUE_PLATFORM) || defined(__HIP__)
+#if defined(WAVEQUEUE_PLATFORM) || defined(__HIP__) || !defined(__CUDACC__)
 namespace wavequeue::platform {
 
 WAVEQUEUE_DEVICE void load_pair(const u64* words, u64* out) {

@@ -127,18 +127,6 @@ template <Order O, Scope S> WAVEQUEUE_DEVICE void fence() {
   }
 }
 
-#if defined(__NVCC__) && !defined(__CUDACC_RTC__)
-#define WAVEQUEUE_HAS_HOST
-
-/// The CPU's atomics, on pinned memory.
-template <Order O, class T> T host_load(const T* word) {
-  return __atomic_load_n(word, O == Order::relaxed ? __ATOMIC_RELAXED : __ATOMIC_ACQUIRE);
-}
-template <Order O, class T> void host_store(T* word, Operand<T> value) {
-  __atomic_store_n(word, value, O == Order::relaxed ? __ATOMIC_RELAXED : __ATOMIC_RELEASE);
-}
-#endif
-
 /// Plain accesses to memory that threads hand to each other.
 template <class T> WAVEQUEUE_DEVICE void put(T* cell, const Operand<T>& value) { *cell = value; }
 template <class T> WAVEQUEUE_DEVICE T get(const T* cell) { return *cell; }

@@ -16,7 +16,7 @@ template <class T> struct Queue {
   using Ring = detail::Ring<T, true>;
   Ring ring;
 
-  /// The device memory that a queue needs. `capacity` is a power of two, up to 2^30.
+  /// The device memory that a queue needs. `capacity` is 2^30 at most, and is rounded up to a power of two.
   WAVEQUEUE_ANYWHERE static u64 bytes(u64 capacity) { return Ring::bytes(capacity); }
   /// The queue in `memory`, which is aligned to 128 bytes and was zeroed before its first use.
   WAVEQUEUE_ANYWHERE static Queue at(void* memory, u64 capacity) { return {Ring::at(memory, capacity)}; }

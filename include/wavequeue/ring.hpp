@@ -35,10 +35,11 @@ template <class T, bool Waits> struct Ring {
   Slot<T>* slots;
   Laps laps;
 
+  WAVEQUEUE_ANYWHERE static u64 slot_count(u64 capacity) { return Laps::of<T>(capacity).capacity(); }
   WAVEQUEUE_ANYWHERE static u64 slots_offset(u64 capacity) {
-    return 5 * counter_spacing + (4 * capacity + 127) / 128 * 128;
+    return 5 * counter_spacing + (4 * slot_count(capacity) + 127) / 128 * 128;
   }
-  WAVEQUEUE_ANYWHERE static u64 bytes(u64 capacity) { return slots_offset(capacity) + sizeof(T) * capacity; }
+  WAVEQUEUE_ANYWHERE static u64 bytes(u64 capacity) { return slots_offset(capacity) + sizeof(T) * slot_count(capacity); }
   /// The first five lines are counters. The last two of them are TryQueue's.
   WAVEQUEUE_ANYWHERE static u64* counter(void* memory, u32 line) {
     return static_cast<u64*>(memory) + line * counter_spacing / 8;

@@ -32,9 +32,10 @@ WAVEQUEUE_DEVICE Outcome refused(u64 word) { return {Status(u32(word)), 0, 0}; }
 struct Laps {
   u32 shift, item_bytes;
 
+  /// Rounds `capacity` up to a power of two, which is 2^31 at most.
   template <class T> WAVEQUEUE_ANYWHERE static Laps of(u64 capacity, u32 tag = 0) {
     u32 shift = 0;
-    while (u64(1) << shift < capacity) ++shift;
+    while (shift < 31 && u64(1) << shift < capacity) ++shift;
     return {shift, u32(sizeof(T)) | tag};
   }
   /// Whether a call may move `width` items of T, if it may move `most`.

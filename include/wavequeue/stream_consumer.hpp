@@ -15,6 +15,12 @@
 #include "mirror.hpp"
 
 namespace wavequeue {
+namespace detail {
+
+/// The words in a slot.
+template <class T> constexpr u32 parts_to_device = (sizeof(Slot<T>) + 3) / 4;
+
+}  // namespace detail
 
 /// A handle, to pass to a kernel by value. Any number of groups pop, each for half the capacity at most.
 ///
@@ -57,7 +63,7 @@ template <class T> struct StreamConsumer {
   }
 
  private:
-  static constexpr u32 parts = (sizeof(detail::Slot<T>) + 3) / 4;
+  static constexpr u32 parts = detail::parts_to_device<T>;
 
   /// What `mirror` mirrors. It orders nothing, since each word of an item has its own stamp.
   struct HostCount {

@@ -1,4 +1,4 @@
-// The two kinds of stream to the host, which differ only in how an item is written and read.
+// The two kinds of stream to the host, which differ only in how an item lies in its slot.
 #ifndef WAVEQUEUE_STREAM_SLOTS_HPP
 #define WAVEQUEUE_STREAM_SLOTS_HPP
 
@@ -32,14 +32,6 @@ template <class T> struct StreamSlots<T, Ordered> {
       platform::store<Order::relaxed, Scope::system>(&stamps[laps.slot(tickets[k])], laps.lap(tickets[k]) + 1);
     }
   }
-
-#ifdef WAVEQUEUE_HAS_HOST
-  /// Whether the ticket's item has come, and so lies in its slot.
-  static bool receive(const Stamp* stamps, Slot<T>*, Laps laps, u64 ticket) {
-    // Acquire: pairs with the fence in `write`.
-    return platform::host_load<Order::acquire>(&stamps[laps.slot(ticket)]) == laps.lap(ticket) + 1;
-  }
-#endif
 };
 
 /// The item travels in its stamps: each is a word with 7 bytes of it. So the words may land in any order,
@@ -59,48 +51,19 @@ template <class T> struct StreamSlots<T, Relaxed> {
       u64* words = &stamps[u64(laps.slot(tickets[k])) * stamps_each];
       u64 item[item_words] = {};
       platform::copy_bytes<sizeof(T)>(item, &items[k]);
-      auto word = [&](u32 part) { return mark(laps, tickets[k]) | part_of(item, part); };
+      auto word = [&](u32 part) { return stamp(laps, tickets[k]) | part_of(item, part); };
       WAVEQUEUE_UNROLL
       for (u32 part = 0; part + 1 < parts; part += 2) platform::store_pair(&words[part], word(part), word(part + 1));
       if (parts % 2) platform::store<Order::relaxed, Scope::system>(&words[parts - 1], word(parts - 1));
     }
   }
 
-#ifdef WAVEQUEUE_HAS_HOST
-  /// Whether the ticket's item has come. If so, it now lies in its slot.
-  static bool receive(const Stamp* stamps, Slot<T>* slots, Laps laps, u64 ticket) {
-    const u64* words = &stamps[u64(laps.slot(ticket)) * stamps_each];
-    auto* bytes = reinterpret_cast<unsigned char*>(&slots[laps.slot(ticket)]);
-    u64 expected = mark(laps, ticket), differences = 0;
-    auto payload = [&](u32 part) {
-      u64 word = part < parts ? platform::host_load<Order::relaxed>(&words[part]) ^ expected : 0;
-      differences |= word >> part_bits;
-      return word;
-    };
-    // Any 8 aligned bytes of the item lie in two parts.
-    auto bytes_from = [&](u32 byte) {
-      u32 part = 8 * byte / part_bits, shift = 8 * byte % part_bits;
-      u64 low = payload(part) >> shift;
-      return low | payload(part + 1) << (part_bits - shift);
-    };
-    constexpr u32 rest = sizeof(T) % 8, whole = sizeof(T) - rest;
-    for (u32 byte = 0; byte != whole; byte += 8) {
-      u64 word = bytes_from(byte);
-      __builtin_memcpy(bytes + byte, &word, 8);
-    }
-    if constexpr (rest != 0) {
-      u64 word = bytes_from(whole);
-      __builtin_memcpy(bytes + whole, &word, rest);
-    }
-    return !differences;
-  }
-#endif
+  /// The top byte of each of the ticket's words.
+  WAVEQUEUE_ANYWHERE static u64 stamp(Laps laps, u64 ticket) { return u64(laps.lap(ticket) + 1) << part_bits; }
 
  private:
   /// The words that hold an item's bytes as they are, and one more for `part_of` to read beyond them.
   static constexpr u32 item_words = (sizeof(T) + 7) / 8 + 1;
-
-  WAVEQUEUE_ANYWHERE static u64 mark(Laps laps, u64 ticket) { return u64(laps.lap(ticket) + 1) << part_bits; }
 
   WAVEQUEUE_DEVICE static u64 part_of(const u64 (&item)[item_words], u32 part) {
     u32 word = part * part_bits / 64, shift = part * part_bits % 64;

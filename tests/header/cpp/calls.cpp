@@ -1,36 +1,13 @@
 // The header's calls, with C linkage. Each is made by the calling thread's wave.
 // The `*_new` functions tell the model which addresses are atomics and which are plain cells.
-#include <new>
+#include <wavequeue/platform_host.hpp>
 #include <wavequeue/wavequeue.hpp>
+
+#include "memory.hpp"
 
 using namespace wavequeue;
 
-extern "C" {
-void model_declare_word(const void* word, u32 bytes);
-void model_declare_cell(const void* cell);
-/// Zeroes that last until the next execution starts.
-void* model_memory(u64 bytes);
-}
-
 namespace {
-
-template <class T> T* declare(T* words, u32 count = 1) {
-  for (u32 i = 0; i < count; ++i) model_declare_word(&words[i], sizeof(T));
-  return words;
-}
-
-template <class T> T* pin(T* words, u32 count = 1) {
-  for (u32 i = 0; i < count; ++i) platform::model_pin(&words[i]);
-  return words;
-}
-
-template <class T> T* keep(T handle) { return new (model_memory(sizeof(T))) T(handle); }
-
-template <class T> void declare_cells(T* cells, u32 count) {
-  for (u32 i = 0; i < count; ++i) model_declare_cell(&cells[i]);
-}
-
-u64* new_word() { return declare(static_cast<u64*>(model_memory(8))); }
 
 template <class Q> Q* new_queue(u32 capacity) {
   Q* queue = keep(Q::at(model_memory(Q::bytes(capacity)), capacity));
@@ -40,10 +17,8 @@ template <class Q> Q* new_queue(u32 capacity) {
   return queue;
 }
 
-using Reader = detail::HostReader<u32, Ordered>;
 // Items of 8 bytes, so that each has two words.
 using RelaxedProducer = StreamProducer<u64, Relaxed>;
-using RelaxedReader = detail::HostReader<u64, Relaxed>;
 
 template <class T, class Kind> StreamProducer<T, Kind>* new_producer(u32 capacity, void* const (&host)[5]) {
   using Slots = detail::StreamSlots<T, Kind>;
@@ -58,27 +33,6 @@ template <class T> StreamConsumer<T>* new_consumer(u32 capacity, void* const (&h
   auto [end, words, receipts] = host;
   return keep(StreamConsumer<T>{new_word(), new_word(), new_word(), static_cast<u64*>(end), static_cast<u64*>(words),
                                 static_cast<u32*>(receipts), detail::Laps::of<T>(capacity)});
-}
-
-template <class T, class Kind> detail::HostReader<T, Kind>* new_reader(u32 capacity) {
-  using Reader = detail::HostReader<T, Kind>;
-  auto words = [](u64 bytes) { return static_cast<u64*>(model_memory(bytes)); };
-  Reader* reader = keep(Reader(words(Reader::device_bytes), words(Reader::host_bytes(capacity)), capacity));
-  auto ring = reader->producer();
-  u32 stamps = capacity * detail::StreamSlots<T, Kind>::stamps_each;
-  declare(ring.tail), declare(ring.credit), declare(ring.last);
-  pin(declare(ring.cursor)), pin(declare(ring.aborted)), pin(declare(ring.end)), pin(declare(ring.stamps, stamps), stamps);
-  declare_cells(ring.slots, capacity);
-  return reader;
-}
-
-/// Waits for an item, and writes it to a plain cell while it handles it. False once the stream is drained.
-template <class T, class Kind> bool read_into(detail::HostReader<T, Kind>* reader, u64* cell) {
-  while (!reader->try_read(1, [&](const T& item) { platform::put(cell, platform::get(&item)); })) {
-    if (reader->is_drained()) return false;
-    platform::found_nothing();
-  }
-  return true;
 }
 
 /// How long a call waits. A brief one goes round once before its deadline.
@@ -128,18 +82,9 @@ Status producer_quiet(StreamProducer<u32>* stream) { return stream->quiet(Wave::
 bool producer_is_handled(StreamProducer<u32>* stream, u64 position) { return stream->is_handled(position); }
 void producer_close(StreamProducer<u32>* stream) { stream->close(); }
 
-Reader* reader_new(u32 capacity) { return new_reader<u32, Ordered>(capacity); }
-StreamProducer<u32>* reader_producer(Reader* reader) { return keep(reader->producer()); }
-bool reader_read(Reader* reader, u64* cell) { return read_into(reader, cell); }
-void reader_abort(Reader* reader) { reader->abort(); }
-
 RelaxedProducer* relaxed_new(u32 capacity, void* const (*host)[5]) { return new_producer<u64, Relaxed>(capacity, *host); }
 Outcome relaxed_push(RelaxedProducer* stream, u64 item) { return stream->push(Wave::active(), item); }
 Status relaxed_quiet(RelaxedProducer* stream) { return stream->quiet(Wave::active()); }
-
-RelaxedReader* relaxed_reader_new(u32 capacity) { return new_reader<u64, Relaxed>(capacity); }
-RelaxedProducer* relaxed_reader_producer(RelaxedReader* reader) { return keep(reader->producer()); }
-bool relaxed_reader_read(RelaxedReader* reader, u64* cell) { return read_into(reader, cell); }
 
 // Items of 8 bytes, so that each has two words.
 StreamConsumer<u64>* consumer_new(u32 capacity, void* const (*host)[3]) { return new_consumer<u64>(capacity, *host); }

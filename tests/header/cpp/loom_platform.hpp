@@ -9,8 +9,6 @@ enum class Update : u32 { add, max, bit_or, bit_and, exchange_if };
 extern "C" {
 /// Lets the host reach a declared word, which then needs system scope. A Rust host's words are pinned already.
 void model_pin(const void* word);
-u64 model_host_load(const void* word, Order);
-void model_host_store(void* word, u64 value, Order);
 u64 model_load(const void* word, Order, Scope);
 void model_store(void* word, u64 value, Order, Scope);
 u64 model_update(void* word, Update, u64 operand, u64 expected, u64 all_ones, Order, Scope);
@@ -29,10 +27,6 @@ constexpr u32 rounds_per_look = 1, rounds_per_ballot = 1;
 
 template <Order O, Scope S, class T> T load(const T* word) { return T(model_load(word, O, S)); }
 template <Order O, Scope S, class T> void store(T* word, Operand<T> value) { model_store(word, value, O, S); }
-
-#define WAVEQUEUE_HAS_HOST
-template <Order O, class T> T host_load(const T* word) { return T(model_host_load(word, O)); }
-template <Order O, class T> void host_store(T* word, Operand<T> value) { model_host_store(word, value, O); }
 
 template <Order O, Scope S, class T> T update(T* word, Update how, T operand, T expected = 0) {
   return T(model_update(word, how, operand, expected, T(~T(0)), O, S));

@@ -1,4 +1,5 @@
-//! The functions of cpp/calls.cpp. A handle is good for the execution that made it.
+//! The functions of cpp/calls.cpp and cpp/host_calls.cpp.
+//! A handle is good for the execution that made it.
 
 use crate::platform::Cell;
 use std::ffi::c_void;
@@ -66,7 +67,8 @@ macro_rules! handles {
         pub struct $name(*mut c_void);
     )*};
 }
-handles!(Queue TryQueue Producer Reader RelaxedProducer RelaxedReader Consumer Pool Heap);
+handles!(Queue TryQueue Producer RelaxedProducer Consumer Pool Heap);
+handles!(HostConsumer RelaxedHost HostProducer Flag);
 
 unsafe extern "C-unwind" {
     pub safe fn workgroup_broadcast(value: u64) -> u64;
@@ -93,18 +95,34 @@ unsafe extern "C-unwind" {
     pub safe fn producer_is_handled(stream: Producer, position: u64) -> bool;
     pub safe fn producer_close(stream: Producer);
 
-    pub safe fn reader_new(capacity: u32) -> Reader;
-    pub safe fn reader_producer(reader: Reader) -> Producer;
-    pub safe fn reader_read(reader: Reader, item: Cell) -> bool;
-    pub safe fn reader_abort(reader: Reader);
+    pub safe fn flag_new() -> Flag;
+    pub safe fn flag_raise(flag: Flag);
+
+    pub safe fn host_consumer_new(capacity: u32) -> HostConsumer;
+    pub safe fn host_consumer_handle(end: HostConsumer) -> Producer;
+    pub safe fn host_consumer_read(end: HostConsumer, item: Cell) -> Outcome;
+    pub safe fn host_consumer_read_pending(end: HostConsumer, item: Cell) -> Outcome;
+    pub safe fn host_consumer_read_block(end: HostConsumer, items: &mut [u32; 16]) -> u32;
+    pub safe fn host_consumer_complete(end: HostConsumer, position: u64);
+    pub safe fn host_consumer_abort(end: HostConsumer);
+    pub safe fn host_consumer_drain_until(end: HostConsumer, flag: Flag) -> u64;
+    pub safe fn host_consumer_reset(end: HostConsumer);
+
+    pub safe fn host_producer_new(capacity: u32) -> HostProducer;
+    pub safe fn host_producer_handle(end: HostProducer) -> Consumer;
+    pub safe fn host_producer_push(end: HostProducer, item: u64) -> Outcome;
+    pub safe fn host_producer_quiet(end: HostProducer) -> Code;
+    pub safe fn host_producer_close(end: HostProducer);
+    pub safe fn host_producer_abort(end: HostProducer);
+    pub safe fn host_producer_reset(end: HostProducer);
 
     pub safe fn relaxed_new(capacity: u32, host: &[*mut u8; 5]) -> RelaxedProducer;
     pub safe fn relaxed_push(stream: RelaxedProducer, item: u64) -> Outcome;
     pub safe fn relaxed_quiet(stream: RelaxedProducer) -> Code;
 
-    pub safe fn relaxed_reader_new(capacity: u32) -> RelaxedReader;
-    pub safe fn relaxed_reader_producer(reader: RelaxedReader) -> RelaxedProducer;
-    pub safe fn relaxed_reader_read(reader: RelaxedReader, item: Cell) -> bool;
+    pub safe fn relaxed_host_new(capacity: u32) -> RelaxedHost;
+    pub safe fn relaxed_host_handle(end: RelaxedHost) -> RelaxedProducer;
+    pub safe fn relaxed_host_read(end: RelaxedHost, item: Cell) -> Outcome;
 
     pub safe fn consumer_new(capacity: u32, host: &[*mut u8; 3]) -> Consumer;
     pub safe fn consumer_pop(stream: Consumer, item: &mut u64, patience: Patience) -> Outcome;

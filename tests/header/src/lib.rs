@@ -6,7 +6,8 @@ mod calls;
 #[path = "../../loom/harness.rs"]
 mod harness;
 mod heap;
-mod host_reader;
+mod host_consumer;
+mod host_producer;
 mod lanes;
 mod platform;
 mod pool;

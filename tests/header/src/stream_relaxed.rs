@@ -39,12 +39,13 @@ fn no_item_is_torn_on_a_second_lap() {
 
 #[test]
 fn no_item_is_torn_for_a_host_in_cpp() {
-    check(Unbounded, [([8, 9, 1].map(wide).map(Some), 3)], || {
-        let (rx, item) = (relaxed_reader_new(2), Cell::new());
-        let tx = relaxed_reader_producer(rx);
+    check(Unbounded, [([8, 9, 1].map(wide).map(Ok), 3)], || {
+        let (rx, item) = (relaxed_host_new(2), Cell::new());
+        let tx = relaxed_host_handle(rx);
         let _ = [8, 9].map(|value| push(tx, value));
         let producer = spawn(move || push(tx, 1));
-        ([(); 3].map(|()| relaxed_reader_read(rx, item).then(|| item.get())), producer.join())
+        let read = |()| relaxed_host_read(rx, item).position().map(|_| item.get());
+        ([(); 3].map(read), producer.join())
     });
 }
 

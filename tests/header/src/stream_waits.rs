@@ -126,12 +126,13 @@ fn an_abort_races_try_push_on_a_full_ring() {
 #[test]
 fn a_leader_that_is_early_is_not_yet_the_reader() {
     check(Unbounded, [[Ok(()); 2]], || {
-        let rx = reader_new(2);
-        let tx = reader_producer(rx);
+        let rx = host_consumer_new(2);
+        let tx = host_consumer_handle(rx);
         push(tx, 7).unwrap();
         let lanes = wave(move |lane| {
             if lane == 1 {
-                assert!(!producer_is_handled(tx, 1) && reader_read(rx, Cell::new()));
+                assert!(!producer_is_handled(tx, 1));
+                host_consumer_read(rx, Cell::new()).position().unwrap();
             }
             wait(tx, 1, Patience::Forever)
         });
