@@ -6,7 +6,9 @@ export CARGO_TARGET_DIR=$checkout/target
 
 cargo package --allow-dirty
 tar -xzf target/package/wavequeue-*.crate -C "$scratch"
-test -f "$scratch"/wavequeue-*/include/wavequeue/wavequeue.hpp
+cmake -S "$scratch"/wavequeue-*/ -B "$scratch/build" >/dev/null
+cmake --install "$scratch/build" --prefix "$scratch/prefix" >/dev/null
+test -f "$scratch/prefix/include/wavequeue/host.hpp"
 
 cd "$scratch"
 cargo install --debug --locked --example scan --root from-package --path wavequeue-*/
