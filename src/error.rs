@@ -29,8 +29,8 @@ pub enum Refusal {
     /// The caller is a software kernel, and another wave of its launch has panicked.
     #[error("the launch was cancelled by a panic")]
     Cancelled,
-    /// Another process has written cursors that cannot be right.
-    #[error("the queue's cursors are out of range")]
+    /// Another process has written cursors, or a message's length, that cannot be right.
+    #[error("the queue's cursors are out of range, or a message's length is")]
     Damaged,
     /// The wave could never fit.
     #[error("a wave of {lanes} lanes is wider than the capacity of {capacity}")]
@@ -57,6 +57,10 @@ pub enum Refusal {
     /// The call needs more room at once than the queue has when it is empty.
     #[error("the request is larger than the queue's capacity")]
     TooLarge,
+    /// The caller is a child made by `fork`. The handle that it inherited could not take a seat in
+    /// the segment, for a reason that taking a new handle would report, or the draft is its parent's.
+    #[error("this forked process has no seat in the segment")]
+    NoSeat,
 }
 
 // It is in the result of every call.
@@ -136,4 +140,12 @@ pub enum CapacityError {
     /// Rings that have a GPU at one end take only these capacities.
     #[error("the capacity must be a power of two from 128 to 2^30, not {0}")]
     Unsupported(usize),
+}
+
+#[track_caller]
+pub(crate) fn or_panic<Q>(made: Result<Q, CapacityError>) -> Q {
+    match made {
+        Ok(queue) => queue,
+        Err(error) => panic!("cannot make the queue: {error}"),
+    }
 }

@@ -24,12 +24,13 @@
 //! | do so first come, first served | [`ticketed`] |
 //! | handle commands in a proxy thread | [`Consumer::read`] and [`Producer::quiet`] |
 //! | move items between processes | `shm::Segment`, with the feature `shm` |
+//! | send bytes of any length | [`message`], and `shm::MessageSegment` |
 //! | move items to, from or within a GPU | the `cuda` module, with the feature `cuda`, and [`device_header`] |
 //! | do so in memory and launches of your own | [`stream`] and [`device`] |
 //! | await a queue | [`Producer::push_async`] and [`Consumer::pop_async`] |
 //! | wait for several queues at once | [`Select`] |
 //! | lend buffers to waves | [`Pool`] |
-//! | allocate messages too large for a slot | [`Heap`] |
+//! | allocate blocks, a wave at a time | [`Heap`] |
 //! | run a kernel in software | [`launch`], or [`wave`] for a thread for each lane |
 //!
 //! # Conventions
@@ -44,7 +45,8 @@
 //! # Checking your own code
 //!
 //! With the feature `loom` and `RUSTFLAGS="--cfg loom"`, the queues, the pool, the heap and the lock
-//! are built on loom's atomics, and work inside your own `loom::model`.
+//! are built on loom's atomics, and work inside your own `loom::model`. So do anonymous segments, in
+//! which a model can stage a death.
 
 #[cfg(all(feature = "cuda", not(all(loom, feature = "loom")), not(wavequeue_shuttle)))]
 pub mod cuda;
@@ -56,18 +58,26 @@ mod heap;
 pub mod launch;
 mod lock;
 mod memory;
+pub mod message;
 #[cfg(all(loom, feature = "loom"))]
 #[doc(hidden)]
 pub mod model;
 mod pool;
 mod queue;
 mod select;
-#[cfg(all(feature = "shm", not(all(loom, feature = "loom")), not(wavequeue_shuttle)))]
+#[cfg(all(feature = "shm", target_os = "linux"))]
+#[cfg(not(any(all(loom, feature = "loom"), wavequeue_shuttle)))]
+pub mod shm;
+#[cfg(all(loom, feature = "loom"))]
+#[path = "shm/model.rs"]
 pub mod shm;
 #[cfg(not(wavequeue_shuttle))]
 pub mod stream;
 mod sync;
 pub mod wave;
+
+#[cfg(all(feature = "shm", not(target_os = "linux")))]
+compile_error!("wavequeue's feature `shm` needs Linux, for its futexes and its locks on files");
 
 pub use error::{CapacityError, PushError, PushSliceError, Refusal};
 pub use header::device_header;

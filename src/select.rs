@@ -4,30 +4,19 @@
 //! be put in the inbox when it changes. So a scan does not grow with the number of idle ends.
 
 use crate::Refusal;
-use crate::sync::{History, Mutex, Patience, Sleeper, Source, Wait, lock};
+use crate::sync::{AsConsumer, AsProducer, Generation, History, Mutex, Patience, PerProcess};
+use crate::sync::{Sleeper, Source, Wait, lock};
 use std::collections::VecDeque;
-use std::fmt;
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Poll, Wake, Waker};
 use std::time::Duration;
+use std::{fmt, mem};
 
 /// How many idle ends stay candidates while the thread spins. Looking at this many takes about as long
 /// as being woken for one.
 const SPUN_ON: usize = 128;
-
-/// An end that items go in at.
-pub trait AsProducer {
-    #[doc(hidden)]
-    fn source(&self) -> Box<dyn Source>;
-}
-
-/// An end that items come out at.
-pub trait AsConsumer {
-    #[doc(hidden)]
-    fn source(&self) -> Box<dyn Source>;
-}
 
 /// Waits until one of several ends is ready: those of queues, segments and GPU streams alike.
 ///
@@ -57,6 +46,8 @@ pub struct Select {
     /// Indices, the one that was looked at longest ago first.
     candidates: VecDeque<usize>,
     inbox: Arc<Inbox>,
+    /// The process whose threads serve the observed ends.
+    generation: Generation,
     history: History,
     spin: Option<Duration>,
 }
@@ -67,28 +58,23 @@ struct Entry {
     is_candidate: bool,
 }
 
+#[derive(Default)]
 struct Inbox {
     /// The indices that have changed, and whom to wake for the next.
-    news: Mutex<(Vec<usize>, Option<Sleeper>)>,
+    news: PerProcess<Mutex<(Vec<usize>, Option<Sleeper>)>>,
     /// Spares a spinning thread the lock.
     has_news: AtomicBool,
 }
 
-impl Default for Inbox {
-    fn default() -> Self {
-        Self { news: Mutex::new((Vec::new(), None)), has_news: AtomicBool::new(false) }
-    }
-}
-
 /// The waker of one entry.
-struct Bell {
+struct EntryWaker {
     inbox: Arc<Inbox>,
     index: usize,
 }
 
-impl Wake for Bell {
+impl Wake for EntryWaker {
     fn wake(self: Arc<Self>) {
-        let mut news = lock(&self.inbox.news);
+        let mut news = lock(self.inbox.news.get());
         news.0.push(self.index);
         self.inbox.has_news.store(true, Relaxed);
         let sleeper = news.1.take();
@@ -125,7 +111,7 @@ impl Select {
 
     fn add(&mut self, source: Box<dyn Source>) -> usize {
         let index = self.entries.len();
-        let waker = Arc::new(Bell { inbox: Arc::clone(&self.inbox), index }).into();
+        let waker = Arc::new(EntryWaker { inbox: Arc::clone(&self.inbox), index }).into();
         self.entries.push(Some(Entry { source, waker, is_candidate: true }));
         self.candidates.push_back(index);
         self.len += 1;
@@ -234,7 +220,11 @@ impl Select {
     }
 
     fn collect_news(&mut self) {
-        let mut news = lock(&self.inbox.news);
+        let mut news = lock(self.inbox.news.get());
+        // After a fork, nothing is observed any more.
+        if mem::replace(&mut self.generation, Generation::current()) != self.generation {
+            news.0.extend(0..self.entries.len());
+        }
         self.inbox.has_news.store(false, Relaxed);
         for index in news.0.drain(..) {
             if let Some(entry) = self.entries[index].as_mut().filter(|entry| !entry.is_candidate) {
@@ -246,7 +236,7 @@ impl Select {
 
     /// Has `sleeper` woken by the next change. False if there is still something to look at.
     fn may_sleep(&self, sleeper: Sleeper) -> bool {
-        let mut news = lock(&self.inbox.news);
+        let mut news = lock(self.inbox.news.get());
         let (is_quiet, replaced) = (news.0.is_empty(), news.1.replace(sleeper));
         drop(news);
         drop(replaced);

@@ -211,10 +211,11 @@ impl Word {
         State(guess(&self.0))
     }
 
-    /// Locks if the state is still `free`, which has no holder. Returns it as it is afterwards.
+    /// Locks, and sets `flags`, if the state is still `free`, which has no holder. Returns it as it
+    /// is afterwards.
     #[inline(always)]
-    pub(crate) fn lock_from(&self, free: State, holder: Holder) -> Option<State> {
-        let locked = free.0 | u64::from(holder.0);
+    pub(crate) fn lock_from(&self, free: State, holder: Holder, flags: Flags) -> Option<State> {
+        let locked = free.0 | flags.0 | u64::from(holder.0);
         // Acquire: pairs with the writes in `release` and `release_briefly`.
         self.0.compare_exchange(free.0, locked, Acquire, Relaxed).ok().map(|_| State(locked))
     }
@@ -247,6 +248,13 @@ impl Word {
         let released = |old| State(old).released(if State(old).has(unless) { 0 } else { count }).0;
         // Release: pairs with `load` at the other end, and with the next lock at this one.
         State(self.0.update(Release, Relaxed, released))
+    }
+
+    /// Unlocks if `dead` is still the holder. Returns the state that was replaced.
+    pub(crate) fn evict(&self, dead: Holder) -> Option<State> {
+        let freed = |old| (State(old).holder() == Some(dead)).then(|| State(old).released(0).0);
+        // Release: pairs with the next lock, which must come after all that the dead holder wrote.
+        self.0.try_update(Release, Relaxed, freed).ok().map(State)
     }
 
     /// Moves the cursor on by one and unlocks, for [`Holder::BRIEF`].

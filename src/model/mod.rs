@@ -2,6 +2,7 @@
 //! is not promised to anyone.
 #![allow(missing_docs)]
 
+pub(crate) mod kernel;
 mod segment;
 mod stream;
 

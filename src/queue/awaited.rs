@@ -8,12 +8,14 @@
 use super::core::Waiting;
 use super::end::Side;
 use super::handle::Handle;
-use super::observer::Observer;
+use super::reservation::Reservation;
 use super::ring::{Demand, Run};
 use super::slots::Slots;
 use super::threads::{Handling, Locking};
 use super::{Consumer, Position, Producer};
-use crate::sync::{Key, Patience, Source};
+#[cfg(feature = "stream")]
+use crate::sync::Source;
+use crate::sync::{Key, Patience};
 use crate::{PushError, PushSliceError, Refusal};
 use std::future::poll_fn;
 use std::mem::{ManuallyDrop, MaybeUninit};
@@ -51,10 +53,45 @@ impl<T> Handle<T> {
             mover(&self.slots, hold.run);
             return self.core.publish(hold, hold.run.len).map(|()| hold.run);
         }
-        let observer = Observer::new(&self.core, demand.side);
+        self.retry(demand, || self.transfer(demand, AT_ONCE, &mut mover)).await
+    }
+
+    /// [`transfer`](Self::transfer), as a future.
+    #[inline]
+    pub(crate) async fn transfer_async(
+        &self,
+        demand: Demand,
+        mut mover: impl FnMut(&Slots<T>, Run),
+    ) -> Result<Run, Refusal> {
+        match self.transfer(demand, AT_ONCE, &mut mover) {
+            Err(Refusal::TimedOut) => self.transfer_later(demand, mover).await,
+            result => result,
+        }
+    }
+
+    /// [`claim`](Self::claim), as a future.
+    pub(crate) async fn claim_async(&self, demand: Demand) -> Result<Reservation<'_>, Refusal> {
+        let core = &self.core;
+        match (self.claim(demand, AT_ONCE), &core.waiting) {
+            (Err(Refusal::TimedOut), Waiting::Threads(threads)) => {
+                Ok(Reservation::claiming(core, Locking::new(threads, &core.ring, demand).await?))
+            }
+            (Err(Refusal::TimedOut), _) => self.retry(demand, || self.claim(demand, AT_ONCE)).await,
+            (result, _) => result,
+        }
+    }
+
+    /// On a segment: makes `attempt` whenever the end may have become ready for `demand`.
+    async fn retry<R>(
+        &self,
+        demand: Demand,
+        mut attempt: impl FnMut() -> Result<R, Refusal>,
+    ) -> Result<R, Refusal> {
+        let observer = self.observer();
         poll_fn(|context| {
-            let result = self.transfer(demand, AT_ONCE, &mut mover);
-            pending_unless(result, context, || observer.observe(context.waker()))
+            pending_unless(attempt(), context, || {
+                observer.observe_for(demand.least, context.waker())
+            })
         })
         .await
     }
@@ -140,10 +177,7 @@ impl<T: Copy> Producer<T> {
             // SAFETY: the slots are reserved.
             let mover =
                 |slots: &Slots<T>, run: Run| unsafe { slots.copy_in(run.slot, &rest[..run.len]) };
-            let run = match self.0.transfer(demand, AT_ONCE, mover) {
-                Err(Refusal::TimedOut) => self.0.transfer_later(demand, mover).await,
-                result => result,
-            };
+            let run = self.0.transfer_async(demand, mover).await;
             let run = run.map_err(|refusal| PushSliceError::new(refusal, pushed))?;
             (pushed, last) = (pushed + run.len, run.end());
         }
@@ -179,12 +213,11 @@ impl<T: Copy> Consumer<T> {
     /// If it is dropped before it completes, nothing has been popped.
     #[inline]
     pub async fn pop_slice_async(&self, out: &mut [T]) -> Result<usize, Refusal> {
-        match self.pop_slice_timeout(out, Duration::ZERO) {
-            Err(Refusal::TimedOut) => {}
-            result => return result,
+        if out.is_empty() {
+            return Ok(0);
         }
         let popped =
-            self.0.transfer_later(self.0.up_to(Side::Consumer, out.len()), |slots, run| {
+            self.0.transfer_async(self.0.up_to(Side::Consumer, out.len()), |slots, run| {
                 // SAFETY: the slots are reserved, and are released next.
                 unsafe { slots.copy_out(run.slot, &mut out[..run.len]) }
             });
@@ -201,7 +234,7 @@ impl<T> futures_core::Stream for Consumer<T> {
     fn poll_next(self: std::pin::Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<T>> {
         let this = self.get_mut();
         let result = this.pop_within(AT_ONCE);
-        pending_unless(result, context, || this.0.observer().observe(context.waker()))
+        pending_unless(result, context, || this.0.own_observer().observe(context.waker()))
             .map(Result::ok)
     }
 }

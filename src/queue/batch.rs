@@ -91,7 +91,6 @@ impl Drop for Kept<'_> {
 
 impl<'a, T> Batch<'a, T> {
     pub(super) fn of_queue(slots: &'a Slots<T>, reservation: Reservation<'a>) -> Self {
-        reservation.claim();
         let Run { start, slot, len } = reservation.run();
         Self::over(slots.to_read(slot, len), start, Source::Reservation(reservation))
     }

@@ -3,8 +3,9 @@
 use super::end::Side;
 use super::handle::Handle;
 use super::ring::Demand;
+use super::shared::Access;
 use super::{Batch, Iter, Stats, TryIter};
-use crate::sync::Patience;
+use crate::sync::{AsConsumer, Patience, Source};
 use crate::{Mask, Refusal};
 use std::fmt;
 use std::mem::MaybeUninit;
@@ -31,7 +32,7 @@ const SIDE: Side = Side::Consumer;
 /// assert_eq!(rx.pop(), Err(wavequeue::Refusal::Closed));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub struct Consumer<T>(pub(super) Handle<T>);
+pub struct Consumer<T>(pub(crate) Handle<T>);
 
 impl<T> Consumer<T> {
     /// Pops one item, waiting for it.
@@ -122,7 +123,8 @@ impl<T> Consumer<T> {
     }
 
     /// Lends up to `most` items where they lie, waiting for at least one. They count as handled
-    /// when the batch is dropped, and other consumers wait until then.
+    /// when the batch is dropped, and other consumers wait until then. From a segment they are a
+    /// private copy, unless its peers are trusted.
     ///
     /// # Panics
     /// If `most` is zero.
@@ -142,7 +144,10 @@ impl<T> Consumer<T> {
 
     fn read_within(&self, most: usize, patience: Patience) -> Result<Batch<'_, T>, Refusal> {
         assert!(most > 0, "a batch holds at least one item");
-        Ok(Batch::of_queue(&self.0.slots, self.0.reserve(self.0.up_to(SIDE, most), patience)?))
+        let batch =
+            Batch::of_queue(&self.0.slots, self.0.claim(self.0.up_to(SIDE, most), patience)?);
+        // SAFETY: only a segment asks for copies, and its items are plain data.
+        Ok(if self.0.access == Access::Copy { unsafe { batch.copied() } } else { batch })
     }
 
     /// Pops items, waiting for each, until the queue is closed and drained. Any other refusal ends
@@ -201,7 +206,7 @@ impl<T: Copy> Consumer<T> {
     /// It waits until all can be served, and no smaller call overtakes it meanwhile.
     ///
     /// Returns the lanes served. That is all of `mask`, except that a closed queue's last items go
-    /// to the lowest lanes, so that none is left behind.
+    /// to the lowest lanes, so that none is left behind. So do those that come before `Deserted`.
     ///
     /// A waiting `pop_wave` and a waiting [`push_wave`](crate::Producer::push_wave) block each other
     /// unless the capacity is at least the sum of their lanes, less one.
@@ -251,6 +256,12 @@ impl<T: Copy> Consumer<T> {
             }
         })?;
         Ok(mask.lowest(run.len))
+    }
+}
+
+impl<T> AsConsumer for Consumer<T> {
+    fn source(&self) -> Box<dyn Source> {
+        Box::new(self.0.observer())
     }
 }
 

@@ -8,12 +8,13 @@
 
 use super::end::Side;
 use super::lookouts::Lookouts;
-use super::processes::{GRACE, Processes};
+use super::processes::Processes;
+use super::recovery::GRACE;
 use super::ring::{Demand, Hold, Miss, Obstacle, Released, Ring};
 use super::threads::{Mover, OVERDUE, Order, Threads, Turn};
 use super::{Position, pace};
 use crate::Refusal;
-use crate::lock::{Flags, Rank, Scope, State};
+use crate::lock::{Flags, Holder, Rank, Scope, State};
 use crate::sync::{BEFORE_TICKET, History, Patience, TUNED, Wait};
 use crossbeam_utils::CachePadded;
 use std::any::Any;
@@ -59,7 +60,8 @@ impl Core {
             Waiting::Threads(threads) => threads.order(side) == Order::Barging,
             Waiting::Processes(..) => false,
         });
-        let ends_waits = matches!(&waiting, Waiting::Processes(with, _) if with.peers.ends_waits());
+        let ends_waits =
+            matches!(&waiting, Waiting::Processes(with, _) if with.recovery.peers.ends_waits());
         Self {
             ring,
             waiting,
@@ -76,6 +78,21 @@ impl Core {
             Waiting::Threads(_) => Scope::Threads,
             Waiting::Processes(..) => Scope::Processes,
         }
+    }
+
+    /// The name in which calls lock.
+    #[inline(always)]
+    pub(super) fn holder(&self) -> Result<Holder, Refusal> {
+        match &self.waiting {
+            Waiting::Threads(_) => Ok(Holder::THREAD),
+            Waiting::Processes(processes, _) => processes.recovery.seat(),
+        }
+    }
+
+    /// [`Ring::attempt`], for a call that has no place in a line.
+    #[inline(always)]
+    fn attempt(&self, demand: Demand) -> Result<Hold, Obstacle> {
+        self.ring.attempt(demand, Rank::Newcomer, self.holder().map_err(Obstacle::Refused)?)
     }
 
     /// Answers a `try_` call that plainly finds too little, which is what a poller mostly does.
@@ -108,41 +125,30 @@ impl Core {
     fn try_turn(&self, demand: Demand, mover: Option<&mut Mover<'_>>) -> Result<Turn, Refusal> {
         let (ring, side) = (&self.ring, demand.side);
         ring.word(side.opposite()).settle(self.scope());
-        let (mut wait, mut is_stuck) = (None::<Wait>, false);
-        let last = if side == Side::Consumer { Demand::exactly(side, 1) } else { demand };
+        let (mut holder, mut is_abandoned) = (HolderWait::at(side), false);
         loop {
-            let own = match ring.attempt(demand, Rank::Newcomer) {
+            match self.attempt(if is_abandoned { demand.when_deserted() } else { demand }) {
                 Ok(hold) => return Ok(Turn::Holding(hold)),
                 Err(Obstacle::Refused(refusal)) => return Err(refusal),
-                Err(Obstacle::Short(_)) if !self.is_abandoned(side) => {
-                    return Err(demand.shortage());
-                }
+                Err(Obstacle::Short(_)) if is_abandoned => return Err(Refusal::Deserted),
                 // What the last peer left behind comes first, so look again after asking.
-                Err(Obstacle::Short(_)) if ring.is_short(last) => return Err(Refusal::Deserted),
-                Err(Obstacle::Short(_)) if ring.is_short(demand) => return Err(demand.shortage()),
-                Err(Obstacle::Short(_)) => continue,
-                Err(Obstacle::Held(_)) if is_stuck => return Err(Refusal::Busy),
-                Err(Obstacle::Held(own)) => own,
-            };
-            match &self.waiting {
-                Waiting::Threads(_) if own.has(Flags::CLAIMED) => return Err(Refusal::Busy),
-                Waiting::Threads(threads) if own.has(Flags::PROMISED) => {
-                    let no_time = &mut Wait::new(Patience::For(Duration::ZERO), Duration::ZERO);
-                    return threads.wait_in_line(ring, demand, mover, no_time);
-                }
-                Waiting::Threads(_) => wait.get_or_insert_with(Wait::for_calls_in_progress).pause(),
-                Waiting::Processes(processes, _) => {
-                    wait.iter_mut().for_each(Wait::pause);
-                    let start = || Wait::new(Patience::For(GRACE), Duration::ZERO);
-                    is_stuck = processes.unblock(ring, side, wait.get_or_insert_with(start));
-                }
+                Err(Obstacle::Short(_)) if self.is_abandoned(side) => is_abandoned = true,
+                Err(Obstacle::Short(_)) => return Err(demand.shortage()),
+                Err(Obstacle::Held(own)) => match &self.waiting {
+                    Waiting::Threads(_) if own.has(Flags::CLAIMED) => return Err(Refusal::Busy),
+                    Waiting::Threads(threads) if own.has(Flags::PROMISED) => {
+                        let no_time = &mut Wait::new(Patience::For(Duration::ZERO), Duration::ZERO);
+                        return threads.wait_in_line(ring, demand, mover, no_time);
+                    }
+                    _ => holder.pause(self)?,
+                },
             }
         }
     }
 
     /// Whether a call at `side` that finds too little should fail, since nobody is left opposite.
     pub(super) fn is_abandoned(&self, side: Side) -> bool {
-        matches!(&self.waiting, Waiting::Processes(processes, _) if processes.is_abandoned(side))
+        matches!(&self.waiting, Waiting::Processes(processes, _) if processes.recovery.is_abandoned(side))
     }
 
     #[inline(always)]
@@ -159,7 +165,7 @@ impl Core {
             if terms.spin != Some(Duration::ZERO) {
                 pace::slip(&self.ring, demand);
             }
-            match self.ring.attempt(demand, Rank::Newcomer) {
+            match self.attempt(demand) {
                 Ok(hold) => return Ok(Turn::Holding(hold)),
                 Err(Obstacle::Refused(refusal)) => return Err(refusal),
                 Err(obstacle) => obstacle,
@@ -212,7 +218,7 @@ impl Core {
         let mut limit = match &self.waiting {
             Waiting::Threads(threads) if threads.is_strict(demand) => BEFORE_TICKET,
             Waiting::Threads(_) => Duration::MAX,
-            Waiting::Processes(..) if demand.is_wave() => BEFORE_TICKET,
+            Waiting::Processes(processes, _) if processes.holds_for(demand) => BEFORE_TICKET,
             Waiting::Processes(..) => OVERDUE,
         };
         let has_line = || self.ring.word(demand.side).peek().has(Flags::PROMISED);
@@ -238,7 +244,7 @@ impl Core {
             if !goes_on || wait.elapsed() >= limit {
                 return Ok(None);
             }
-            match self.ring.attempt(demand, Rank::Newcomer) {
+            match self.attempt(demand) {
                 Ok(hold) => return Ok(Some(hold)),
                 Err(next) => obstacle = next,
             }
@@ -300,6 +306,8 @@ impl Core {
             Err(Obstacle::Refused(refusal)) => Some(Err(refusal)),
             Err(_) => None,
         };
+        // A forked child that only waits here is a producer too, if it can get a seat.
+        _ = self.holder();
         if let Some(result) = check() {
             return result;
         } else if terms.patience == Patience::None {
@@ -327,5 +335,38 @@ impl Core {
     pub(super) fn state(&self, side: Side) -> State {
         self.ring.word(side).settle(self.scope());
         self.ring.word(side).load()
+    }
+}
+
+/// A wait for whoever holds an end, by a call that waits only for calls in progress.
+pub(super) struct HolderWait {
+    side: Side,
+    wait: Option<Wait>,
+    is_stuck: bool,
+}
+
+impl HolderWait {
+    pub(super) fn at(side: Side) -> Self {
+        Self { side, wait: None, is_stuck: false }
+    }
+
+    /// Pauses before the next attempt. Fails if the last one came after the holder was seen to be
+    /// more than a call in progress.
+    pub(super) fn pause(&mut self, core: &Core) -> Result<(), Refusal> {
+        if self.is_stuck {
+            return Err(Refusal::Busy);
+        }
+        match &core.waiting {
+            Waiting::Threads(_) => {
+                self.wait.get_or_insert_with(Wait::for_calls_in_progress).pause()
+            }
+            Waiting::Processes(processes, _) => {
+                self.wait.iter_mut().for_each(Wait::pause);
+                let start = || Wait::new(Patience::For(GRACE), Duration::ZERO);
+                self.is_stuck =
+                    processes.recovery.unblock(self.side, self.wait.get_or_insert_with(start));
+            }
+        }
+        Ok(())
     }
 }

@@ -39,9 +39,7 @@ impl<T> Producer<T> {
     fn write_within(&self, count: usize, patience: Patience) -> Result<Draft<'_, T>, Refusal> {
         let (mut reservation, mut slot) = (None, 0);
         if count > 0 {
-            let reserved = reservation.insert(self.0.reserve(self.room_for(count)?, patience)?);
-            reserved.claim();
-            slot = reserved.run().slot;
+            slot = reservation.insert(self.0.claim(self.room_for(count)?, patience)?).run().slot;
         }
         let slots = &self.0.slots;
         Ok(Draft { slots, slot, len: 0, capacity: count, reservation, items: PhantomData })

@@ -35,7 +35,7 @@ impl Side {
 pub(crate) struct End {
     pub(super) word: Word,
     /// Keeps the notes off the word's line, where loading them would stall behind the lock.
-    _gap: [u64; 7],
+    _gap: [AtomicU64; 7],
     /// The full 64-bit position at which some lap began. It lags the cursor by under two laps.
     pub(super) lap: Guarded,
     /// The opposite cursor, as it was at some earlier time.

@@ -7,15 +7,12 @@
 //! last consumer's drop closes it, and then waits for such a holder before it drops what is left.
 
 use super::Producer;
-use super::core::{Core, Waiting};
+use super::core::{Core, HolderWait};
 use super::end::Side;
-use super::processes::GRACE;
 use super::ring::{Demand, Hold, Obstacle};
-use crate::lock::{Flags, Rank};
-use crate::sync::{Patience, Wait};
+use crate::lock::{Flags, Rank, Scope, State};
 use crate::{PushError, Refusal};
 use std::mem::ManuallyDrop;
-use std::time::Duration;
 
 const ROOM: Demand = Demand { side: Side::Producer, least: 1, most: 1 };
 const OLDEST: Demand = Demand { side: Side::Consumer, ..ROOM };
@@ -81,31 +78,33 @@ impl<T> Producer<T> {
 
 /// Locks the producers' end, with or without room.
 fn lock_producers(core: &Core) -> Result<Hold, Refusal> {
-    let mut obstruction = Obstruction::at(Side::Producer);
+    let mut holder = HolderWait::at(Side::Producer);
     loop {
-        match core.ring.attempt(Demand { least: 0, ..ROOM }, Rank::Next) {
+        match core.ring.attempt(Demand { least: 0, ..ROOM }, Rank::Next, core.holder()?) {
             Ok(hold) => return Ok(hold),
             Err(Obstacle::Refused(refusal)) => return Err(refusal),
-            Err(_) => obstruction.wait(core)?,
+            Err(Obstacle::Held(state) | Obstacle::Short(state)) => {
+                wait_for(&mut holder, core, state)?
+            }
         }
     }
 }
 
 /// For the holder of the producers' end: locks the oldest item, unless there is room.
 fn lock_oldest(core: &Core) -> Result<Option<Hold>, Refusal> {
-    let (ring, mut obstruction) = (&core.ring, Obstruction::at(Side::Consumer));
+    let (ring, mut holder) = (&core.ring, HolderWait::at(Side::Consumer));
     loop {
         let full = match ring.look(ROOM) {
             Ok(_) => return Ok(None),
             Err(Obstacle::Short(theirs)) => theirs,
             Err(obstacle) => return Err(refusal_of_holder(obstacle)),
         };
-        if let Some(state) = ring.word(Side::Consumer).lock(full, Rank::Next, ring.holder()) {
+        if let Some(state) = ring.word(Side::Consumer).lock(full, Rank::Next, core.holder()?) {
             let unlock =
                 |_: &Refusal| core.wake(Side::Consumer, ring.release(Side::Consumer, state, 0));
             return take_held(core, OLDEST).inspect_err(unlock).map(Some);
         }
-        obstruction.wait(core)?;
+        wait_for(&mut holder, core, full)?;
     }
 }
 
@@ -122,35 +121,8 @@ fn refusal_of_holder(obstacle: Obstacle) -> Refusal {
     }
 }
 
-/// A wait for whoever holds an end.
-struct Obstruction {
-    side: Side,
-    wait: Option<Wait>,
-    is_stuck: bool,
-}
-
-impl Obstruction {
-    fn at(side: Side) -> Self {
-        Self { side, wait: None, is_stuck: false }
-    }
-
-    /// Pauses before the next attempt. Fails if the last one came after the holder was seen to be
-    /// more than a call in progress.
-    fn wait(&mut self, core: &Core) -> Result<(), Refusal> {
-        if self.is_stuck {
-            return Err(Refusal::Busy);
-        }
-        self.wait.iter_mut().for_each(Wait::pause);
-        self.is_stuck = match &core.waiting {
-            Waiting::Threads(_) => {
-                self.wait.get_or_insert_with(Wait::for_calls_in_progress);
-                core.ring.word(self.side).load().has(Flags::CLAIMED)
-            }
-            Waiting::Processes(processes, _) => {
-                let start = || Wait::new(Patience::For(GRACE), Duration::ZERO);
-                processes.unblock(&core.ring, self.side, self.wait.get_or_insert_with(start))
-            }
-        };
-        Ok(())
-    }
+/// Pauses for the holder of an end that was in `state`, unless that is a guard between threads.
+fn wait_for(holder: &mut HolderWait, core: &Core, state: State) -> Result<(), Refusal> {
+    let is_guard = core.scope() == Scope::Threads && state.has(Flags::CLAIMED);
+    if is_guard { Err(Refusal::Busy) } else { holder.pause(core) }
 }

@@ -9,7 +9,7 @@ use super::ring::{Demand, Hold, Miss, Run};
 use super::shared::Shared;
 use super::slots::Slots;
 use super::threads::Turn;
-use crate::lock::Holder;
+use crate::lock::{Flags, Holder};
 use crate::sync::Patience;
 use crate::{Mask, Refusal};
 use std::ops::Deref;
@@ -19,7 +19,7 @@ use std::time::Duration;
 /// The largest item that is moved under a brief hold. Others poll for the end of one.
 const BRIEF_BYTES: usize = 256;
 
-pub(super) struct Handle<T> {
+pub(crate) struct Handle<T> {
     shared: Arc<Shared<T>>,
     side: Side,
     pub(super) spin: Option<Duration>,
@@ -41,7 +41,7 @@ impl<T> Handle<T> {
 
     /// The demand of a slice of `len` items, which is not empty.
     #[inline]
-    pub(super) fn up_to(&self, side: Side, len: usize) -> Demand {
+    pub(crate) fn up_to(&self, side: Side, len: usize) -> Demand {
         Demand { side, least: 1, most: len.min(self.core.ring.capacity()) }
     }
 
@@ -52,8 +52,12 @@ impl<T> Handle<T> {
         Ok(Demand::exactly(side, mask.count()))
     }
 
+    pub(crate) fn observer(&self) -> Observer {
+        Observer::new(&self.core, self.side)
+    }
+
     #[cfg(feature = "stream")]
-    pub(super) fn observer(&mut self) -> &Observer {
+    pub(super) fn own_observer(&mut self) -> &Observer {
         self.observer.get_or_insert_with(|| Box::new(Observer::new(&self.shared.core, self.side)))
     }
 
@@ -64,7 +68,7 @@ impl<T> Handle<T> {
     /// Locks an end, has `mover` move items through the slots, and publishes them all. If the call
     /// has to wait, another thread may do that for it, so `mover` must only copy bytes.
     #[inline(always)]
-    pub(super) fn transfer(
+    pub(crate) fn transfer(
         &self,
         demand: Demand,
         patience: Patience,
@@ -74,8 +78,8 @@ impl<T> Handle<T> {
         let is_brief = demand.most == 1
             && size_of::<T>() <= BRIEF_BYTES
             && core.allows_brief[demand.side as usize];
-        let holder = if is_brief { Holder::BRIEF } else { core.ring.holder() };
-        let hold = match self.attempt_quickly(demand, holder) {
+        let holder = if is_brief { Holder::BRIEF } else { core.holder()? };
+        let hold = match self.attempt_quickly(demand, holder, Flags::NONE) {
             Ok(hold) => hold,
             Err(miss) => {
                 core.refuse_quickly(demand, patience)?;
@@ -94,9 +98,9 @@ impl<T> Handle<T> {
     }
 
     #[inline(always)]
-    fn attempt_quickly(&self, demand: Demand, holder: Holder) -> Result<Hold, Miss> {
+    fn attempt_quickly(&self, demand: Demand, holder: Holder, flags: Flags) -> Result<Hold, Miss> {
         let Shared { core, slots, .. } = &*self.shared;
-        let (hold, spare) = core.ring.attempt_quickly(demand, holder)?;
+        let (hold, spare) = core.ring.attempt_quickly(demand, holder, flags)?;
         // SAFETY: the end is locked, with these slots available.
         unsafe { pace::fetch_ahead(slots, demand, hold.run, spare) };
         Ok(hold)
@@ -130,12 +134,32 @@ impl<T> Handle<T> {
         demand: Demand,
         patience: Patience,
     ) -> Result<Reservation<'_>, Refusal> {
-        let core = &self.core;
-        let hold = match self.attempt_quickly(demand, core.ring.holder()) {
-            Ok(hold) => hold,
-            Err(miss) => core.take_turn(demand, miss, self.terms(patience), None)?.into_hold(),
-        };
-        Ok(Reservation::new(core, hold))
+        Ok(Reservation::new(&self.core, self.lock(demand, patience, Flags::NONE)?))
+    }
+
+    /// Like [`reserve`](Self::reserve), for a guard that user code may hold for long.
+    #[inline(always)]
+    pub(crate) fn claim(
+        &self,
+        demand: Demand,
+        patience: Patience,
+    ) -> Result<Reservation<'_>, Refusal> {
+        Ok(Reservation::claiming(&self.core, self.lock(demand, patience, Flags::CLAIMED)?))
+    }
+
+    /// Locks an end. If it is idle, `flags` are set in the same step.
+    #[inline(always)]
+    fn lock(&self, demand: Demand, patience: Patience, flags: Flags) -> Result<Hold, Refusal> {
+        self.attempt_quickly(demand, self.core.holder()?, flags).or_else(|miss| {
+            self.core.refuse_quickly(demand, patience)?;
+            self.lock_slowly(demand, miss, patience)
+        })
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn lock_slowly(&self, demand: Demand, miss: Miss, patience: Patience) -> Result<Hold, Refusal> {
+        Ok(self.core.take_turn(demand, miss, self.terms(patience), None)?.into_hold())
     }
 }
 

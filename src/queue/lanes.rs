@@ -148,7 +148,8 @@ impl<T> Consumer<T> {
         let value = (rank < len as usize)
             .then(|| ManuallyDrop::new(unsafe { slots.take(slots.after(base as usize, rank)) }));
         lane.elect(mask, topic, || publish(reservation))?;
-        value.map(ManuallyDrop::into_inner).ok_or(Refusal::Closed)
+        let cause = || if self.is_closed() { Refusal::Closed } else { Refusal::Deserted };
+        value.map(ManuallyDrop::into_inner).ok_or_else(cause)
     }
 }
 

@@ -32,27 +32,31 @@ pub(super) struct EndWatch {
 }
 
 impl Watched for EndWatch {
-    type Want = ();
-    type Mark = ();
+    /// A number of slots.
+    type Want = usize;
+    /// The least want, and the opposite end's state.
+    type Mark = (usize, State);
 
-    fn mark(&self) {}
+    fn mark(&self, least: usize) -> (usize, State) {
+        (least, self.ring.word(self.side.opposite()).load())
+    }
 
-    fn is_met(&self, (): &()) -> bool {
-        match self.ring.readiness(self.side, Scope::Processes) {
+    fn is_met(&self, &slots: &usize) -> bool {
+        match self.ring.readiness(Demand::exactly(self.side, slots), Scope::Processes) {
             Ok(()) => true,
-            Err(Obstacle::Short(_)) => self.processes.is_abandoned(self.side),
+            Err(Obstacle::Short(_)) => self.processes.recovery.is_abandoned(self.side),
             Err(_) => false,
         }
     }
 
-    fn sleep(&self, (): (), wait: &mut Wait) {
+    fn sleep(&self, (least, theirs): (usize, State), wait: &mut Wait) {
         let Self { ring, processes, side } = self;
-        processes.patrol(ring, *side, wait);
-        match ring.look(Demand::exactly(*side, 1)) {
-            Err(Obstacle::Short(theirs)) => processes.watch(ring, side.opposite(), theirs, wait),
+        processes.recovery.check_peers(*side, wait);
+        if ring.is_short(Demand::exactly(*side, least)) {
+            processes.watch(ring, side.opposite(), theirs, wait);
+        } else if !self.is_met(&least) {
             // Sleeping on the lock would take a wakeup from a call that wants it.
-            _ if !self.is_met(&()) => wait.pause(),
-            _ => {}
+            wait.pause();
         }
     }
 
@@ -68,13 +72,13 @@ impl Watched for HandledWatch {
     type Want = Position;
     type Mark = State;
 
-    fn mark(&self) -> State {
+    fn mark(&self, _least: Position) -> State {
         self.0.ring.word(Side::Consumer).load()
     }
 
     fn is_met(&self, &position: &Position) -> bool {
-        self.0.ring.check_handled(position, self.mark()).is_ok()
-            || self.0.processes.is_abandoned(Side::Producer)
+        self.0.ring.check_handled(position, self.mark(position)).is_ok()
+            || self.0.processes.recovery.is_abandoned(Side::Producer)
     }
 
     fn sleep(&self, mark: State, wait: &mut Wait) {

@@ -11,18 +11,17 @@ mod draft;
 mod end;
 mod force;
 mod handle;
+mod holder;
 mod iter;
 mod lanes;
-#[cfg_attr(not(feature = "shm"), allow(dead_code, reason = "for segments"))]
 mod lookouts;
 mod observer;
 mod pace;
-#[cfg_attr(not(feature = "shm"), allow(dead_code, reason = "for segments"))]
 mod peers;
 mod position;
-#[cfg_attr(not(feature = "shm"), allow(dead_code, reason = "for segments"))]
 mod processes;
 mod producer;
+mod recovery;
 mod reservation;
 mod ring;
 mod shared;
@@ -39,16 +38,24 @@ pub use producer::Producer;
 pub(crate) use slots::Slots;
 #[cfg(not(wavequeue_shuttle))]
 pub(crate) use {batch::Finish, pace::prefetch_line};
-#[cfg(any(feature = "shm", all(loom, feature = "loom")))]
+#[allow(unused_imports, reason = "some are only for segments")]
 pub(crate) use {
     end::{End, Side},
+    observer::Observer,
     peers::{Peers, Sleepers},
-    ring::Ring,
+    processes::Sharing,
+    reservation::Reservation,
+    ring::{Demand, Ring, Run},
+    shared::Access,
+    threads::Order,
     turnstile::Turnstiles,
 };
-pub(crate) use {shared::Shared, threads::Order};
 
-use crate::CapacityError;
+use crate::error::{CapacityError, or_panic};
+use shared::Shared;
+use std::any::Any;
+
+pub(crate) type Ends<T> = (Producer<T>, Consumer<T>);
 
 /// A queue of exactly `capacity` items, tuned for throughput.
 ///
@@ -99,7 +106,7 @@ pub fn ticketed<T: Send>(capacity: usize) -> (Producer<T>, Consumer<T>) {
 /// # Errors
 /// If `capacity` is zero or too large, or there is no memory for it.
 pub fn try_bounded<T: Send>(capacity: usize) -> Result<(Producer<T>, Consumer<T>), CapacityError> {
-    with_orders(capacity, [Order::Barging; 2])
+    with_orders(capacity, [Order::Barging; 2], ())
 }
 
 /// Like [`ticketed`], without the panic.
@@ -107,29 +114,38 @@ pub fn try_bounded<T: Send>(capacity: usize) -> Result<(Producer<T>, Consumer<T>
 /// # Errors
 /// As for [`try_bounded`].
 pub fn try_ticketed<T: Send>(capacity: usize) -> Result<(Producer<T>, Consumer<T>), CapacityError> {
-    with_orders(capacity, [Order::Ticketed; 2])
+    with_orders(capacity, [Order::Ticketed; 2], ())
 }
 
-/// A queue with one order for its producers and one for its consumers.
+/// A queue with one order for its producers and one for its consumers. It owns `kept`.
 pub(crate) fn with_orders<T: Send>(
     capacity: usize,
     orders: [Order; 2],
-) -> Result<(Producer<T>, Consumer<T>), CapacityError> {
-    Shared::allocate(capacity, orders, Default::default()).map(handles)
+    kept: impl Any + Send + Sync,
+) -> Result<Ends<T>, CapacityError> {
+    Shared::allocate(capacity, orders, Default::default(), kept).map(handles)
+}
+
+/// One seat's handles of a queue between processes.
+///
+/// # Safety
+/// `slots` is the ring's array, and `T` is plain data. `storage` keeps the slots and the ring's ends
+/// alive.
+#[allow(dead_code, reason = "only segments call it")]
+pub(crate) unsafe fn attach<T>(
+    ring: Ring,
+    slots: Slots<T>,
+    sharing: Sharing,
+    access: Access,
+    storage: core::Storage,
+) -> Ends<T> {
+    handles(Shared::attach(ring, slots, sharing, access, storage))
 }
 
 /// The first handles of a queue.
-pub(crate) fn handles<T>(shared: Shared<T>) -> (Producer<T>, Consumer<T>) {
+fn handles<T>(shared: Shared<T>) -> Ends<T> {
     let [producer, consumer] = handle::Handle::pair(shared);
     (Producer(producer), Consumer(consumer))
-}
-
-#[track_caller]
-fn or_panic<Q>(made: Result<Q, CapacityError>) -> Q {
-    match made {
-        Ok(queue) => queue,
-        Err(error) => panic!("cannot make the queue: {error}"),
-    }
 }
 
 /// A queue's depth, and how often its ends had to wait. Only calls that wait pay for the counting.
@@ -154,7 +170,7 @@ mod tests {
         for start in [(1 << 32) - 1, (1 << 48) - 3, u64::MAX - 2] {
             for order in [Order::Barging, Order::Ticketed] {
                 let ends = [End::starting_at(start), End::starting_at(start)];
-                let (tx, rx) = handles(Shared::allocate(10, [order; 2], ends).unwrap());
+                let (tx, rx) = handles(Shared::allocate(10, [order; 2], ends, ()).unwrap());
                 for lap in 0..3 {
                     let items = lap * 10..lap * 10 + 10;
                     let positions: Vec<_> =

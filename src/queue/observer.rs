@@ -2,14 +2,13 @@
 
 use super::core::{Core, Waiting};
 use super::end::Side;
-use super::ring::Obstacle;
-use super::{Consumer, Producer};
-use crate::select::{AsConsumer, AsProducer};
+use super::ring::{Demand, Obstacle};
 use crate::sync::{self, Key, Source};
 use std::task::Waker;
 
-/// It is ready when a `try_` call for one item at its side would succeed, or be refused for good.
-pub(super) struct Observer {
+/// It is ready when a `try_` call at its side would succeed, or be refused for good. As a [`Source`],
+/// that is a call for one item.
+pub(crate) struct Observer {
     core: Core,
     side: Side,
     key: Key,
@@ -19,29 +18,45 @@ impl Observer {
     pub(super) fn new(core: &Core, side: Side) -> Self {
         Self { core: core.clone(), side, key: Key::new() }
     }
-}
 
-impl Source for Observer {
-    fn is_ready(&self, is_thorough: bool) -> bool {
+    /// As [`Source::is_ready`], for a call that needs `slots`.
+    #[inline]
+    pub(crate) fn is_ready_for(&self, slots: usize, is_thorough: bool) -> bool {
         let Self { core, side, .. } = self;
         if is_thorough {
+            if core.holder().is_err() {
+                return true;
+            }
             core.ring.word(side.opposite()).settle(core.scope());
         }
-        match core.ring.readiness(*side, core.scope()) {
+        match core.ring.readiness(Demand::exactly(*side, slots), core.scope()) {
             Ok(()) => true,
             Err(Obstacle::Short(_)) => is_thorough && core.is_abandoned(*side),
             Err(_) => false,
         }
     }
 
-    fn observe(&self, waker: &Waker) -> bool {
+    /// As [`Source::observe`], for a call that needs `slots`.
+    pub(crate) fn observe_for(&self, slots: usize, waker: &Waker) -> bool {
         let Self { core, side, key } = self;
         match &core.waiting {
-            Waiting::Threads(threads) => threads.observe(&core.ring, *side, *key, waker),
+            Waiting::Threads(threads) => {
+                threads.observe(&core.ring, Demand::exactly(*side, slots), *key, waker)
+            }
             Waiting::Processes(_, lookouts) => {
-                lookouts.ends[*side as usize].observe(*key, (), waker)
+                core.holder().is_ok() && lookouts.ends[*side as usize].observe(*key, slots, waker)
             }
         }
+    }
+}
+
+impl Source for Observer {
+    fn is_ready(&self, is_thorough: bool) -> bool {
+        self.is_ready_for(1, is_thorough)
+    }
+
+    fn observe(&self, waker: &Waker) -> bool {
+        self.observe_for(1, waker)
     }
 }
 
@@ -52,17 +67,5 @@ impl Drop for Observer {
             Waiting::Threads(threads) => threads.forget(self.side, self.key),
             Waiting::Processes(_, lookouts) => lookouts.ends[self.side as usize].forget(self.key),
         }
-    }
-}
-
-impl<T> AsProducer for Producer<T> {
-    fn source(&self) -> Box<dyn Source> {
-        Box::new(Observer::new(&self.0.core, Side::Producer))
-    }
-}
-
-impl<T> AsConsumer for Consumer<T> {
-    fn source(&self) -> Box<dyn Source> {
-        Box::new(Observer::new(&self.0.core, Side::Consumer))
     }
 }

@@ -2,12 +2,13 @@
 //! futexes.
 
 use super::end::Side;
-use crate::lock::Holder;
+use crate::lock::{Flags, Holder, State, Word};
 use crate::sync::{Alarm, AtomicU64};
 use std::num::NonZeroU32;
 
 /// Some of the sleepers on a word, as a futex's bitset. The values are part of the segment format.
 #[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "shm"), allow(dead_code, reason = "for segments"))]
 pub(crate) struct Sleepers(pub(crate) NonZeroU32);
 
 impl Sleepers {
@@ -29,6 +30,10 @@ impl Sleepers {
 }
 
 pub(crate) trait Peers: Send + Sync {
+    /// This process's seat. A forked child takes one now, if it can. The first call for a seat runs
+    /// `clear`, and no other returns before that has.
+    fn seat(&self, clear: &mut dyn FnMut(Holder)) -> Option<Holder>;
+
     /// Runs `evict` if `holder` is dead, and keeps its seat empty meanwhile.
     fn if_dead(&self, holder: Holder, evict: &mut dyn FnMut());
 
@@ -43,4 +48,15 @@ pub(crate) trait Peers: Send + Sync {
 
     /// Wakes up to `count` of `sleepers`. Change the word first.
     fn wake(&self, word: &AtomicU64, sleepers: Sleepers, count: u32);
+}
+
+impl dyn Peers {
+    /// Wakes whoever is next for the lock of `word`, which has just been released from state `old`.
+    pub(super) fn wake_next(&self, word: &Word, old: State) {
+        if old.has(Flags::PROMISED) {
+            self.wake(word.as_atomic(), Sleepers::HEIR, 1);
+        } else if old.has(Flags::QUEUED) {
+            self.wake(word.as_atomic(), Sleepers::NEXT, 1);
+        }
+    }
 }

@@ -11,21 +11,16 @@
 use super::Position;
 use super::end::Side;
 use super::peers::{Peers, Sleepers};
+use super::recovery::Recovery;
 use super::ring::{Demand, Hold, Obstacle, Released, Ring};
 use super::threads::OVERDUE;
 use super::turnstile::Turnstiles;
 use crate::Refusal;
-use crate::lock::{Flags, Holder, Rank, Scope, State, Ticket, Waiter};
+use crate::lock::{Flags, Rank, Scope, State, Ticket, Waiter};
 use crate::sync::{Sleeper, TUNED, Wait};
 use std::mem::replace;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
-
-/// How long a `try_` call waits for another process before it asks whether that one is dead.
-const SUSPICION: Duration = Duration::from_millis(1);
-/// How long it waits before it reports `Busy`. A process, unlike a thread, can be stopped by itself.
-pub(super) const GRACE: Duration = Duration::from_millis(50);
 
 /// How often a call must wake to find that others have taken all there was, before it is the heir
 /// while it waits for more. An heir that is stopped holds the rest up for a round, so this is rare.
@@ -42,19 +37,34 @@ enum Role {
     Heir,
 }
 
+/// How one seat shares a ring with other processes.
+pub(crate) struct Sharing {
+    pub(crate) peers: Box<dyn Peers>,
+    pub(crate) turnstiles: Arc<Turnstiles>,
+    /// Whether a call that needs several slots waits with its end locked. If not, it is only the heir
+    /// once it has been passed often.
+    pub(crate) waves_hold_end: bool,
+}
+
 pub(crate) struct Processes {
-    pub(super) peers: Box<dyn Peers>,
+    pub(super) recovery: Recovery,
     turnstiles: Arc<Turnstiles>,
+    waves_hold_end: bool,
 }
 
 impl Processes {
-    pub(super) fn new(ring: &Ring, peers: Box<dyn Peers>, turnstiles: Arc<Turnstiles>) -> Self {
-        let processes = Self { peers, turnstiles };
-        // The seat's last occupant may have died holding an end.
-        for side in Side::BOTH {
-            processes.evict(ring, side, ring.holder());
-        }
-        processes
+    pub(super) fn new(ring: &Ring, sharing: Sharing) -> Self {
+        let Sharing { peers, turnstiles, waves_hold_end } = sharing;
+        Self { recovery: Recovery::new(ring.clone(), peers), turnstiles, waves_hold_end }
+    }
+
+    /// Whether a call with `demand` waits with its end locked.
+    pub(super) fn holds_for(&self, demand: Demand) -> bool {
+        self.waves_hold_end && demand.is_wave()
+    }
+
+    fn peers(&self) -> &(dyn Peers + 'static) {
+        &*self.recovery.peers
     }
 
     /// Waits until the call has its end.
@@ -64,7 +74,7 @@ impl Processes {
         demand: Demand,
         wait: &mut Wait,
     ) -> Result<Hold, Refusal> {
-        if demand.is_wave() {
+        if self.holds_for(demand) {
             let hold = self.lock(ring, demand, wait)?;
             return self.wait_holding(ring, demand, hold, wait);
         }
@@ -77,15 +87,16 @@ impl Processes {
     /// Locks once there is enough, or for a wave whether or not there is.
     fn lock(&self, ring: &Ring, demand: Demand, wait: &mut Wait) -> Result<Hold, Refusal> {
         let (side, word, mut role) = (demand.side, ring.word(demand.side), Role::Newcomer);
-        let to_lock = if demand.is_wave() { Demand { least: 0, ..demand } } else { demand };
+        let to_lock = if self.holds_for(demand) { Demand { least: 0, ..demand } } else { demand };
         let (mut seen, mut passes) = (word.peek(), 0);
+        let holder = self.recovery.seat()?;
         loop {
-            if self.patrol(ring, side, wait) && ring.is_short(demand) {
+            if self.recovery.check_peers(side, wait) && ring.is_short(demand.when_deserted()) {
                 self.pass_on(ring, side, role);
                 return Err(Refusal::Deserted);
             }
             let rank = if role == Role::Heir { Rank::Next } else { Rank::Newcomer };
-            let refusal = match ring.attempt(to_lock, rank) {
+            let refusal = match ring.attempt(to_lock, rank, holder) {
                 Ok(hold) => {
                     if role != Role::Newcomer {
                         _ = word.flag(Flags::QUEUED, Scope::Processes, |_| true);
@@ -138,7 +149,7 @@ impl Processes {
             wait.read_clock();
             return role;
         };
-        wait.sleep(|alarm| self.peers.sleep(word.as_atomic(), own.low_half(), sleepers, alarm));
+        wait.sleep(|alarm| self.peers().sleep(word.as_atomic(), own.low_half(), sleepers, alarm));
         if is_heir { Role::Heir } else { Role::Woken }
     }
 
@@ -146,7 +157,7 @@ impl Processes {
     fn pass_on(&self, ring: &Ring, side: Side, role: Role) {
         if role != Role::Newcomer {
             ring.word(side).unflag(Flags::PROMISED, |_| role == Role::Heir);
-            self.peers.wake(ring.word(side).as_atomic(), Sleepers::NEXT, 1);
+            self.peers().wake(ring.word(side).as_atomic(), Sleepers::NEXT, 1);
         }
     }
 
@@ -160,8 +171,8 @@ impl Processes {
     ) -> Result<Hold, Refusal> {
         let side = demand.side;
         let refusal = loop {
-            let is_deserted = self.patrol(ring, side, wait);
-            match ring.look(demand) {
+            let is_deserted = self.recovery.check_peers(side, wait);
+            match ring.look(if is_deserted { demand.when_deserted() } else { demand }) {
                 Ok(offer) => return Ok(ring.take(demand, offer)),
                 Err(Obstacle::Refused(refusal)) => break refusal,
                 Err(Obstacle::Held(_)) => break Refusal::Damaged,
@@ -189,7 +200,7 @@ impl Processes {
         let turnstile = self.turnstiles.enter_unhandled(Ticket(position.get()), waiter.as_ref());
         loop {
             turnstile.wait_for_front(wait)?;
-            let is_deserted = self.patrol(ring, Side::Producer, wait);
+            let is_deserted = self.recovery.check_peers(Side::Producer, wait);
             let state = ring.word(Side::Consumer).load();
             if !matches!(ring.check_handled(position, state), Err(Obstacle::Short(_))) {
                 return Ok(());
@@ -208,66 +219,20 @@ impl Processes {
         }
         let Ok(state) = ring.watch(side, seen, Scope::Processes) else { return wait.read_clock() };
         let (word, seen) = (ring.word(side).as_atomic(), state.low_half());
-        wait.sleep(|alarm| self.peers.sleep(word, seen, Sleepers::WATCHERS, alarm));
+        wait.sleep(|alarm| self.peers().sleep(word, seen, Sleepers::WATCHERS, alarm));
     }
 
     /// Tells those who waited for a release at `side`.
     pub(super) fn wake(&self, ring: &Ring, side: Side, released: Released) {
-        let word = ring.word(side).as_atomic();
+        let word = ring.word(side);
         if released.has_watchers {
-            self.peers.wake(word, Sleepers::WATCHERS, Sleepers::EVERYONE);
+            self.peers().wake(word.as_atomic(), Sleepers::WATCHERS, Sleepers::EVERYONE);
         }
-        if released.old.has(Flags::PROMISED) {
-            self.peers.wake(word, Sleepers::HEIR, 1);
-        } else if released.old.has(Flags::QUEUED) {
-            self.peers.wake(word, Sleepers::NEXT, 1);
-        }
+        self.peers().wake_next(word, released.old);
     }
 
     /// Tells all who sleep on the end at `side` that it is closed.
     pub(super) fn wake_all(&self, ring: &Ring, side: Side) {
-        self.peers.wake(ring.word(side).as_atomic(), Sleepers::ALL, Sleepers::EVERYONE);
-    }
-
-    /// For a `try_` call that found its end held: frees it if the holder is dead, and returns whether
-    /// it is stuck.
-    pub(super) fn unblock(&self, ring: &Ring, side: Side, wait: &Wait) -> bool {
-        let is_claimed = ring.word(side).load().has(Flags::CLAIMED);
-        let is_freed = (is_claimed || wait.elapsed() >= SUSPICION) && self.recover(ring, side);
-        is_claimed && !is_freed || wait.elapsed() >= GRACE
-    }
-
-    /// Once in a round, looks for what no wakeup reports. Returns whether a wait for the opposite end
-    /// should fail, if one more look finds too little.
-    pub(super) fn patrol(&self, ring: &Ring, side: Side, wait: &mut Wait) -> bool {
-        if !wait.is_round_due() && wait.verdict().is_ok() {
-            return false;
-        }
-        self.recover(ring, side);
-        self.is_abandoned(side)
-    }
-
-    /// Whether calls at `side` should fail if they find too little, since nobody is left opposite.
-    pub(super) fn is_abandoned(&self, side: Side) -> bool {
-        self.peers.ends_waits() && self.peers.is_deserted(side.opposite())
-    }
-
-    /// Frees an end whose holder has died, or whose heir may have. A living heir asks again.
-    fn recover(&self, ring: &Ring, side: Side) -> bool {
-        let (word, mut is_freed) = (ring.word(side), false);
-        if let Some(holder) = word.load().holder() {
-            self.peers.if_dead(holder, &mut || is_freed = self.evict(ring, side, holder));
-        }
-        word.unflag(Flags::PROMISED, |own| own.holder().is_none()) || is_freed
-    }
-
-    /// Unlocks in the name of `holder`, which is dead and whose seat the caller occupies.
-    fn evict(&self, ring: &Ring, side: Side, holder: Holder) -> bool {
-        let state = ring.word(side).load();
-        let is_held = state.holder() == Some(holder);
-        if is_held {
-            self.wake(ring, side, ring.release(side, state, 0));
-        }
-        is_held
+        self.peers().wake(ring.word(side).as_atomic(), Sleepers::ALL, Sleepers::EVERYONE);
     }
 }

@@ -4,7 +4,7 @@ use super::end::Side;
 use super::handle::Handle;
 use super::ring::Demand;
 use super::{Position, Stats};
-use crate::sync::{Budget, Patience};
+use crate::sync::{AsProducer, Budget, Patience, Source};
 use crate::{Mask, PushError, PushSliceError, Refusal};
 use arrayvec::ArrayVec;
 use std::fmt;
@@ -37,7 +37,7 @@ const SIDE: Side = Side::Producer;
 /// let local = String::from("gone");
 /// tx.push(&local);
 /// ```
-pub struct Producer<T>(pub(super) Handle<T>);
+pub struct Producer<T>(pub(crate) Handle<T>);
 
 impl<T> Producer<T> {
     /// Pushes one item, waiting for room.
@@ -366,6 +366,12 @@ impl<T: Copy> Producer<T> {
 
 /// What an iterator's push did not take: the items staged, then those never drawn.
 type Rest<I> = std::iter::Chain<std::vec::IntoIter<<I as Iterator>::Item>, std::iter::Fuse<I>>;
+
+impl<T> AsProducer for Producer<T> {
+    fn source(&self) -> Box<dyn Source> {
+        Box::new(self.0.observer())
+    }
+}
 
 // A panic leaves the queue with whole items, and its ends unlocked.
 impl<T> UnwindSafe for Producer<T> {}

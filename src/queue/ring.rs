@@ -13,15 +13,15 @@ use std::ptr::NonNull;
 /// What a call asks of an end: the slots it needs, and the slots it could use.
 /// `least <= most <= capacity`.
 #[derive(Clone, Copy)]
-pub(super) struct Demand {
-    pub(super) side: Side,
-    pub(super) least: usize,
-    pub(super) most: usize,
+pub(crate) struct Demand {
+    pub(crate) side: Side,
+    pub(crate) least: usize,
+    pub(crate) most: usize,
 }
 
 impl Demand {
     #[inline]
-    pub(super) fn exactly(side: Side, count: usize) -> Self {
+    pub(crate) fn exactly(side: Side, count: usize) -> Self {
         Self { side, least: count, most: count }
     }
 
@@ -32,6 +32,11 @@ impl Demand {
             Side::Producer => Refusal::Full,
             Side::Consumer => Refusal::Empty,
         }
+    }
+
+    /// The demand once nobody is left opposite: a consumer takes the last items, however few.
+    pub(super) fn when_deserted(self) -> Self {
+        if self.side == Side::Consumer { Self { least: 1, ..self } } else { self }
     }
 
     /// Whether smaller calls could keep it waiting for ever.
@@ -69,17 +74,17 @@ pub(super) struct Offer {
 
 /// Consecutive slots, which may wrap.
 #[derive(Clone, Copy)]
-pub(super) struct Run {
+pub(crate) struct Run {
     /// The position of the item before the first.
-    pub(super) start: Position,
-    pub(super) slot: usize,
-    pub(super) len: usize,
+    pub(crate) start: Position,
+    pub(crate) slot: usize,
+    pub(crate) len: usize,
 }
 
 impl Run {
     /// The position of the last item.
     #[inline]
-    pub(super) fn end(self) -> Position {
+    pub(crate) fn end(self) -> Position {
         self.start.after(self.len)
     }
 }
@@ -107,8 +112,6 @@ pub(super) struct Released {
 pub(crate) struct Ring {
     ends: NonNull<[End; 2]>,
     capacity: usize,
-    /// The name in which this ring's callers lock.
-    holder: Holder,
 }
 
 // SAFETY: `ends` stands for a shared reference to atomics.
@@ -127,8 +130,8 @@ impl Ring {
 
     /// # Safety
     /// `ends` outlives the ring, and every ring over it has this capacity.
-    pub(crate) unsafe fn new(ends: NonNull<[End; 2]>, capacity: usize, holder: Holder) -> Self {
-        Self { ends, capacity, holder }
+    pub(crate) unsafe fn new(ends: NonNull<[End; 2]>, capacity: usize) -> Self {
+        Self { ends, capacity }
     }
 
     #[inline]
@@ -145,11 +148,6 @@ impl Ring {
     #[inline]
     pub(super) fn capacity(&self) -> usize {
         self.capacity
-    }
-
-    #[inline]
-    pub(super) fn holder(&self) -> Holder {
-        self.holder
     }
 
     /// Room for a producer, or items for a consumer. More than `capacity` means that the two
@@ -179,6 +177,7 @@ impl Ring {
         &self,
         demand: Demand,
         holder: Holder,
+        flags: Flags,
     ) -> Result<(Hold, usize), Miss> {
         let end = self.end(demand.side);
         let (own, lap) = (end.word.peek(), end.lap.peek());
@@ -190,16 +189,21 @@ impl Ring {
         let spare = offer.ok_or(Miss::Unusual)?.available - demand.most;
         let (start, slot) = (Position(lap.wrapping_add(slot)), slot as usize);
         let run = Run { start, slot, len: demand.most };
-        let state = end.word.lock_from(own, holder).ok_or(Miss::Collision)?;
+        let state = end.word.lock_from(own, holder, flags).ok_or(Miss::Collision)?;
         Ok((Hold { side: demand.side, state, run }, spare))
     }
 
     /// The one step of every call: locks its end if it can go ahead now. A consumer gets fewer than
     /// `demand.least` only if they are a closed ring's last.
     #[inline(always)]
-    pub(super) fn attempt(&self, demand: Demand, rank: Rank) -> Result<Hold, Obstacle> {
+    pub(super) fn attempt(
+        &self,
+        demand: Demand,
+        rank: Rank,
+        holder: Holder,
+    ) -> Result<Hold, Obstacle> {
         let offer = self.look(demand)?;
-        let own = self.word(demand.side).lock(offer.own, rank, self.holder);
+        let own = self.word(demand.side).lock(offer.own, rank, holder);
         Ok(self.take(demand, Offer { own: own.ok_or(Obstacle::Held(offer.own))?, ..offer }))
     }
 
@@ -229,11 +233,11 @@ impl Ring {
         }
     }
 
-    /// `Ok` if a `try_` call for one item would succeed, or be refused for good.
-    pub(super) fn readiness(&self, side: Side, scope: Scope) -> Result<(), Obstacle> {
+    /// `Ok` if a `try_` call for `demand` would succeed, or be refused for good.
+    pub(super) fn readiness(&self, demand: Demand, scope: Scope) -> Result<(), Obstacle> {
         // Between processes a `try_` call gets past a promise.
         let promised = if scope == Scope::Threads { Flags::PROMISED } else { Flags::NONE };
-        match self.look(Demand::exactly(side, 1)) {
+        match self.look(demand) {
             Ok(Offer { own, .. }) if own.has(Flags::CLAIMED | promised) => Err(Obstacle::Held(own)),
             Ok(_) | Err(Obstacle::Refused(_)) => Ok(()),
             Err(obstacle) => Err(obstacle),
@@ -258,6 +262,15 @@ impl Ring {
         }
         let (start, len) = (Position(lap.wrapping_add(slot)), offer.available.min(demand.most));
         Hold { side: demand.side, state: offer.own, run: Run { start, slot: slot as usize, len } }
+    }
+
+    /// All that is known to be available to `hold`, which may be more than it asked for.
+    #[inline]
+    pub(super) fn widened(&self, hold: Hold) -> Hold {
+        let opposite = Cursor(self.end(hold.side).opposite.get());
+        let known = self.available(hold.side, hold.state.cursor(), opposite);
+        let len = if known <= self.capacity as u64 { known as usize } else { 0 };
+        Hold { run: Run { len: len.max(hold.run.len), ..hold.run }, ..hold }
     }
 
     /// Hands the first `count` slots to the other end, and unlocks. The caller wakes whoever waits.

@@ -1,24 +1,36 @@
 //! What the handles of a queue share, and how it ends when they are dropped.
 
 use super::Stats;
-use super::core::{Core, Waiting};
+use super::core::{Core, Storage, Waiting};
 use super::end::{End, Side};
+use super::lookouts::Lookouts;
+use super::processes::{Processes, Sharing};
 use super::ring::Ring;
 use super::slots::Slots;
 use super::threads::{Order, Threads};
 use crate::CapacityError;
-use crate::lock::{Flags, Holder, Scope, State};
+use crate::lock::{Flags, Scope, State};
 use crate::memory::Allocation;
 use crate::sync::{AtomicU64, Wait};
+use std::any::Any;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
+/// How a guard gives its user the slots.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Access {
+    InPlace,
+    /// Through a private copy, since another process could change them under a reference.
+    Copy,
+}
+
 pub(crate) struct Shared<T> {
     pub(super) core: Core,
     pub(super) slots: Slots<T>,
+    pub(crate) access: Access,
     /// The number of handles at each end.
     handles: [AtomicU64; 2],
     /// Invariant in `T`, as anything that can be written through `&` must be.
@@ -26,48 +38,44 @@ pub(crate) struct Shared<T> {
 }
 
 impl<T> Shared<T> {
-    /// A queue between threads, in memory of its own.
+    /// A queue between threads, in memory of its own. It keeps `kept` for as long as that.
     pub(super) fn allocate(
         capacity: usize,
         orders: [Order; 2],
         ends: [End; 2],
+        kept: impl Any + Send + Sync,
     ) -> Result<Self, CapacityError> {
         Ring::check_capacity(capacity)?;
         let (items, ends) = (Allocation::array::<T>(capacity)?, Arc::new(ends));
         // SAFETY: both blocks are new, and the queue keeps them.
         let (ring, slots) = unsafe {
-            let ring = Ring::new(NonNull::from(&*ends), capacity, Holder::THREAD);
+            let ring = Ring::new(NonNull::from(&*ends), capacity);
             (ring, Slots::new(items.base().cast(), capacity))
         };
         let core = Core::new(
             ring,
             Waiting::Threads(Arc::new(Threads::new(orders))),
-            Arc::new((ends, items)),
+            Arc::new((ends, items, kept)),
         );
-        Ok(Self::new(core, slots))
+        Ok(Self::new(core, slots, Access::InPlace))
     }
 
     /// One seat's view of a queue between processes.
-    ///
-    /// # Safety
-    /// `slots` is the ring's array, and `T` is plain data. `storage` keeps the slots and the ring's
-    /// ends alive.
-    #[cfg(any(feature = "shm", all(loom, feature = "loom")))]
-    pub(crate) unsafe fn attach(
+    pub(super) fn attach(
         ring: Ring,
         slots: Slots<T>,
-        peers: Box<dyn super::Peers>,
-        turnstiles: Arc<super::Turnstiles>,
-        storage: super::core::Storage,
+        sharing: Sharing,
+        access: Access,
+        storage: Storage,
     ) -> Self {
-        let processes = Arc::new(super::processes::Processes::new(&ring, peers, turnstiles));
-        let lookouts = Arc::new(super::lookouts::Lookouts::new(&ring, &processes));
-        Self::new(Core::new(ring, Waiting::Processes(processes, lookouts), storage), slots)
+        let processes = Arc::new(Processes::new(&ring, sharing));
+        let lookouts = Arc::new(Lookouts::new(&ring, &processes));
+        Self::new(Core::new(ring, Waiting::Processes(processes, lookouts), storage), slots, access)
     }
 
-    fn new(core: Core, slots: Slots<T>) -> Self {
+    fn new(core: Core, slots: Slots<T>, access: Access) -> Self {
         let handles = [1, 1].map(AtomicU64::new);
-        Self { core, slots, handles, _items: PhantomData }
+        Self { core, slots, access, handles, _items: PhantomData }
     }
 
     pub(super) fn add_handle(&self, side: Side) {
@@ -110,7 +118,7 @@ impl<T> Shared<T> {
     pub(super) fn is_deserted(&self, side: Side) -> bool {
         match &self.core.waiting {
             Waiting::Threads(_) => self.core.ring.word(side).load().has(Flags::DESERTED),
-            Waiting::Processes(processes, _) => processes.peers.is_deserted(side),
+            Waiting::Processes(processes, _) => processes.recovery.peers.is_deserted(side),
         }
     }
 

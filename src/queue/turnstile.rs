@@ -8,22 +8,17 @@
 use super::end::Side;
 use crate::Refusal;
 use crate::lock::{Line, Ticket, Waiter};
-use crate::sync::{Sleeper, Wait};
+use crate::sync::{PerProcess, Sleeper, Wait};
 use std::pin::Pin;
-use std::process;
 
 /// The lines of all the handles that were taken from one segment.
-pub(crate) struct Turnstiles {
+#[derive(Default)]
+pub(crate) struct Turnstiles(PerProcess<Lines>);
+
+#[derive(Default)]
+struct Lines {
     sides: [Line<()>; 2],
     unhandled: Line<()>,
-    /// A child made by `fork` has a copy of the lines but not their threads, so it goes round them.
-    process: u32,
-}
-
-impl Default for Turnstiles {
-    fn default() -> Self {
-        Self { sides: Default::default(), unhandled: Line::default(), process: process::id() }
-    }
 }
 
 impl Turnstiles {
@@ -33,8 +28,9 @@ impl Turnstiles {
         side: Side,
         me: Pin<&'w Waiter<'a, ()>>,
     ) -> Place<'w, 'a> {
-        let line = self.usable(&self.sides[side as usize]);
-        Place { line: line.inspect(|line| line.lock().take_ticket(me)), me }
+        let line = &self.0.get().sides[side as usize];
+        line.lock().take_ticket(me);
+        Place { line, me }
     }
 
     /// Joins those who wait for a position to be handled.
@@ -43,44 +39,40 @@ impl Turnstiles {
         position: Ticket,
         me: Pin<&'w Waiter<'a, ()>>,
     ) -> Place<'w, 'a> {
-        let line = self.usable(&self.unhandled);
-        Place { line: line.inspect(|line| line.lock().join(me, position)), me }
-    }
-
-    fn usable<'a>(&self, line: &'a Line<()>) -> Option<&'a Line<()>> {
-        (self.process == process::id()).then_some(line)
+        let line = &self.0.get().unhandled;
+        line.lock().join(me, position);
+        Place { line, me }
     }
 }
 
 /// A place in a line, which is given up when this is dropped.
 pub(super) struct Place<'w, 'a> {
-    line: Option<&'a Line<()>>,
+    line: &'a Line<()>,
     me: Pin<&'w Waiter<'a, ()>>,
 }
 
 impl Place<'_, '_> {
     pub(super) fn wait_for_front(&self, wait: &mut Wait) -> Result<(), Refusal> {
-        while let Some(mut line) = self.line.map(Line::lock) {
+        loop {
+            let mut line = self.line.lock();
             line.rearm(&self.me, Sleeper::this_thread());
             if line.is_front(&self.me) {
-                break;
+                return Ok(());
             }
             drop(line);
             wait.verdict()?;
             self.me.sleep(wait);
         }
-        Ok(())
     }
 }
 
 impl Drop for Place<'_, '_> {
     fn drop(&mut self) {
-        if let Some(mut line) = self.line.map(Line::lock) {
-            let was_front = line.is_front(&self.me);
-            line.leave(&self.me);
-            if was_front {
-                line.wake_front();
-            }
+        let mut line = self.line.lock();
+        let was_front = line.is_front(&self.me);
+        line.leave(&self.me);
+        if was_front {
+            line.wake_front();
         }
     }
 }

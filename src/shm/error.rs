@@ -45,7 +45,7 @@ pub enum Error {
     /// The segment has a format that this release does not know.
     #[error("the segment has format version {0}, which this release cannot read")]
     Version(u32),
-    /// The segment holds a stream where a queue was asked for, or the reverse.
+    /// The segment is not the kind that was asked for: a queue, a message queue or a stream.
     #[error("the segment is of the wrong kind: it does not hold a {0}")]
     Kind(&'static str),
     /// The segment was made for items of another size.
@@ -70,6 +70,9 @@ pub enum Error {
     /// As many producers and consumers are attached as can be.
     #[error("every seat of the segment is taken")]
     NoSeat,
+    /// A seat is taken by opening the segment's file again, through `/proc`.
+    #[error("/proc is not mounted, or is that of a pid namespace which cannot see this process")]
+    NoProc,
     /// A stream has one producer and one consumer in its life.
     #[error("this end of the stream has been taken")]
     Taken,

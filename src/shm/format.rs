@@ -4,8 +4,7 @@
 //! address is read from shared memory again, so no later write there can lead outside the region.
 
 use super::error::{Error, failed_to};
-use super::region::{PAGE, Region, await_creator};
-use crate::CapacityError;
+use super::region::{Region, await_creator};
 use crate::sync::{AtomicU32, AtomicU64};
 use rustix::rand::{GetRandomFlags, getrandom};
 use std::alloc::Layout;
@@ -22,10 +21,12 @@ pub(super) struct Kind {
 }
 
 impl Kind {
-    /// The stamped ring that a GPU pushes into.
-    pub(super) const STREAM: Self = Self { code: 2, name: "stream" };
     /// The cursor ring.
     pub(super) const QUEUE: Self = Self { code: 1, name: "queue" };
+    /// The stamped ring that a GPU pushes into.
+    pub(super) const STREAM: Self = Self { code: 2, name: "stream" };
+    /// The cursor ring, with the words of messages for items.
+    pub(super) const MESSAGES: Self = Self { code: 3, name: "message queue" };
 }
 
 /// Only the creator writes it, except for `joined`.
@@ -68,11 +69,11 @@ impl Description {
     }
 
     /// Fills in a zeroed header, which lets others in. All that follows it must be ready.
-    pub(super) fn publish<T>(self, header: &Header, kind: Kind) {
+    pub(super) fn publish(self, header: &Header, kind: Kind, item: Layout) {
         header.version.store(VERSION, Relaxed);
         header.kind.store(kind.code, Relaxed);
-        header.item_size.store(size_of::<T>() as u64, Relaxed);
-        header.item_alignment.store(align_of::<T>() as u64, Relaxed);
+        header.item_size.store(item.size() as u64, Relaxed);
+        header.item_alignment.store(item.align() as u64, Relaxed);
         header.capacity.store(self.capacity as u64, Relaxed);
         header.id.store(self.id, Relaxed);
         // Release: pairs with the load in `read`.
@@ -80,8 +81,8 @@ impl Description {
         header.magic.store(MAGIC, Release);
     }
 
-    /// Reads a header that should be for a `kind` of `T`, waiting briefly for its creator.
-    pub(super) fn read<T>(header: &Header, kind: Kind) -> Result<Self, Error> {
+    /// Reads a header that should be for a `kind` of `item`, waiting briefly for its creator.
+    pub(super) fn read(header: &Header, kind: Kind, item: Layout) -> Result<Self, Error> {
         // Acquire: pairs with the store in `publish`.
         // Unchecked: it orders bytes in a mapping, which loom cannot reach.
         if await_creator(|| Ok(header.magic.load(Acquire)))? != MAGIC {
@@ -94,23 +95,13 @@ impl Description {
             Err(Error::Version(version))
         } else if header.kind.load(Relaxed) != kind.code {
             Err(Error::Kind(kind.name))
-        } else if size != size_of::<T>() as u64 {
-            Err(Error::ItemSize { found: size, expected: size_of::<T>() })
-        } else if alignment != align_of::<T>() as u64 {
-            Err(Error::ItemAlignment { found: alignment, expected: align_of::<T>() })
+        } else if size != item.size() as u64 {
+            Err(Error::ItemSize { found: size, expected: item.size() })
+        } else if alignment != item.align() as u64 {
+            Err(Error::ItemAlignment { found: alignment, expected: item.align() })
         } else {
             let capacity = usize::try_from(header.capacity.load(Relaxed)).unwrap_or(usize::MAX);
             Ok(Self { capacity, id: header.id.load(Relaxed) })
         }
     }
-}
-
-/// The layout of `front` followed by `capacity` items, and the offset of the first item.
-pub(super) fn with_items<T>(front: Layout, capacity: usize) -> Result<(Layout, usize), Error> {
-    if align_of::<T>() > PAGE {
-        return Err(Error::OverAligned(align_of::<T>()));
-    }
-    Layout::array::<T>(capacity)
-        .and_then(|items| front.extend(items))
-        .map_err(|_| CapacityError::TooLarge(capacity).into())
 }

@@ -3,7 +3,7 @@
 //! A [`Segment`] is a queue in shared memory. Its handles are the ordinary
 //! [`Producer`](crate::Producer) and [`Consumer`](crate::Consumer), and any of their processes may
 //! be killed at any moment: nobody sees a partial item, every push that returned is delivered, and
-//! the others go on. `docs/processes.md` has the details and the byte layout.
+//! the others go on. A [`MessageSegment`] does the same for messages of any length. `docs/processes.md` has the details and the byte layout.
 //!
 //! ```
 //! use wavequeue::shm::{self, Segment};
@@ -19,14 +19,18 @@
 //! ```
 
 mod error;
+mod fork;
 mod format;
 mod futex;
+mod message;
 mod region;
+mod ring;
 mod seat;
 mod segment;
 mod stream;
 
 pub use error::Error;
+pub use message::MessageSegment;
 pub use region::remove;
 pub use segment::Segment;
 #[cfg(feature = "cuda")]

@@ -51,8 +51,8 @@ impl Region {
     /// `len` zeroes with no name, which nobody can shrink.
     pub(super) fn anonymous(len: usize) -> Result<Self, Error> {
         // Such a file has no quota, so the kernel would look for the pages until it ran out.
-        let machine = nix::sys::sysinfo::sysinfo().map_err(failed_to("read the memory's size"))?;
-        if len as u64 > machine.ram_total() {
+        let machine = rustix::system::sysinfo();
+        if len as u128 > u128::from(machine.totalram) * u128::from(machine.mem_unit) {
             return Err(Error::NoSpace(len));
         }
         let file = fs::memfd_create("wavequeue", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)

@@ -1,23 +1,24 @@
 //! Who is attached to a segment, by locks on bytes of its file.
 //!
-//! The locks belong to an open file description. The kernel drops them when their process dies, and
-//! not when it is stopped; process ids play no part.
+//! The locks belong to an open file description, which no other process has: a child made by `fork`
+//! closes its copy at once, and takes a seat of its own when it first needs one. The kernel drops the
+//! locks when their process dies, and not when it is stopped. Process ids play no part.
 //!
 //! Invariant: whoever has the lock of a seat is the only one to act in that seat's name, be it the
 //! occupant or someone who clears up after a dead one.
 
 use super::error::{Error, failed_to};
+use super::fork::CloseOnFork;
 use super::format::{Description, Header};
 use super::futex;
 use super::region::Region;
 use crate::lock::Holder;
 use crate::queue::{Peers, Side, Sleepers};
-use crate::sync::{self, Alarm, AtomicU64, Mutex};
-use nix::errno::Errno;
-use nix::fcntl::{FcntlArg, fcntl};
-use nix::libc::{self, F_RDLCK, F_UNLCK, F_WRLCK};
+use crate::sync::{self, Alarm, AtomicU64, Mutex, PerProcess};
+use libc::{F_OFD_GETLK, F_OFD_SETLK, F_RDLCK, F_UNLCK, F_WRLCK, c_int};
 use std::fs::File;
-use std::os::fd::AsRawFd;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
@@ -29,12 +30,20 @@ const SIDES: u16 = Holder::MAX.0 + 1;
 
 /// One attachment to one side of a segment. Dropping it is the same as dying.
 pub(super) struct Seat {
-    locks: Locks,
-    holder: Holder,
     region: Arc<Region>,
+    locks: Locks,
+    side: Side,
     ends_waits: bool,
-    /// Our threads share `locks`, so the kernel would not keep them apart.
-    evicting: Mutex<()>,
+    /// Locked during an eviction too: our threads share the file, so the kernel would not keep them
+    /// apart.
+    occupant: PerProcess<Mutex<Option<Occupant>>>,
+}
+
+struct Occupant {
+    file: CloseOnFork,
+    holder: Holder,
+    /// Whether the ends that the seat's last occupant held have been freed.
+    has_cleared: bool,
 }
 
 impl Seat {
@@ -45,39 +54,60 @@ impl Seat {
         side: Side,
         ends_waits: bool,
     ) -> Result<Self, Error> {
-        let locks = Locks::open(region, description)?;
-        let holder = locks.take_free_seat()?;
-        locks.set(SIDES + side as u16, F_RDLCK).map_err(failed_to("join the segment"))?;
+        let (region, locks) = (Arc::clone(region), Locks::of(description));
+        let occupant = PerProcess::new(Mutex::new(Some(Occupant::new(&region, locks, side)?)));
+        Ok(Self { region, locks, side, ends_waits, occupant })
+    }
+}
+
+impl Occupant {
+    fn new(region: &Region, locks: Locks, side: Side) -> Result<Self, Error> {
+        // A duplicate would share its description, and so its locks, with the original. `/proc/self`
+        // has no descriptors once the main thread has exited.
+        let path = format!("/proc/thread-self/fd/{}", region.file().as_raw_fd());
+        let file = CloseOnFork::open(|| File::options().read(true).write(true).open(path));
+        let file = file.map_err(|cause| match cause.kind() {
+            io::ErrorKind::NotFound => Error::NoProc,
+            _ => failed_to("reopen the segment through /proc")(cause),
+        })?;
+        let holder = locks.take_free_seat(&file)?;
+        locks.set(&file, SIDES + side as u16, F_RDLCK).map_err(failed_to("join the segment"))?;
         // Release: pairs with the load in `is_deserted`, which must then find the lock.
         // Unchecked: it orders a lock in the kernel, which loom cannot see.
         Header::of(region)?.joined[side as usize].store(1, Release);
-        Ok(Self { locks, holder, region: Arc::clone(region), ends_waits, evicting: Mutex::new(()) })
-    }
-
-    pub(super) fn holder(&self) -> Holder {
-        self.holder
+        Ok(Self { file, holder, has_cleared: false })
     }
 }
 
 impl Peers for Seat {
-    fn if_dead(&self, holder: Holder, evict: &mut dyn FnMut()) {
-        if holder == self.holder {
-            return;
+    fn seat(&self, clear: &mut dyn FnMut(Holder)) -> Option<Holder> {
+        let mut occupant = sync::lock(self.occupant.get());
+        if occupant.is_none() {
+            *occupant = Occupant::new(&self.region, self.locks, self.side).ok();
         }
-        let _evicting = sync::lock(&self.evicting);
-        if self.locks.set(holder.0, F_WRLCK).is_ok() {
+        let Occupant { holder, has_cleared, .. } = occupant.as_mut()?;
+        if !std::mem::replace(has_cleared, true) {
+            clear(*holder);
+        }
+        Some(*holder)
+    }
+
+    fn if_dead(&self, holder: Holder, evict: &mut dyn FnMut()) {
+        if let Some(Occupant { file, holder: own, .. }) = &*sync::lock(self.occupant.get())
+            && holder != *own
+            && self.locks.set(file, holder.0, F_WRLCK).is_ok()
+        {
             evict();
             // If this fails, the seat is out of use until we leave.
-            let _ = self.locks.set(holder.0, F_UNLCK);
+            let _ = self.locks.set(file, holder.0, F_UNLCK);
         }
     }
 
-    /// Does not see this seat itself, so `side` is the opposite one.
     fn is_deserted(&self, side: Side) -> bool {
-        // Acquire: pairs with the store in `take`.
+        // Acquire: pairs with the store in `Occupant::new`.
         // Unchecked: it orders a lock in the kernel, which loom cannot see.
         Header::of(&self.region).is_ok_and(|header| header.joined[side as usize].load(Acquire) != 0)
-            && self.locks.is_free(SIDES + side as u16)
+            && self.locks.is_free(self.region.file(), SIDES + side as u16)
     }
 
     fn ends_waits(&self) -> bool {
@@ -93,49 +123,57 @@ impl Peers for Seat {
     }
 }
 
-/// A segment's lock bytes, through a file description that nobody else has.
+/// A segment's lock bytes.
+#[derive(Clone, Copy)]
 struct Locks {
-    file: File,
     first: u64,
 }
 
 impl Locks {
-    fn open(region: &Region, description: Description) -> Result<Self, Error> {
-        // A duplicate would share its description, and so its locks, with the original.
-        let path = format!("/proc/self/fd/{}", region.file().as_raw_fd());
-        let file = File::options().read(true).write(true).open(path);
-        let file = file.map_err(failed_to("reopen the segment through /proc"))?;
-        Ok(Self { file, first: description.id % (1 << 51) * SPAN })
+    fn of(description: Description) -> Self {
+        Self { first: description.id % (1 << 51) * SPAN }
     }
 
-    fn take_free_seat(&self) -> Result<Holder, Error> {
+    fn take_free_seat(self, file: impl AsFd) -> Result<Holder, Error> {
         for seat in 1..SIDES {
-            match self.set(seat, F_WRLCK) {
+            match self.set(&file, seat, F_WRLCK) {
                 Ok(()) => return Ok(Holder(seat)),
-                Err(Errno::EAGAIN | Errno::EACCES) => {}
-                Err(errno) => return Err(failed_to("lock a seat")(errno)),
+                Err(cause) if matches!(cause.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => {
+                }
+                Err(cause) => return Err(failed_to("lock a seat")(cause)),
             }
         }
         Err(Error::NoSeat)
     }
 
     /// Never waits.
-    fn set(&self, byte: u16, kind: libc::c_int) -> nix::Result<()> {
-        fcntl(&self.file, FcntlArg::F_OFD_SETLK(&self.request(byte, kind))).map(drop)
+    fn set(self, file: impl AsFd, byte: u16, kind: c_int) -> io::Result<()> {
+        self.request(file, F_OFD_SETLK, byte, kind).map(drop)
     }
 
-    fn is_free(&self, byte: u16) -> bool {
-        let mut lock = self.request(byte, F_WRLCK);
-        fcntl(&self.file, FcntlArg::F_OFD_GETLK(&mut lock)).is_ok() && lock.l_type == F_UNLCK as _
+    fn is_free(self, file: impl AsFd, byte: u16) -> bool {
+        self.request(file, F_OFD_GETLK, byte, F_WRLCK).is_ok_and(|kind| kind == F_UNLCK)
     }
 
-    fn request(&self, byte: u16, kind: libc::c_int) -> libc::flock {
-        libc::flock {
+    /// Returns the kind of lock that the kernel answers with.
+    fn request(self, file: impl AsFd, command: c_int, byte: u16, kind: c_int) -> io::Result<c_int> {
+        // The C library's `fcntl` takes 32-bit offsets on 32-bit systems.
+        #[cfg(target_pointer_width = "64")]
+        use libc::SYS_fcntl as FCNTL;
+        #[cfg(target_pointer_width = "32")]
+        use libc::SYS_fcntl64 as FCNTL;
+
+        let mut lock = libc::flock64 {
             l_type: kind as _,
             l_whence: libc::SEEK_SET as _,
             l_start: (self.first + u64::from(byte)).cast_signed(),
             l_len: 1,
             l_pid: 0,
+        };
+        // SAFETY: the descriptor is open, and both commands take a pointer to such a lock.
+        match unsafe { libc::syscall(FCNTL, file.as_fd().as_raw_fd(), command, &raw mut lock) } {
+            0 => Ok(lock.l_type.into()),
+            _ => Err(io::Error::last_os_error()),
         }
     }
 }

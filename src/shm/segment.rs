@@ -1,29 +1,17 @@
-//! The cursor ring in shared memory: a header, the two ends, then the items.
+//! A queue of items in shared memory.
 //!
-//! Invariant: the region holds a whole queue of the capacity in the segment's own description.
+//! Invariant: its ring's slots have the layout of `T`, which is plain data.
 
-use super::Error;
-use super::format::{self, Description, Header, Kind};
+use super::error::Error;
 use super::region::{PRIVATE, Region};
-use super::seat::Seat;
-use crate::queue::{self, End, Ring, Shared, Side, Slots, Turnstiles};
-use crate::sync::{AtomicU64, Words};
-use crate::{Consumer, Producer};
+use super::ring::{RingSegment, Shape};
+use crate::queue::{Access, Consumer, Producer, Side};
 use bytemuck::Pod;
 use std::alloc::Layout;
 use std::fmt;
 use std::marker::PhantomData;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::ptr::NonNull;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-
-/// All that comes before the items.
-#[repr(C)]
-struct Front {
-    header: Header,
-    ends: [End; 2],
-}
 
 /// A queue in memory that processes share.
 ///
@@ -31,14 +19,12 @@ struct Front {
 /// from it. Those keep the memory mapped, so the segment itself may be dropped. Dropping handles
 /// never closes the queue: items stay while nobody is attached, and only `close` ends it.
 ///
-/// Nothing that a peer writes into the memory can make us touch memory outside it. But a peer that
-/// writes there other than through this crate can spoil the items, even those in a
-/// [`Batch`](crate::Batch), and one that truncates a named segment's file causes `SIGBUS`.
+/// Nothing that a peer writes into the memory can make us touch memory outside it, or change what a
+/// reference of ours points to: a [`Batch`](crate::Batch) is a private copy. But a peer that writes
+/// there other than through this crate can spoil the items, and one that truncates a named segment's
+/// file causes `SIGBUS`.
 pub struct Segment<T> {
-    region: Arc<Region>,
-    description: Description,
-    ends_waits: bool,
-    turnstiles: Arc<Turnstiles>,
+    ring: RingSegment,
     _items: PhantomData<fn(T) -> T>,
 }
 
@@ -56,8 +42,7 @@ impl<T: Pod> Segment<T> {
     /// Like [`create`](Self::create), with the permission bits `mode`, whatever the umask. Producers
     /// and consumers alike need to read and to write.
     pub fn create_with_mode(name: &str, capacity: usize, mode: u32) -> Result<Self, Error> {
-        let (len, description) = (Self::layout(capacity)?.size(), Description::new(capacity)?);
-        Self::format(Region::create(name, mode, len)?, description)
+        Self::format(capacity, |len| Region::create(name, mode, len))
     }
 
     /// Opens the queue under `name`. If it is still being made, waits half a second at most.
@@ -88,8 +73,7 @@ impl<T: Pod> Segment<T> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn anonymous(capacity: usize) -> Result<Self, Error> {
-        let (len, description) = (Self::layout(capacity)?.size(), Description::new(capacity)?);
-        Self::format(Region::anonymous(len)?, description)
+        Self::format(capacity, Region::anonymous)
     }
 
     /// Like [`open`](Self::open), for the queue at the start of a file that is open for reading
@@ -103,7 +87,7 @@ impl<T: Pod> Segment<T> {
     /// # Errors
     /// If `capacity` is zero or too large, or `T` is aligned to more than 4,096 bytes.
     pub fn layout(capacity: usize) -> Result<Layout, Error> {
-        Ok(Self::plan(capacity)?.0)
+        Ok(Self::shape().plan(capacity)?.0)
     }
 
     /// Makes a queue in `region`, which the caller owns.
@@ -116,8 +100,9 @@ impl<T: Pod> Segment<T> {
     ///
     /// # Safety
     /// The memory is initialised, and stays mapped for reading and writing until the segment and
-    /// all its handles are dropped, and every `Select` that has one. Meanwhile it is used for nothing but this queue. Nobody is
-    /// attached to an earlier queue there, or attaches during the call unless the memory was zeroed.
+    /// all its handles are dropped, and every `Select` that has one. Meanwhile it is used for nothing
+    /// but this queue. Nobody is attached to an earlier queue there, or attaches during the call
+    /// unless the memory was zeroed.
     ///
     /// ```
     /// use std::ptr::NonNull;
@@ -146,7 +131,7 @@ impl<T: Pod> Segment<T> {
     ) -> Result<Self, Error> {
         // SAFETY: promised by the caller.
         let region = unsafe { Region::borrowed(region.cast(), region.len(), file.as_fd()) }?;
-        Self::format(region, Description::new(capacity)?)
+        Self::format(capacity, |_| Ok(region))
     }
 
     /// Like [`open`](Self::open), for a queue that [`init`](Self::init) made, perhaps in another
@@ -154,8 +139,9 @@ impl<T: Pod> Segment<T> {
     ///
     /// # Safety
     /// The memory is initialised, and stays mapped for reading and writing until the segment and
-    /// all its handles are dropped, and every `Select` that has one. Meanwhile it is used for nothing but this queue. `file` is the
-    /// file that `init` was given, or else the living would be taken for dead.
+    /// all its handles are dropped, and every `Select` that has one. Meanwhile it is used for nothing
+    /// but this queue. `file` is the file that `init` was given, or else the living would be taken
+    /// for dead.
     pub unsafe fn attach(region: NonNull<[u8]>, file: impl AsFd) -> Result<Self, Error> {
         // SAFETY: promised by the caller.
         Self::check(unsafe { Region::borrowed(region.cast(), region.len(), file.as_fd()) }?)
@@ -167,95 +153,74 @@ impl<T: Pod> Segment<T> {
     /// gets the items first.
     #[must_use]
     pub fn fail_when_deserted(self) -> Self {
-        // Only the front of a turnstile looks for deaths, so all in one must want the same.
-        Self { ends_waits: true, turnstiles: Arc::default(), ..self }
+        Self { ring: self.ring.fail_when_deserted(), ..self }
+    }
+
+    /// Makes the batches of handles taken from now on lend items where they lie, with no copy.
+    ///
+    /// # Safety
+    /// While those handles live, no process writes to the segment's memory or its file except through
+    /// this crate, and no child made by `fork` uses a batch or a draft that it has inherited.
+    #[must_use]
+    pub unsafe fn trust_peers(mut self) -> Self {
+        self.ring.access = Access::InPlace;
+        self
     }
 
     /// Joins the producers. The handle and its clones share one of the segment's 1,023 seats, and
     /// one file descriptor.
     ///
-    /// A child made by `fork` shares the seat too, until it execs or drops the handle. It should
-    /// take a handle of its own, because a seat counts as alive while anyone has it.
+    /// A child made by `fork` does not share the seat. A handle that it inherits takes a new one when
+    /// it is first used.
     ///
     /// # Errors
     /// If every seat is taken, or the file cannot be opened again through `/proc`.
     pub fn producer(&self) -> Result<Producer<T>, Error> {
-        Ok(self.join(Side::Producer)?.0)
+        // SAFETY: the slots are of `T`, which is plain data.
+        Ok(unsafe { self.ring.join(Side::Producer) }?.0)
     }
 
     /// Joins the consumers, as [`producer`](Self::producer) does the producers.
     pub fn consumer(&self) -> Result<Consumer<T>, Error> {
-        Ok(self.join(Side::Consumer)?.1)
+        // SAFETY: as in `producer`.
+        Ok(unsafe { self.ring.join(Side::Consumer) }?.1)
     }
 
     /// The number of items that the queue holds when it is full.
     #[must_use]
     pub fn capacity(&self) -> usize {
-        self.description.capacity
+        self.ring.capacity()
     }
 
-    /// The whole queue's layout, and the offset of its items.
-    fn plan(capacity: usize) -> Result<(Layout, usize), Error> {
-        Ring::check_capacity(capacity)?;
-        format::with_items::<T>(Layout::new::<Front>(), capacity)
+    fn shape() -> Shape {
+        Shape::queue(Layout::new::<T>())
     }
 
-    fn new(region: Region, description: Description) -> Self {
-        let (region, turnstiles) = (Arc::new(region), Arc::default());
-        Self { region, description, ends_waits: false, turnstiles, _items: PhantomData }
-    }
-
-    fn format(region: Region, description: Description) -> Result<Self, Error> {
-        let base = region.fit(Self::layout(description.capacity)?)?;
-        // SAFETY: the front fits, and is aligned. An early opener reads it, but only atomically.
-        let words = unsafe { Words::<AtomicU64>::at(base, size_of::<Front>() / size_of::<u64>()) };
-        words.iter().for_each(|word| word.store(0, Relaxed));
-        description.publish::<T>(Header::of(&region)?, Kind::QUEUE);
-        Ok(Self::new(region, description))
+    fn format(
+        capacity: usize,
+        memory: impl FnOnce(usize) -> Result<Region, Error>,
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            ring: RingSegment::create(Self::shape(), capacity, memory)?,
+            _items: PhantomData,
+        })
     }
 
     fn check(region: Region) -> Result<Self, Error> {
-        let description = Description::read::<T>(Header::of(&region)?, Kind::QUEUE)?;
-        let layout = Self::layout(description.capacity).map_err(|error| match error {
-            Error::Capacity(_) => Error::Damaged("its capacity is out of range"),
-            error => error,
-        })?;
-        // SAFETY: the front fits, any bytes are one, and all that changes in it is atomic.
-        let front = unsafe { region.fit(layout)?.cast::<Front>().as_ref() };
-        if !End::agree(&front.ends, description.capacity) {
-            return Err(Error::Damaged("its cursors are out of range"));
-        }
-        Ok(Self::new(region, description))
-    }
-
-    /// Both handles of a new seat, of which only the one for `side` may be kept.
-    fn join(&self, side: Side) -> Result<(Producer<T>, Consumer<T>), Error> {
-        let (layout, items) = Self::plan(self.capacity())?;
-        let base = self.region.fit(layout)?;
-        let seat = Seat::take(&self.region, self.description, side, self.ends_waits)?;
-        let (turnstiles, storage) = (Arc::clone(&self.turnstiles), Arc::clone(&self.region));
-        // SAFETY: the ends and the items lie in the region, which the handles keep. Every ring over
-        // them is made here, from the same header, and `T` is plain data.
-        let shared = unsafe {
-            let ends = NonNull::from(&base.cast::<Front>().as_ref().ends);
-            let slots = Slots::new(base.add(items).cast(), self.capacity());
-            let ring = Ring::new(ends, self.capacity(), seat.holder());
-            Shared::attach(ring, slots, Box::new(seat), turnstiles, storage)
-        };
-        Ok(queue::handles(shared))
+        Ok(Self { ring: RingSegment::open(Self::shape(), region)?, _items: PhantomData })
     }
 }
 
 /// The segment's file. It is closed on exec, so give a child a duplicate.
 impl<T> AsFd for Segment<T> {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.region.file()
+        self.ring.file()
     }
 }
 
 impl<T> fmt::Debug for Segment<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let capacity = self.description.capacity;
+        let capacity = self.ring.capacity();
         f.debug_struct("Segment").field("capacity", &capacity).finish_non_exhaustive()
     }
 }

@@ -143,12 +143,13 @@ impl<T: Pod> StreamSegment<T> {
     ) -> Result<Self, Error> {
         let ((shape, layout), description) = (Self::plan(capacity)?, Description::new(capacity)?);
         let region = Arc::new(zeroes(layout.size())?);
-        description.publish::<T>(Header::of(&region)?, Kind::STREAM);
+        description.publish(Header::of(&region)?, Kind::STREAM, Layout::new::<T>());
         Ok(Self { region, description, shape })
     }
 
     fn check(region: Region) -> Result<Self, Error> {
-        let description = Description::read::<T>(Header::of(&region)?, Kind::STREAM)?;
+        let description =
+            Description::read(Header::of(&region)?, Kind::STREAM, Layout::new::<T>())?;
         let (shape, layout) = Self::plan(description.capacity)
             .map_err(|_| Error::Damaged("its capacity is out of range"))?;
         region.fit(layout)?;

@@ -10,7 +10,7 @@ use super::source::{Owner, source};
 use super::wait::{Look, SPIN, until};
 use super::watch::Watch;
 use crate::queue::Finish;
-use crate::select::AsConsumer;
+use crate::sync::AsConsumer;
 use crate::sync::{AtomicU64, Patience, Source, Words};
 use crate::{Batch, Position, Refusal};
 use bytemuck::Pod;

@@ -7,7 +7,7 @@ use super::source::{Owner, source};
 use super::wait::{Look, SPIN, until};
 use super::watch::Watch;
 use crate::device::Laps;
-use crate::select::AsProducer;
+use crate::sync::AsProducer;
 use crate::sync::{AtomicU32, AtomicU64, Budget, Patience, Source, Words};
 use crate::{Mask, Position, PushError, PushSliceError, Refusal};
 use bytemuck::Pod;

@@ -34,7 +34,7 @@ impl<F: Fn() -> bool + Send + Sync + 'static> Watched for Probe<F> {
     type Want = ();
     type Mark = ();
 
-    fn mark(&self) {}
+    fn mark(&self, (): ()) {}
 
     fn is_met(&self, (): &()) -> bool {
         self.is_ready(Look::Thorough)

@@ -5,8 +5,7 @@
 //! Invariant: while there are observers, the thread runs. It touches nothing that it watches once the
 //! lookout has been dropped.
 
-use super::{Key, Mutex, Observers, Patience, Sleeper, Thread, Wait, backend, lock};
-use std::process;
+use super::{Key, Mutex, Observers, Patience, PerProcess, Sleeper, Thread, Wait, backend, lock};
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
@@ -15,11 +14,12 @@ use std::time::Duration;
 const LINGER: Duration = Duration::from_millis(100);
 
 pub(crate) trait Watched: Send + Sync + 'static {
-    type Want: Send;
+    /// A lesser want is met no later than a greater.
+    type Want: Copy + Ord + Send;
     type Mark;
 
-    /// Notes how things stand.
-    fn mark(&self) -> Self::Mark;
+    /// Notes how things stand, for the least of the observers' wants.
+    fn mark(&self, least: Self::Want) -> Self::Mark;
 
     fn is_met(&self, want: &Self::Want) -> bool;
 
@@ -34,25 +34,28 @@ pub(crate) struct Lookout<W: Watched>(Arc<Post<W>>);
 
 struct Post<W: Watched> {
     watched: W,
-    state: Mutex<State<W::Want>>,
+    state: PerProcess<Mutex<State<W::Want>>>,
 }
 
 struct State<Want> {
     observers: Observers<Want>,
-    /// The process in which the thread runs. A child made by `fork` must start its own.
-    process: Option<u32>,
+    is_running: bool,
     thread: Option<Thread>,
     /// Whether the thread may touch what it watches without this lock.
     is_watching: bool,
     is_dropped: bool,
 }
 
+impl<Want> Default for State<Want> {
+    fn default() -> Self {
+        let observers = Observers::default();
+        Self { observers, is_running: false, thread: None, is_watching: false, is_dropped: false }
+    }
+}
+
 impl<W: Watched> Lookout<W> {
     pub(crate) fn new(watched: W) -> Self {
-        let observers = Observers::default();
-        let state =
-            State { observers, process: None, thread: None, is_watching: false, is_dropped: false };
-        Self(Arc::new(Post { watched, state: Mutex::new(state) }))
+        Self(Arc::new(Post { watched, state: PerProcess::default() }))
     }
 
     #[cfg_attr(
@@ -65,16 +68,16 @@ impl<W: Watched> Lookout<W> {
 
     /// As [`Source::observe`](super::Source::observe).
     pub(crate) fn observe(&self, key: Key, want: W::Want, waker: &Waker) -> bool {
-        let (waker, mut state) = (waker.clone(), lock(&self.0.state));
+        let (waker, mut state) = (waker.clone(), lock(self.0.state.get()));
         // Under the lock, so that the thread's mark is from before this look, or its look after it.
         if self.0.watched.is_met(&want) {
             return false;
-        } else if state.process != Some(process::id()) {
+        } else if !state.is_running {
             let post = Arc::clone(&self.0);
             if !backend::spawn("wavequeue-lookout", move || post.run()) {
                 return false;
             }
-            (state.process, state.is_watching) = (Some(process::id()), false);
+            state.is_running = true;
         }
         let replaced = state.observers.insert(key, want, waker);
         let idle = state.thread.clone().filter(|_| !state.is_watching);
@@ -85,7 +88,7 @@ impl<W: Watched> Lookout<W> {
     }
 
     pub(crate) fn forget(&self, key: Key) {
-        let removed = lock(&self.0.state).observers.remove(key);
+        let removed = lock(self.0.state.get()).observers.remove(key);
         drop(removed);
     }
 }
@@ -94,10 +97,10 @@ impl<W: Watched> Drop for Lookout<W> {
     fn drop(&mut self) {
         let mut wait = None;
         loop {
-            let mut state = lock(&self.0.state);
+            let mut state = lock(self.0.state.get());
             state.is_dropped = true;
             state.thread.iter().for_each(Thread::unpark);
-            if !state.is_watching || state.process != Some(process::id()) || super::has_failed() {
+            if !state.is_watching || super::has_failed() {
                 return;
             }
             drop(state);
@@ -112,20 +115,20 @@ impl<W: Watched> Post<W> {
         let start = || Wait::new(Patience::Unfailing, Duration::ZERO);
         let (mut wait, mut is_idle) = (start(), false);
         loop {
-            let mut state = lock(&self.state);
+            let mut state = lock(self.state.get());
             state.is_watching = false;
             if state.is_dropped || is_idle && state.observers.is_empty() {
-                (state.process, state.thread) = (None, None);
+                (state.is_running, state.thread) = (false, None);
                 return;
             }
             state.thread = Some(Thread::current());
             is_idle = state.observers.is_empty();
-            if is_idle {
+            let Some(&least) = state.observers.wants().min() else {
                 drop(state);
                 backend::park(Some(backend::now() + LINGER));
                 continue;
-            }
-            let mark = self.watched.mark();
+            };
+            let mark = self.watched.mark(least);
             let due = state.observers.take(|want| self.watched.is_met(want));
             state.is_watching = due.is_empty();
             drop(state);

@@ -7,6 +7,7 @@
 mod cancel;
 #[cfg(any(all(loom, feature = "loom"), wavequeue_shuttle))]
 mod clock;
+mod fork;
 mod lookout;
 #[cfg(all(loom, feature = "loom"))]
 pub(crate) mod loom;
@@ -34,9 +35,10 @@ pub(crate) use backend::{
 };
 pub(crate) use backend::{TUNED, guess, has_failed, lock, now};
 pub(crate) use cancel::Cancel;
+pub(crate) use fork::{Generation, PerProcess};
 pub(crate) use lookout::{Lookout, Watched};
 pub(crate) use monitor::Monitor;
-pub(crate) use observers::{Key, Observers, Source};
+pub(crate) use observers::{AsConsumer, AsProducer, Key, Observers, Source};
 pub(crate) use patience::{Budget, Patience};
 pub(crate) use sleeper::Sleeper;
 pub(crate) use spin::{BEFORE_TICKET, History, settle, spin_for};

@@ -16,6 +16,18 @@ pub trait Source: Send + Sync {
     fn observe(&self, waker: &Waker) -> bool;
 }
 
+/// An end that items go in at.
+pub trait AsProducer {
+    #[doc(hidden)]
+    fn source(&self) -> Box<dyn Source>;
+}
+
+/// An end that items come out at.
+pub trait AsConsumer {
+    #[doc(hidden)]
+    fn source(&self) -> Box<dyn Source>;
+}
+
 /// Tells one observer from another.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Key(u64);
@@ -40,6 +52,10 @@ impl<W> Default for Observers<W> {
 impl<W> Observers<W> {
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub(crate) fn wants(&self) -> impl Iterator<Item = &W> {
+        self.0.iter().map(|observer| &observer.1)
     }
 
     #[must_use]

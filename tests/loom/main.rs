@@ -7,6 +7,7 @@ mod harness;
 mod heap;
 mod lanes;
 mod lock;
+mod messages;
 mod order;
 mod processes;
 mod queue;

@@ -3,7 +3,6 @@
 
 use crate::peer::promptly;
 use memmap2::{MmapMut, MmapRaw};
-use nix::libc;
 use std::fs::File;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};

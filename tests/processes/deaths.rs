@@ -2,13 +2,12 @@
 
 use crate::peer::{CONSUMERS, Large, Name, PATIENCE, PRODUCERS, Peer, Role, SEVERAL_ROUNDS};
 use crate::peer::{eventually, file_of, holder, promptly, word_at};
-use nix::libc;
 use std::os::unix::fs::FileExt;
 use std::os::unix::thread::JoinHandleExt;
 use std::thread;
 use std::time::Duration;
-use wavequeue::Refusal;
 use wavequeue::shm::Segment;
+use wavequeue::{Mask, Refusal};
 
 /// A queue of four that holds `items`.
 fn queue(items: &[u64]) -> (Name, Segment<u64>) {
@@ -245,4 +244,21 @@ fn frequent_signals_do_not_put_off_recovery() {
         });
     });
     assert_eq!(sleeper.join().unwrap(), Ok(1));
+}
+
+#[test]
+fn a_wave_gets_the_last_items_before_deserted() {
+    for timeout in [None, Some(Duration::ZERO), Some(PATIENCE), Some(Duration::MAX)] {
+        let segment = Segment::<u64>::anonymous(8).unwrap().fail_when_deserted();
+        let (rx, mut out) = (segment.consumer().unwrap(), [0; 8]);
+        segment.producer().unwrap().push_slice(&[1, 2, 3]).unwrap();
+        eventually(|| rx.is_deserted());
+        let mut pop = || match timeout {
+            None => rx.try_pop_wave(Mask::first(8), &mut out),
+            Some(Duration::MAX) => rx.pop_wave(Mask::first(8), &mut out),
+            Some(timeout) => rx.pop_wave_timeout(Mask::first(8), &mut out, timeout),
+        };
+        assert_eq!([pop(), pop()], [Ok(Mask::first(3)), Err(Refusal::Deserted)]);
+        assert_eq!(out[..3], [1, 2, 3]);
+    }
 }

@@ -3,8 +3,6 @@
 #![cfg(target_endian = "little")]
 
 use crate::peer::{CONSUMERS, Name, PRODUCERS, file_of, holder, word_at};
-use nix::fcntl::{FcntlArg, fcntl};
-use nix::libc;
 use std::fs;
 use std::os::unix::fs::FileExt;
 use wavequeue::Refusal;
@@ -68,13 +66,17 @@ fn offsets_are_pinned() {
 }
 
 #[test]
+#[cfg(target_pointer_width = "64")]
 fn lock_bytes_are_pinned_and_seats_run_out() {
+    use std::os::fd::{AsFd, AsRawFd};
+
     let segment = Segment::<u8>::anonymous(1).unwrap();
     let first = word_at(&segment, 40) % (1 << 51) * 2048;
     let lock = |byte: u64, l_len| {
         let (l_type, l_start) = (libc::F_WRLCK as _, (first + byte).cast_signed());
         let request = libc::flock { l_type, l_whence: 0, l_start, l_len, l_pid: 0 };
-        fcntl(&segment, FcntlArg::F_OFD_SETLK(&request)).is_ok()
+        // SAFETY: the descriptor is open, and the command takes a pointer to such a lock.
+        unsafe { libc::fcntl(segment.as_fd().as_raw_fd(), libc::F_OFD_SETLK, &request) == 0 }
     };
     assert!(lock(1, 1021));
     let tx = segment.producer().unwrap();

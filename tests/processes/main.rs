@@ -4,12 +4,15 @@
 
 mod corruption;
 mod deaths;
+mod forks;
 mod format;
 mod kills;
 mod memory;
+mod messages;
 mod peer;
 mod releases;
 mod segments;
+mod soundness;
 mod stalls;
 
 use peer::{Name, Peer, Role};

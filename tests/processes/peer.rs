@@ -1,13 +1,14 @@
 //! Child processes and their roles, and the names and files that tests share with them.
 
 use memmap2::{MmapOptions, MmapRaw};
-use nix::libc;
 use std::fs::File;
 use std::io::{BufRead, BufReader, stdin};
+use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::ExitStatusExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::process::{self, Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -43,8 +44,6 @@ pub enum Role {
     /// The same two for a wave of two, which keeps its end locked while it waits.
     PushWave,
     PopWave,
-    /// See `stalls`.
-    Fork,
     /// Holds a batch of up to three items, and stays.
     HoldBatch,
     /// Writes 99 to a draft, and stays.
@@ -53,12 +52,14 @@ pub enum Role {
     FaultInPush,
     /// Answers each item with its double, through the segment that is its standard input.
     Double,
-    /// The two parts in `kills`.
+    /// The parts in `kills`.
     Write,
     Audit,
+    WriteMessages,
+    AuditMessages,
 }
 
-const ROLES: [Role; 13] = {
+const ROLES: [Role; 14] = {
     use Role::*;
     [
         Count,
@@ -67,13 +68,14 @@ const ROLES: [Role; 13] = {
         Pop,
         PushWave,
         PopWave,
-        Fork,
         HoldBatch,
         HoldDraft,
         FaultInPush,
         Double,
         Write,
         Audit,
+        WriteMessages,
+        AuditMessages,
     ]
 };
 
@@ -103,7 +105,6 @@ pub fn play_if_child() {
         Role::PopWave => {
             stay(ready(named().consumer().unwrap()).pop_wave(pair, &mut [0; 2]).unwrap())
         }
-        Role::Fork => ready(crate::stalls::fork_beside_sleepers)(),
         Role::HoldBatch => stay(ready(named().consumer().unwrap().read(3).unwrap())),
         Role::HoldDraft => {
             let tx = named().producer().unwrap();
@@ -127,6 +128,12 @@ pub fn play_if_child() {
         }
         Role::Write => crate::kills::write(name, &MmapRaw::map_raw(&input()).unwrap()),
         Role::Audit => crate::kills::audit(name, &MmapRaw::map_raw(&input()).unwrap()),
+        Role::WriteMessages => {
+            crate::kills::write_messages(name, &MmapRaw::map_raw(&input()).unwrap());
+        }
+        Role::AuditMessages => {
+            crate::kills::audit_messages(name, &MmapRaw::map_raw(&input()).unwrap());
+        }
     }
     process::exit(0);
 }
@@ -140,7 +147,7 @@ pub fn ready<T>(value: T) -> T {
     value
 }
 
-fn stay<T>(_kept: T) -> ! {
+pub fn stay<T>(_kept: T) -> ! {
     loop {
         thread::park();
     }
@@ -212,6 +219,53 @@ impl Drop for Peer {
     fn drop(&mut self) {
         let _ = self.0.kill();
         let _ = self.0.wait();
+    }
+}
+
+/// A child made by `fork`, killed when dropped.
+pub struct Fork(libc::pid_t);
+
+/// Runs `work` in a child.
+pub fn fork(work: impl FnOnce()) -> Fork {
+    // SAFETY: glibc lets a forked child allocate and start threads, and it leaves by `_exit`.
+    unsafe {
+        let child = libc::fork();
+        assert!(child >= 0);
+        if child == 0 {
+            libc::alarm(PATIENCE.as_secs() as u32);
+            libc::_exit(catch_unwind(AssertUnwindSafe(work)).is_err().into());
+        }
+        Fork(child)
+    }
+}
+
+impl Fork {
+    /// Waits for the child to succeed.
+    #[track_caller]
+    pub fn finish(self) {
+        assert_eq!(ManuallyDrop::new(self).wait(0), 0);
+    }
+
+    /// Sends SIGSTOP, and waits for it to take effect.
+    pub fn stop(&self) {
+        // SAFETY: a plain system call. The child is not reaped, so the id is still its own.
+        unsafe { libc::kill(self.0, libc::SIGSTOP) };
+        assert!(libc::WIFSTOPPED(self.wait(libc::WUNTRACED)));
+    }
+
+    fn wait(&self, options: i32) -> i32 {
+        let mut status = -1;
+        // SAFETY: `status` can be written.
+        assert_eq!(unsafe { libc::waitpid(self.0, &mut status, options) }, self.0);
+        status
+    }
+}
+
+impl Drop for Fork {
+    fn drop(&mut self) {
+        // SAFETY: as in `stop`.
+        unsafe { libc::kill(self.0, libc::SIGKILL) };
+        self.wait(0);
     }
 }
 

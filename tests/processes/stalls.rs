@@ -1,15 +1,13 @@
-//! A thread or a process stops running at a bad moment, or is left behind by a `fork`.
+//! A thread or a process stops running at a bad moment.
 
-use crate::peer::{CONSUMERS, Name, PATIENCE, PRODUCERS, Peer, Role, eventually, holder, word_at};
-use nix::libc;
+use crate::peer::{CONSUMERS, Name, PRODUCERS, Peer, Role, eventually, holder, word_at};
 use std::os::unix::thread::JoinHandleExt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc;
 use std::time::Duration;
 use std::{fs, thread};
+use wavequeue::Refusal;
 use wavequeue::shm::Segment;
-use wavequeue::{Consumer, Producer, Refusal};
 
 const WATCHED: u64 = 1 << 13;
 
@@ -107,55 +105,6 @@ fn a_try_call_sleeps_behind_a_thread_that_is_not_running() {
         tx.close();
         busy.join().unwrap();
     }
-}
-
-/// Runs `work` in a child made by `fork`, which must succeed.
-fn in_a_fork(work: impl FnOnce()) {
-    // SAFETY: glibc lets a forked child allocate and start threads, and it leaves by `_exit`.
-    unsafe {
-        let (child, mut status) = (libc::fork(), -1);
-        if child == 0 {
-            libc::alarm(PATIENCE.as_secs() as u32);
-            libc::_exit(catch_unwind(AssertUnwindSafe(work)).is_err().into());
-        }
-        assert_eq!((libc::waitpid(child, &mut status, 0), status), (child, 0));
-    }
-}
-
-/// Each end sleeps again and again.
-fn exchange((mut tx, mut rx): (Producer<u64>, Consumer<u64>), count: u64) {
-    tx.set_spin(Duration::ZERO);
-    rx.set_spin(Duration::ZERO);
-    thread::scope(|s| {
-        s.spawn(|| (0..count).for_each(|item| _ = tx.push(item).unwrap()));
-        assert!(rx.iter().take(count as usize).eq(0..count));
-    });
-}
-
-/// The role of a child, since forking would keep the seats of other tests alive.
-pub fn fork_beside_sleepers() {
-    let segment = Segment::<u64>::anonymous(1).unwrap();
-    let (tx, rx) = wavequeue::bounded::<u64>(1);
-    let (consumer, producer) = (segment.consumer().unwrap(), segment.producer().unwrap());
-    thread::spawn(move || while tx.push(1).is_ok() {});
-    thread::spawn(move || rx.iter().count());
-    // This thread is at the front of the segment's turnstile in every child.
-    thread::spawn(move || producer.wait_handled(wavequeue::Position::new(1)));
-    eventually(|| word_at(&segment, CONSUMERS) & WATCHED != 0);
-    in_a_fork(|| {
-        let tx = segment.producer().unwrap();
-        let position = tx.push(7).unwrap();
-        thread::spawn(move || (thread::sleep(Duration::from_millis(20)), consumer.pop()));
-        tx.wait_handled(position).unwrap();
-    });
-    for make in [wavequeue::bounded, wavequeue::ticketed].repeat(100) {
-        in_a_fork(|| exchange(make(1), 20));
-    }
-}
-
-#[test]
-fn a_forked_child_waits_for_none_of_its_parents_threads() {
-    Peer::start(Role::Fork, "").finish();
 }
 
 /// The wave keeps the end locked while it waits, and takes all the room there is.

@@ -1,6 +1,7 @@
 //! Futures and selects, on `bounded`, `ticketed` and segments alike.
 
 mod futures;
+mod messages;
 mod select;
 
 use std::pin::{Pin, pin};

@@ -60,7 +60,8 @@ impl Call {
 pub(super) struct Extras {
     /// Futures that were sent off to try again, and have not yet. Each counts as one slot taken.
     pub(super) dispatched: usize,
-    pub(super) observers: Observers,
+    /// Each with the number of slots that it wants.
+    pub(super) observers: Observers<usize>,
     /// Goes up with each arrival that looks like a convoy's, and down with each that does not.
     pub(super) convoy: usize,
 }

@@ -24,7 +24,7 @@ use super::Position;
 use super::end::Side;
 use super::ring::{Demand, Obstacle, Released, Ring};
 use crate::Refusal;
-use crate::lock::{Flags, Line, LineGuard, Rank, Scope, Status, Unflagged, Waiter};
+use crate::lock::{Flags, Holder, Line, LineGuard, Rank, Scope, Status, Unflagged, Waiter};
 use crate::sync::{self, Key, Sleeper};
 use call::{Call, Calls, Extras, Owner};
 use crossbeam_utils::CachePadded;
@@ -96,13 +96,13 @@ impl Threads {
         }
     }
 
-    /// As [`Source::observe`](sync::Source::observe), for the end at `side`.
-    pub(super) fn observe(&self, ring: &Ring, side: Side, key: Key, waker: &Waker) -> bool {
-        let (waker, mut line) = (waker.clone(), self.line(side));
-        if !flag_unless_ready(ring, side) {
+    /// As [`Source::observe`](sync::Source::observe), for a call with `demand`.
+    pub(super) fn observe(&self, ring: &Ring, demand: Demand, key: Key, waker: &Waker) -> bool {
+        let (waker, mut line) = (waker.clone(), self.line(demand.side));
+        if !flag_unless_ready(ring, demand) {
             return false;
         }
-        let replaced = line.state().observers.insert(key, (), waker);
+        let replaced = line.state().observers.insert(key, demand.least, waker);
         drop(line);
         drop(replaced);
         true
@@ -135,7 +135,7 @@ impl Threads {
             let mine = me.filter(|me| line.is_front(me));
             let turn = match owner {
                 _ if mine.is_some() => {
-                    ring.attempt(demand, Rank::Next).map(Turn::Holding).map(Some)
+                    ring.attempt(demand, Rank::Next, Holder::THREAD).map(Turn::Holding).map(Some)
                 }
                 Owner::Thread { mover: Some(mover), .. } if may_serve && line.is_strict() => {
                     serve(ring, demand, mover, &mut has_watchers).map(Some)
@@ -170,9 +170,8 @@ impl Threads {
             line.wake_front();
         }
         let status = me.map_or(Status::Done, |me| line.status(me));
-        let observers = &mut line.state().observers;
-        let is_due = !observers.is_empty() && !flag_unless_ready(ring, side);
-        let due = if is_due { observers.take(|()| true) } else { Vec::new() };
+        let is_due = |&slots: &usize| !flag_unless_ready(ring, Demand::exactly(side, slots));
+        let due = line.state().observers.take(is_due);
         drop(line);
         due.into_iter().for_each(Sleeper::wake);
         if has_watchers {
@@ -197,15 +196,15 @@ fn is_overdue(ring: &Ring, side: Side, owner: Owner) -> bool {
     !ring.word(side).peek().is_level_with(seen) && sync::now() - start >= OVERDUE
 }
 
-/// For the observers at `side`: makes sure that its line is advanced when the end may have become
-/// ready. False if it is ready already, or a brief holder is in the way.
-fn flag_unless_ready(ring: &Ring, side: Side) -> bool {
+/// For an observer: makes sure that its end's line is advanced when that may have become ready for
+/// `demand`. False if it is ready already, or a brief holder is in the way.
+fn flag_unless_ready(ring: &Ring, demand: Demand) -> bool {
     loop {
-        let flagged = match ring.readiness(side, Scope::Threads) {
+        let flagged = match ring.readiness(demand, Scope::Threads) {
             Ok(()) => return false,
             // The line has a strict call, whose leaving advances it.
             Err(Obstacle::Held(own)) if own.has(Flags::PROMISED) => return true,
-            Err(obstacle) => flag(ring, side, obstacle),
+            Err(obstacle) => flag(ring, demand.side, obstacle),
         };
         if flagged != Err(Unflagged::Stale) {
             return flagged.is_ok();
@@ -220,7 +219,7 @@ fn serve(
     mut mover: NonNull<Mover<'static>>,
     has_watchers: &mut bool,
 ) -> Result<Turn, Obstacle> {
-    let hold = ring.attempt(demand, Rank::Next)?;
+    let hold = ring.attempt(demand, Rank::Next, Holder::THREAD)?;
     // SAFETY: the call is in a line that the caller has locked, so its owner is still waiting, and
     // nobody else is using the mover.
     unsafe { mover.as_mut()(hold.run) };

@@ -66,3 +66,29 @@ fn so_is_one_with_guards_held() {
         drop(shared.0.take(lane));
     });
 }
+
+/// A worker dies at its job, and a second one takes over.
+fn hand_over(take_job: fn(&Consumer<u64>)) {
+    loom::model(move || {
+        let segment = wavequeue::shm::Segment::<u64>::anonymous(2).unwrap();
+        let (doomed, survivor) = (segment.consumer().unwrap(), segment.consumer().unwrap());
+        let tx = segment.producer().unwrap();
+        tx.push(7).unwrap();
+        tx.close();
+
+        take_job(&doomed);
+        loom::thread::spawn(move || drop(doomed));
+        assert_eq!(survivor.pop(), Ok(7), "the job was lost");
+    });
+}
+
+#[test]
+#[should_panic(expected = "the job was lost")]
+fn a_job_that_was_popped_dies_with_its_worker() {
+    hand_over(|jobs| _ = jobs.pop());
+}
+
+#[test]
+fn one_that_was_read_does_not() {
+    hand_over(|jobs| std::mem::forget(jobs.read(1)));
+}

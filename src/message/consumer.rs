@@ -1,0 +1,116 @@
+//! The end that messages come out at.
+//!
+//! Invariant: only whole frames are published, so one available slot means a whole message.
+
+use super::batch::{Batch, Message};
+use super::frames::Frames;
+use crate::error::Refusal;
+use crate::queue::{self, Demand, Reservation, Side};
+use crate::sync::{AsConsumer, Patience, Source};
+use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::time::Duration;
+
+const A_MESSAGE: Demand = Demand { side: Side::Consumer, least: 1, most: 1 };
+
+/// The end of a message queue that messages come out at. Clone it, or share it by reference.
+///
+/// Its calls wait and fail as [`crate::Consumer`]'s do. A length that another process has spoiled
+/// gives [`Refusal::Damaged`], after the messages before it.
+#[derive(Clone)]
+pub struct Consumer {
+    ring: queue::Consumer<()>,
+    frames: Frames,
+}
+
+impl Consumer {
+    /// # Safety
+    /// `frames` is the array of this ring and of no other, and the ring keeps its memory.
+    pub(crate) unsafe fn new(ring: queue::Consumer<()>, frames: Frames) -> Self {
+        Self { ring, frames }
+    }
+
+    /// Lends the next message, waiting for it. It counts as handled when it is dropped, and other
+    /// consumers wait until then.
+    #[inline]
+    pub fn read(&self) -> Result<Message<'_>, Refusal> {
+        self.read_within(1, Patience::Forever).and_then(Message::new)
+    }
+
+    /// Like [`read`](Self::read), without waiting.
+    #[inline]
+    pub fn try_read(&self) -> Result<Message<'_>, Refusal> {
+        self.read_within(1, Patience::None).and_then(Message::new)
+    }
+
+    /// Like [`read`](Self::read), waiting for `timeout` at most.
+    pub fn read_timeout(&self, timeout: Duration) -> Result<Message<'_>, Refusal> {
+        self.read_within(1, Patience::For(timeout)).and_then(Message::new)
+    }
+
+    /// Like [`read`](Self::read), as a future. If it is dropped before it completes, nothing has been
+    /// read.
+    pub async fn read_async(&self) -> Result<Message<'_>, Refusal> {
+        self.lend(self.ring.0.claim_async(A_MESSAGE).await?, 1).and_then(Message::new)
+    }
+
+    /// Lends up to `most` messages with one reservation, waiting for at least one. It may leave some
+    /// that have arrived for the next call.
+    ///
+    /// # Panics
+    /// If `most` is zero.
+    ///
+    /// ```
+    /// use wavequeue::Mask;
+    ///
+    /// let (tx, rx) = wavequeue::message::bounded(4096);
+    /// tx.push_wave(Mask::from_bits(0b101), &["put", "idle", "fetch-add"])?;
+    /// assert!(rx.read_batch(64)?.iter().eq([&b"put"[..], b"fetch-add"]));
+    /// # Ok::<(), wavequeue::Refusal>(())
+    /// ```
+    #[inline]
+    pub fn read_batch(&self, most: usize) -> Result<Batch<'_>, Refusal> {
+        self.read_within(most, Patience::Forever)
+    }
+
+    /// Like [`read_batch`](Self::read_batch), without waiting.
+    #[inline]
+    pub fn try_read_batch(&self, most: usize) -> Result<Batch<'_>, Refusal> {
+        self.read_within(most, Patience::None)
+    }
+
+    /// Like [`read_batch`](Self::read_batch), waiting for `timeout` at most.
+    pub fn read_batch_timeout(&self, most: usize, timeout: Duration) -> Result<Batch<'_>, Refusal> {
+        self.read_within(most, Patience::For(timeout))
+    }
+
+    #[inline(always)]
+    fn read_within(&self, most: usize, patience: Patience) -> Result<Batch<'_>, Refusal> {
+        assert!(most > 0, "a batch holds at least one message");
+        self.lend(self.ring.0.claim(self.ring.0.up_to(Side::Consumer, most), patience)?, most)
+    }
+
+    #[inline(always)]
+    fn lend<'a>(&'a self, reservation: Reservation<'a>, most: usize) -> Result<Batch<'a>, Refusal> {
+        // SAFETY: both callers reserve at the consumers' end of this ring.
+        unsafe { Batch::new(&self.frames, reservation, self.ring.0.access, most) }
+    }
+
+    super::common::common_methods!();
+}
+
+impl AsConsumer for Consumer {
+    fn source(&self) -> Box<dyn Source> {
+        self.ring.source()
+    }
+}
+
+// A panic leaves the queue with whole messages, and its ends unlocked.
+impl UnwindSafe for Consumer {}
+impl RefUnwindSafe for Consumer {}
+
+impl fmt::Debug for Consumer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Consumer").field("capacity", &self.capacity()).finish_non_exhaustive()
+    }
+}

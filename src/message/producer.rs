@@ -1,0 +1,263 @@
+//! The end that messages go in at.
+//!
+//! Invariant: a call reserves exactly the slots of its frames, and publishes them all or none.
+
+use super::draft::Draft;
+use super::error::Error;
+use super::frames::Frames;
+use crate::error::Refusal;
+use crate::queue::{self, Demand, Observer, Position, Reservation, Run, Side, Slots};
+use crate::sync::{AsProducer, Patience, Source};
+use crate::wave::Mask;
+use arrayvec::ArrayVec;
+use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::task::Waker;
+use std::time::Duration;
+
+/// The end of a message queue that messages go in at. Clone it, or share it by reference.
+///
+/// Its calls wait and fail as [`crate::Producer`]'s do. A message that is longer than
+/// [`max_len`](Self::max_len) is refused at once. Short messages do not starve a long one that a
+/// thread waits to send.
+///
+/// A [`Position`] counts the words of 8 bytes that have gone in, so it grows by more than one for a
+/// message. To a [`Select`](crate::Select), the handle is ready when there is room for the last call
+/// that it refused as `Full`, and before that for an empty message.
+pub struct Producer {
+    ring: queue::Producer<()>,
+    frames: Frames,
+    /// The slots that the last call to find the queue full needed.
+    wanted: Arc<AtomicUsize>,
+}
+
+impl Producer {
+    /// # Safety
+    /// `frames` is the array of this ring and of no other, and the ring keeps its memory.
+    pub(crate) unsafe fn new(ring: queue::Producer<()>, frames: Frames) -> Self {
+        Self { ring, frames, wanted: Arc::new(AtomicUsize::new(1)) }
+    }
+
+    /// Copies one message in, waiting for room.
+    #[inline]
+    pub fn push(&self, bytes: &[u8]) -> Result<Position, Error> {
+        self.push_within(&[bytes], Patience::Forever)
+    }
+
+    /// Like [`push`](Self::push), without waiting.
+    #[inline]
+    pub fn try_push(&self, bytes: &[u8]) -> Result<Position, Error> {
+        self.push_within(&[bytes], Patience::None)
+    }
+
+    /// Like [`push`](Self::push), waiting for `timeout` at most.
+    pub fn push_timeout(&self, bytes: &[u8], timeout: Duration) -> Result<Position, Error> {
+        self.push_within(&[bytes], Patience::For(timeout))
+    }
+
+    /// Like [`push`](Self::push), as a future. If it is dropped before it completes, nothing has been
+    /// sent. Between threads it holds up later calls if its turn comes and it is not polled again.
+    pub async fn push_async(&self, bytes: &[u8]) -> Result<Position, Error> {
+        let (messages, room) = ([bytes], room(self.frames.room_for(bytes.len())?));
+        // SAFETY: the demand is for this message.
+        let mover = unsafe { self.mover(&messages) };
+        Ok(self.ring.0.transfer_async(room, mover).await?.end())
+    }
+
+    /// Sends `messages[lane]` for each active lane, with one reservation: in lane order, with no other
+    /// message between them, all or nothing. Returns the position of the last.
+    ///
+    /// A wave that is larger than the queue is refused at once.
+    #[inline]
+    pub fn push_wave(&self, mask: Mask, messages: &[impl AsRef<[u8]>]) -> Result<Position, Error> {
+        self.push_wave_within(mask, messages, Patience::Forever)
+    }
+
+    /// Like [`push_wave`](Self::push_wave), without waiting.
+    #[inline]
+    pub fn try_push_wave(
+        &self,
+        mask: Mask,
+        messages: &[impl AsRef<[u8]>],
+    ) -> Result<Position, Error> {
+        self.push_wave_within(mask, messages, Patience::None)
+    }
+
+    /// Like [`push_wave`](Self::push_wave), waiting for `timeout` at most.
+    pub fn push_wave_timeout(
+        &self,
+        mask: Mask,
+        messages: &[impl AsRef<[u8]>],
+        timeout: Duration,
+    ) -> Result<Position, Error> {
+        self.push_wave_within(mask, messages, Patience::For(timeout))
+    }
+
+    #[inline(always)]
+    fn push_wave_within(
+        &self,
+        mask: Mask,
+        messages: &[impl AsRef<[u8]>],
+        patience: Patience,
+    ) -> Result<Position, Error> {
+        if mask.is_empty() {
+            return Ok(Position::default());
+        }
+        mask.check_within(messages.len())?;
+        // `as_ref` is the caller's code, so it runs once for each lane, and before the lock is taken.
+        let active: ArrayVec<_, 64> = mask.lanes().map(|lane| messages[lane].as_ref()).collect();
+        self.push_within(&active, patience)
+    }
+
+    #[inline(always)]
+    fn push_within(&self, messages: &[&[u8]], patience: Patience) -> Result<Position, Error> {
+        let room = room(self.frames.room_for_all(messages)?);
+        // SAFETY: the demand is for these messages.
+        let run = self.ring.0.transfer(room, patience, unsafe { self.mover(messages) });
+        run.map(Run::end).map_err(|refusal| self.refused(room, refusal))
+    }
+
+    /// # Safety
+    /// The mover is given only a reserved run of the room that `messages` take.
+    #[inline(always)]
+    unsafe fn mover(&self, messages: &[&[u8]]) -> impl FnMut(&Slots<()>, Run) {
+        move |_, run| {
+            // SAFETY: promised by the caller.
+            messages.iter().fold(run.slot, |slot, bytes| unsafe { self.frames.put(slot, bytes) });
+        }
+    }
+
+    /// Reserves room for a message of `len` bytes, waiting for it, for the caller to write.
+    #[inline]
+    pub fn write(&self, len: usize) -> Result<Draft<'_>, Error> {
+        self.write_within(len, Patience::Forever)
+    }
+
+    /// Like [`write`](Self::write), without waiting.
+    #[inline]
+    pub fn try_write(&self, len: usize) -> Result<Draft<'_>, Error> {
+        self.write_within(len, Patience::None)
+    }
+
+    /// Like [`write`](Self::write), waiting for `timeout` at most.
+    pub fn write_timeout(&self, len: usize, timeout: Duration) -> Result<Draft<'_>, Error> {
+        self.write_within(len, Patience::For(timeout))
+    }
+
+    /// Like [`write`](Self::write), as a future that waits as [`push_async`](Self::push_async) does.
+    pub async fn write_async(&self, len: usize) -> Result<Draft<'_>, Error> {
+        let reservation = self.ring.0.claim_async(room(self.frames.room_for(len)?)).await?;
+        Ok(self.draft(reservation, len))
+    }
+
+    #[inline(always)]
+    fn write_within(&self, len: usize, patience: Patience) -> Result<Draft<'_>, Error> {
+        let room = room(self.frames.room_for(len)?);
+        let reservation = self.ring.0.claim(room, patience);
+        Ok(self.draft(reservation.map_err(|refusal| self.refused(room, refusal))?, len))
+    }
+
+    #[inline(always)]
+    fn draft<'a>(&'a self, reservation: Reservation<'a>, len: usize) -> Draft<'a> {
+        // SAFETY: both callers reserve the room for `len` at the producers' end of this ring.
+        unsafe { Draft::new(&self.frames, reservation, self.ring.0.access, len) }
+    }
+
+    #[cold]
+    fn refused(&self, room: Demand, refusal: Refusal) -> Error {
+        if refusal == Refusal::Full {
+            self.wanted.store(room.least, Relaxed);
+        }
+        refusal.into()
+    }
+
+    /// Whether the message at `position` has been read and dropped. If so, all that its consumer did
+    /// until then is visible to the caller.
+    #[must_use]
+    pub fn is_handled(&self, position: Position) -> bool {
+        self.ring.is_handled(position)
+    }
+
+    /// Waits until [`is_handled`](Self::is_handled), as [`crate::Producer::wait_handled`] does.
+    pub fn wait_handled(&self, position: Position) -> Result<(), Refusal> {
+        self.ring.wait_handled(position)
+    }
+
+    /// Like [`wait_handled`](Self::wait_handled), waiting for `timeout` at most.
+    pub fn wait_handled_timeout(
+        &self,
+        position: Position,
+        timeout: Duration,
+    ) -> Result<(), Refusal> {
+        self.ring.wait_handled_timeout(position, timeout)
+    }
+
+    /// Like [`wait_handled`](Self::wait_handled), as a future. Dropping it changes nothing.
+    pub async fn wait_handled_async(&self, position: Position) -> Result<(), Refusal> {
+        self.ring.wait_handled_async(position).await
+    }
+
+    /// Whether every message sent so far, by any producer, is handled.
+    #[must_use]
+    pub fn is_quiet(&self) -> bool {
+        self.ring.is_quiet()
+    }
+
+    /// Waits until every message sent so far, by any producer, is handled.
+    pub fn quiet(&self) -> Result<(), Refusal> {
+        self.ring.quiet()
+    }
+
+    /// Like [`quiet`](Self::quiet), waiting for `timeout` at most.
+    pub fn quiet_timeout(&self, timeout: Duration) -> Result<(), Refusal> {
+        self.ring.quiet_timeout(timeout)
+    }
+
+    super::common::common_methods!();
+}
+
+#[inline(always)]
+fn room(slots: usize) -> Demand {
+    Demand::exactly(Side::Producer, slots)
+}
+
+/// A producer as a select sees it.
+struct Room {
+    observer: Observer,
+    wanted: Arc<AtomicUsize>,
+}
+
+impl Source for Room {
+    fn is_ready(&self, is_thorough: bool) -> bool {
+        self.observer.is_ready_for(self.wanted.load(Relaxed), is_thorough)
+    }
+
+    fn observe(&self, waker: &Waker) -> bool {
+        self.observer.observe_for(self.wanted.load(Relaxed), waker)
+    }
+}
+
+impl AsProducer for Producer {
+    fn source(&self) -> Box<dyn Source> {
+        Box::new(Room { observer: self.ring.0.observer(), wanted: Arc::clone(&self.wanted) })
+    }
+}
+
+// A panic leaves the queue with whole messages, and its ends unlocked.
+impl UnwindSafe for Producer {}
+impl RefUnwindSafe for Producer {}
+
+impl Clone for Producer {
+    fn clone(&self) -> Self {
+        // SAFETY: as for this handle.
+        unsafe { Self::new(self.ring.clone(), self.frames.clone()) }
+    }
+}
+
+impl fmt::Debug for Producer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Producer").field("capacity", &self.capacity()).finish_non_exhaustive()
+    }
+}
