@@ -24,7 +24,7 @@ class Deadline {
 
 namespace detail {
 
-/// The deadlines that need no clock: a blocking call's, and a `try_` call's.
+/// The deadlines that need no clock: one that never passes, and one that has passed already.
 struct Never {
   WAVEQUEUE_DEVICE bool has_passed() const { return false; }
 };

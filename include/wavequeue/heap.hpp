@@ -68,7 +68,7 @@ struct Heap {
     if (!uniform) {
       u64 last = start + below + count - 1;
       if (count) platform::fetch_or<Order::relaxed, Scope::device>(map + last / span, end_mark(last % span));
-      // A block is a block only once its neighbour below has an end mark.
+      // `free` accepts a block only once its neighbour below has an end mark.
       wave.sync();
     }
     return count ? block(u32(start + below)) : nullptr;
@@ -117,10 +117,10 @@ struct Heap {
   WAVEQUEUE_DEVICE u32 reserve(u32 count, u32 stride) const {
     u32 from = first_word(count);
     u64 before = 0;
-    for (u32 lap = 0; lap < scans; ++lap) {
+    for (u32 pass = 0; pass < scans; ++pass) {
       u64 digest = 0;
       u32 start = scan(count, stride, from, digest);
-      if (start != none || (lap && digest == before)) return start;
+      if (start != none || (pass && digest == before)) return start;
       before = digest;
     }
     return none;
@@ -135,7 +135,7 @@ struct Heap {
     return u32(hash * map_words(pages) >> 32);
   }
 
-  /// One lap of the map, which goes on past its start while it follows a hole that began before it.
+  /// One pass over the map, which goes on past its start while it follows a hole that began before it.
   WAVEQUEUE_DEVICE u32 scan(u32 count, u32 stride, u32 word, u64& digest) const {
     u32 words = u32(map_words(pages));
     // `hole` counts the free pages just below `word`.

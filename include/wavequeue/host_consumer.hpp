@@ -86,7 +86,9 @@ class LaunchWatch {
 template <class T, class Kind = Ordered> class HostConsumer {
  public:
   /// A stream on the current GPU. `capacity` is a power of two from 128 to 2^30.
-  explicit HostConsumer(u64 capacity) : end_(allocate(capacity), capacity) { end_.set_spin(std::chrono::nanoseconds::max()); }
+  explicit HostConsumer(u64 capacity) : end_(allocate(capacity), capacity) {
+    end_.set_spin(std::chrono::nanoseconds::max());
+  }
   HostConsumer(const HostConsumer&) = delete;
   HostConsumer& operator=(const HostConsumer&) = delete;
   /// Aborts, and frees the memory. CUDA first waits for all of the GPU's kernels, which may still use the

@@ -164,7 +164,8 @@ template <class T, class Kind = Ordered> class Consumer {
   /// Moves `seen_` on, until it is `most` items past `read_` or the next item has not come.
   void look(u64 most) {
     u64 limit = read_ + std::min(most, completed_ + capacity() - read_);
-    u64 ticket = detail::receive(blocks_.pinned<Stamp>(Layout::stamps), blocks_.pinned<Slot>(layout_.slots), laps_, seen_, limit);
+    const Stamp* stamps = blocks_.pinned<Stamp>(Layout::stamps);
+    u64 ticket = detail::receive(stamps, blocks_.pinned<Slot>(layout_.slots), laps_, seen_, limit);
     pace_.note_items(ticket - seen_);
     if (ticket < limit) pace_.note_caught_up();
     seen_ = ticket;

@@ -97,9 +97,10 @@ template <class T> class Producer {
   template <class Stop = detail::NeverStop> Status wait_handled(u64 position, Stop&& stop = {}) {
     if (position > tail_) detail::fail<std::out_of_range>("no item has been pushed at position " + std::to_string(position));
     auto attempt = [&] {
-      return Outcome{is_handled(position) ? Status::ok : flags_ & detail::aborted_bit ? Status::aborted : Status::full, 0, 0};
+      if (is_handled(position)) return Outcome{Status::ok, 0, 0};
+      return Outcome{flags_ & detail::aborted_bit ? Status::aborted : Status::busy, 0, 0};
     };
-    return detail::attempt_until(stop, spin_, Status::full, attempt).status;
+    return detail::attempt_until(stop, spin_, Status::busy, attempt).status;
   }
 
   /// Waits until everything pushed so far is handled.
@@ -141,7 +142,9 @@ template <class T> class Producer {
   static void write(u64* slot, u64 stamp, const T& item) {
     u32 payload[parts] = {};
     std::memcpy(payload, &item, sizeof(T));
-    for (u32 part = 0; part != parts - 1; ++part) platform::host_store<Order::relaxed>(&slot[part], stamp << 32 | payload[part]);
+    for (u32 part = 0; part != parts - 1; ++part) {
+      platform::host_store<Order::relaxed>(&slot[part], stamp << 32 | payload[part]);
+    }
     // Release: pairs with the fence in `StreamConsumer::collect`.
     platform::host_store<Order::release>(&slot[parts - 1], stamp << 32 | payload[parts - 1]);
   }

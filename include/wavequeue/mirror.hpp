@@ -1,14 +1,14 @@
 // A mirror: one word of device memory that copies a count which the host raises. Reads over the bus
-// queue up, so of all who wait for the count only one, the reader, polls the host. The rest poll the mirror.
+// queue up, so of all who wait for the count only one, the poller, polls the host. The rest poll the mirror.
 //
 // | bits     | meaning                                                              |
 // |----------|----------------------------------------------------------------------|
 // | 63, 62   | closed_bit and aborted_bit. With either, the count is final          |
-// | 61       | there is a reader: the waiter that set this bit, until its wait ends |
-// | 60       | flips each time that a reader has polled the host                    |
+// | 61       | there is a poller: the waiter that set this bit, until its wait ends |
+// | 60       | flips each time that a poller has polled the host                    |
 // | 59 to 0  | the count                                                            |
 //
-// Invariant: only the reader changes the word, and its count never passes the host's. Every write is a
+// Invariant: only the poller changes the word, and its count never passes the host's. Every write is a
 // read-modify-write, so an acquire of the word pairs with every release before it.
 #ifndef WAVEQUEUE_MIRROR_HPP
 #define WAVEQUEUE_MIRROR_HPP
@@ -18,7 +18,7 @@
 
 namespace wavequeue::detail {
 
-constexpr u64 aborted_bit = u64(1) << 62, reader_bit = u64(1) << 61, flip_bit = u64(1) << 60;
+constexpr u64 aborted_bit = u64(1) << 62, poller_bit = u64(1) << 61, flip_bit = u64(1) << 60;
 constexpr u64 final_bits = closed_bit | aborted_bit;
 
 WAVEQUEUE_DEVICE u64 count_in(u64 word) { return word & (flip_bit - 1); }
@@ -31,17 +31,17 @@ WAVEQUEUE_DEVICE Status ending_in(u64 word) {
 /// One leader's wait on a mirror. It calls `reach` or `draw` in each round, until that gives something
 /// other than `not_yet`.
 ///
-/// `Host::read(wanted, is_thorough)` gives the host's count and its flags. It may leave the flags out if
-/// the count is `wanted` or more, or the look is not thorough.
+/// `Host::read(wanted, needs_flags)` gives the host's count and its flags. It may leave the flags out if
+/// the count is `wanted` or more, or `needs_flags` is false.
 template <class Host, class Until> class MirrorWait {
  public:
-  WAVEQUEUE_DEVICE MirrorWait(u64* mirror, Host host, Until until) : mirror_(mirror), host_(host), until_(until) {}
+  WAVEQUEUE_DEVICE MirrorWait(u64* mirror, Host host, Until deadline) : mirror_(mirror), host_(host), deadline_(deadline) {}
 
   /// Gives 0 once the count is `wanted` or more, or else a refusal. It times out only on a count that was
   /// read from the host during this wait.
   WAVEQUEUE_DEVICE u64 reach(u64 wanted, u64 round) {
-    if (!is_reader_) look();
-    return follow(wanted, round);
+    if (!is_poller_) load_mirror();
+    return advance(wanted, round);
   }
 
   /// Gives the first of `width` tickets from `counter`, once the count is within `slack` of their end.
@@ -51,25 +51,25 @@ template <class Host, class Until> class MirrorWait {
   WAVEQUEUE_DEVICE u64 draw(u64* counter, u32 width, u32 slack, u64 round) {
     if constexpr (may_pass<Until>) {
       u64 next = platform::load<Order::relaxed, Scope::device>(counter);
-      if (!is_reader_) look();
+      if (!is_poller_) load_mirror();
       base_ = round == 1 ? next : base_ | (next & closed_bit);
     } else if (round == 1) {
       // With no branch between them, the two make one trip to memory.
       base_ = platform::fetch_add<Order::relaxed, Scope::device>(counter, width);
-      look();
-    } else if (!is_reader_) {
-      look();
+      load_mirror();
+    } else if (!is_poller_) {
+      load_mirror();
     }
     bool is_closed = base_ & closed_bit;
-    u64 refusal = follow(is_closed || base_ + width < slack ? 0 : base_ + width - slack, round);
+    u64 refusal = advance(is_closed || base_ + width < slack ? 0 : base_ + width - slack, round);
     if (is_closed) return refuse(Status::closed);
     if (seen_ & aborted_bit) return refuse(Status::aborted);
     if (refusal) return refusal;
     if constexpr (may_pass<Until>) {
       u64 next = platform::compare_exchange<Order::relaxed, Scope::device>(counter, base_, base_ + width);
       if (next != base_) {
-        // The host may have moved on as the counter did, so the polls so far prove nothing.
-        *this = MirrorWait(mirror_, host_, until_);
+        // The host may have moved on as the counter did, so a timeout needs fresh polls.
+        *this = MirrorWait(mirror_, host_, deadline_);
         base_ = next;
         return not_yet;
       }
@@ -78,24 +78,24 @@ template <class Host, class Until> class MirrorWait {
   }
 
  private:
-  /// The first flip may end a poll that began before this wait asked. The second cannot.
+  /// The first flip may end a poll that began before the first `try_become_poller`. The second cannot.
   static constexpr u32 enough_flips = 2;
 
-  WAVEQUEUE_DEVICE static bool settles(u64 word, u64 wanted) { return count_in(word) >= wanted || word & final_bits; }
+  WAVEQUEUE_DEVICE static bool ends_wait(u64 word, u64 wanted) { return count_in(word) >= wanted || word & final_bits; }
 
-  WAVEQUEUE_DEVICE void look() {
+  WAVEQUEUE_DEVICE void load_mirror() {
     u64 before = seen_;
     // Acquire: pairs with the fence in `poll_host`.
     seen_ = platform::load<Order::acquire, Scope::device>(mirror_);
-    if (has_asked_ && (seen_ ^ before) & flip_bit) ++flips_;
+    if (has_tried_ && (seen_ ^ before) & flip_bit) ++flips_;
   }
 
-  /// The rest of a round of `reach`, after `look`.
-  WAVEQUEUE_DEVICE u64 follow(u64 wanted, u64 round) {
-    bool is_late = until_.has_passed();
-    if (is_reader_ || !settles(seen_, wanted)) {
-      if (is_reader_ || !(seen_ & reader_bit) || (may_pass<Until> && !has_asked_)) ask();
-      if (is_reader_) poll_host(wanted, is_late, round);
+  /// The rest of a round of `reach`, after `load_mirror`.
+  WAVEQUEUE_DEVICE u64 advance(u64 wanted, u64 round) {
+    bool is_late = deadline_.has_passed();
+    if (is_poller_ || !ends_wait(seen_, wanted)) {
+      if (is_poller_ || !(seen_ & poller_bit) || (may_pass<Until> && !has_tried_)) try_become_poller();
+      if (is_poller_) poll_host(wanted, is_late, round);
     }
     if (count_in(seen_) >= wanted) return 0;
     if (seen_ & final_bits) return refuse(ending_in(seen_));
@@ -104,24 +104,25 @@ template <class Host, class Until> class MirrorWait {
     return not_yet;
   }
 
-  /// Becomes the reader, if there is none.
-  WAVEQUEUE_DEVICE void ask() {
-    // Release: pairs with the update below in the reader, whose next poll then finds all that this caller knows of.
-    if (may_pass<Until> && !has_asked_) platform::fence<Order::release, Scope::device>();
+  /// Becomes the poller, if there is none.
+  WAVEQUEUE_DEVICE void try_become_poller() {
+    // Release: pairs with the update below in the poller. Its next poll then reads a count at least as new
+    // as any that this caller has seen.
+    if (may_pass<Until> && !has_tried_) platform::fence<Order::release, Scope::device>();
     // Acquire: pairs with the fence above, and with that in `poll_host`.
-    seen_ = platform::fetch_or<Order::acquire, Scope::device>(mirror_, reader_bit);
-    if (!(seen_ & reader_bit)) is_reader_ = true;
-    seen_ |= reader_bit;
-    has_asked_ = true;
+    seen_ = platform::fetch_or<Order::acquire, Scope::device>(mirror_, poller_bit);
+    if (!(seen_ & poller_bit)) is_poller_ = true;
+    seen_ |= poller_bit;
+    has_tried_ = true;
   }
 
-  /// Copies the host's count to the mirror, and stops being the reader if that ends this wait.
+  /// Copies the host's count to the mirror, and stops being the poller if that ends this wait.
   WAVEQUEUE_DEVICE void poll_host(u64 wanted, bool is_late, u64 round) {
-    u64 fresh = host_.read(wanted, is_late || round % platform::rounds_per_look == 0) | (seen_ & final_bits);
-    is_reader_ = !is_late && !settles(fresh, wanted);
-    // Release: pairs with the load in `look` and the update in `ask`, and hands the host's release on.
+    u64 fresh = host_.read(wanted, is_late || round % platform::rounds_per_check == 0) | (seen_ & final_bits);
+    is_poller_ = !is_late && !ends_wait(fresh, wanted);
+    // Release: pairs with the acquires in `load_mirror` and `try_become_poller`, and passes the host's release on.
     if (count_in(fresh) != count_in(seen_)) platform::fence<Order::release, Scope::device>();
-    u64 next = fresh | (~seen_ & flip_bit) | (is_reader_ ? reader_bit : 0);
+    u64 next = fresh | (~seen_ & flip_bit) | (is_poller_ ? poller_bit : 0);
     platform::fetch_add<Order::relaxed, Scope::device>(mirror_, next - seen_);
     seen_ = next;
     flips_ = enough_flips;
@@ -129,12 +130,12 @@ template <class Host, class Until> class MirrorWait {
 
   u64* mirror_;
   Host host_;
-  Until until_;
+  Until deadline_;
   /// The mirror as last seen, and the first of the tickets that `draw` waits for.
   u64 seen_ = 0, base_ = 0;
-  /// The flips seen since the first `ask`. A poll of its own is enough.
+  /// The flips seen since the first `try_become_poller`. A poll of its own counts as enough.
   u32 flips_ = 0;
-  bool is_reader_ = false, has_asked_ = false;
+  bool is_poller_ = false, has_tried_ = false;
 };
 
 }  // namespace wavequeue::detail

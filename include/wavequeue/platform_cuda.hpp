@@ -8,10 +8,11 @@
 
 namespace wavequeue::platform {
 
-/// A waiter looks for close and abort once in this many rounds, which keeps it off a line that every
+/// A waiter checks for close and abort once in this many rounds, which keeps it off a line that every
 /// other waiter reads too. A model checker makes it 1.
-constexpr u32 rounds_per_look = 16;
-/// The members of a waiting wave stand for each other once in this many rounds. A model checker makes it 1.
+constexpr u32 rounds_per_check = 16;
+/// A waiting wave holds a ballot that waits for diverged members once in this many rounds. A model checker
+/// makes it 1.
 constexpr u32 rounds_per_ballot = 64;
 
 // PTX spells an access's order, scope and width in its name. These expand `access` with each.
@@ -140,18 +141,18 @@ WAVEQUEUE_DEVICE void found_nothing() {}
 
 /// The sleeps between the rounds of one wait.
 ///
-/// Two waiting branches of a wave can hand the processor back and forth and starve a third, as they do
-/// under compute-sanitizer's racecheck. So now and then a waiter sits out as long as several rounds
-/// took. That has to be measured, because a round lasts from under a microsecond to a millisecond.
+/// Two waiting branches of a wave can take turns and starve a third, if a round outlasts a sleep, as under
+/// compute-sanitizer. So once in `period` rounds a waiter sleeps for as long as its last few rounds took.
+/// It times them, because a round lasts from under a microsecond to a millisecond.
 class Pause {
  public:
   WAVEQUEUE_DEVICE void after(u32 round) {
-    if (round % period == period - rounds_sat_out) since_ = cycles();
+    if (round % period == period - rounds_timed) since_ = cycles();
     __nanosleep(round % period ? brief_ns : (cycles() - since_) / cycles_per_ns);
   }
 
  private:
-  static constexpr u32 period = 128, rounds_sat_out = 8, brief_ns = 20, cycles_per_ns = 2;
+  static constexpr u32 period = 128, rounds_timed = 8, brief_ns = 20, cycles_per_ns = 2;
 
   WAVEQUEUE_DEVICE static u32 cycles() { return u32(clock()); }
 
@@ -184,9 +185,9 @@ WAVEQUEUE_DEVICE Mask active_peers(u64 key) { return __match_any_sync(__activema
 /// Whether every lane that is in lockstep with the caller votes yes. Here each lane can go on alone.
 WAVEQUEUE_DEVICE bool all_in_lockstep(bool vote) { return vote; }
 
-/// `mask` again, since it holds the caller, but as a value that may differ between lanes. CUDA 13.0
-/// takes a mask that came from `__activemask` to be the same in all the lanes that later run together.
-/// Two groups can merge after a sleep, and a ballot would then not wait for the members of the second.
+/// Equals `mask`, which holds the caller, but the compiler cannot assume that it is the same in every lane.
+/// CUDA 13.0 assumes that of a mask from `__activemask`. If two groups then merge after a sleep, a ballot
+/// does not wait for the members of the second.
 WAVEQUEUE_DEVICE u32 members(Mask mask) { return u32(mask) | 1u << lane_id(); }
 
 WAVEQUEUE_DEVICE Mask ballot(Mask mask, bool vote) { return __ballot_sync(members(mask), vote) & u32(mask); }

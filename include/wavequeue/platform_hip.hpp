@@ -5,7 +5,7 @@
 
 namespace wavequeue::platform {
 
-constexpr u32 rounds_per_look = 16, rounds_per_ballot = 64;
+constexpr u32 rounds_per_check = 16, rounds_per_ballot = 64;
 
 template <Order O>
 constexpr int order_of = O == Order::relaxed   ? __ATOMIC_RELAXED

@@ -7,7 +7,7 @@
 
 namespace wavequeue::platform {
 
-constexpr u32 rounds_per_look = 1, rounds_per_ballot = 1;
+constexpr u32 rounds_per_check = 1, rounds_per_ballot = 1;
 
 template <Order O, Scope S, class T> WAVEQUEUE_ABSENT T load(const T* word);
 template <Order O, Scope S, class T> WAVEQUEUE_ABSENT void store(T* word, Operand<T> value);

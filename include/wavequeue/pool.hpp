@@ -1,6 +1,6 @@
-// A pool of wave-sized buffers in device memory, lent first come, first served, as in src/pool.rs.
+// A pool of wave-sized buffers in device memory, leased first come, first served, as in src/pool.rs.
 //
-// The bases that are not lent lie in a stamped ring. A taker and a giver each draw a ticket, and meet
+// The bases that are not leased lie in a stamped ring. A taker and a giver each draw a ticket, and meet
 // in its slot: ticket t gets the t-th base that was given, and waits for no other taker. A slot is one
 // word, with the base under a stamp that is 2 * lap while it is empty and 2 * lap + 1 while it is full.
 //
@@ -27,7 +27,7 @@ struct PoolState {
   alignas(128) u64 aborted;
 };
 
-/// A slot of the ring. It has a sector of the cache to itself, so that its waiters slow no others down.
+/// A slot of the ring. It has a sector of the cache to itself, so that its waiters slow down no other slot's.
 struct alignas(32) PoolSlot {
   u64 word;
 };
@@ -67,10 +67,10 @@ template <class T> struct Pool {
   /// Waits for a buffer, and gives each member of `group` its cell at `base + rank`.
   template <class Group> WAVEQUEUE_DEVICE Lease<T> take(const Group& group) const {
     u64 ticket = 0;
-    return lend(group, [&](u64 round) {
+    return lease(group, [&](u64 round) {
       if (round == 1) ticket = draw(state->take);
       if (u64 word = read(ticket); stamp_of(word) == empty(ticket) + 1) return pop(ticket, word);
-      if (is_aborted(round)) return answer(Status::aborted);
+      if (is_aborted(round)) return pack(Status::aborted);
       platform::found_nothing();
       return detail::not_yet;
     });
@@ -79,12 +79,12 @@ template <class T> struct Pool {
   /// Like `take`, but gives `timed_out` if there is no buffer at the deadline. It holds no place in
   /// line, so callers without a deadline go first.
   template <class Group> WAVEQUEUE_DEVICE Lease<T> take(const Group& group, Deadline deadline) const {
-    return lend(group, [&](u64 round) {
+    return lease(group, [&](u64 round) {
       bool is_late = deadline.has_passed();
       u64 taken = try_pop();
       if (status_of(taken) == Status::ok) return taken;
-      if (is_late && status_of(taken) == Status::empty) return answer(Status::timed_out);
-      if (is_aborted(round)) return answer(Status::aborted);
+      if (is_late && status_of(taken) == Status::empty) return pack(Status::timed_out);
+      if (is_aborted(round)) return pack(Status::aborted);
       if (is_late) platform::found_nothing();
       return detail::not_yet;
     });
@@ -92,7 +92,7 @@ template <class T> struct Pool {
 
   /// Like `take`, but gives `empty`, or `busy` if another call is in its way, instead of waiting.
   template <class Group> WAVEQUEUE_DEVICE Lease<T> try_take(const Group& group) const {
-    return lend(group, [&](u64) { return try_pop(); });
+    return lease(group, [&](u64) { return try_pop(); });
   }
 
  private:
@@ -104,14 +104,14 @@ template <class T> struct Pool {
     return sizeof(detail::PoolState) + (sizeof(detail::PoolSlot) * slots + 4 * capacity + 127) / 128 * 128;
   }
 
-  /// What a leader broadcasts.
-  WAVEQUEUE_DEVICE static u64 answer(Status status, u32 base = 0) { return u64(status) << 32 | base; }
-  WAVEQUEUE_DEVICE static Status status_of(u64 answer) { return Status(answer >> 32); }
+  /// A status and a base in one word, for the leader to broadcast.
+  WAVEQUEUE_DEVICE static u64 pack(Status status, u32 base = 0) { return u64(status) << 32 | base; }
+  WAVEQUEUE_DEVICE static Status status_of(u64 word) { return Status(word >> 32); }
 
-  template <class Group, class Take> WAVEQUEUE_DEVICE Lease<T> lend(const Group& group, Take take) const {
-    detail::gather(group);
+  template <class Group, class Take> WAVEQUEUE_DEVICE Lease<T> lease(const Group& group, Take take) const {
+    detail::converge(group);
     u64 result = detail::elect_until(group, [&](u64 round) {
-      if (Status why = laps.check<T>(group.size(), width); why != Status::ok) return answer(why);
+      if (Status why = laps.check<T>(group.size(), width); why != Status::ok) return pack(why);
       u64 taken = take(round);
       if (status_of(taken) == Status::ok) {
         platform::store<Order::relaxed, Scope::device>(holders + u32(taken) / width, group.size());
@@ -133,7 +133,7 @@ template <class T> struct Pool {
   WAVEQUEUE_DEVICE u32 empty(u64 ticket) const { return 2 * laps.lap(ticket); }
 
   WAVEQUEUE_DEVICE bool is_aborted(u64 round) const {
-    return round % platform::rounds_per_look == 0 && platform::load<Order::relaxed, Scope::device>(&state->aborted);
+    return round % platform::rounds_per_check == 0 && platform::load<Order::relaxed, Scope::device>(&state->aborted);
   }
 
   /// Takes the base in `word`, which was read from the slot of the caller's ticket.
@@ -141,15 +141,15 @@ template <class T> struct Pool {
     // Acquire: pairs with the store in `give`.
     platform::fence<Order::acquire, Scope::device>();
     platform::store<Order::relaxed, Scope::device>(slot(ticket), u64(empty(ticket) + 2) << 32);
-    return answer(Status::ok, u32(word));
+    return pack(Status::ok, u32(word));
   }
 
   /// Draws the next ticket only if its base is there.
   WAVEQUEUE_DEVICE u64 try_pop() const {
     u64 ticket = peek(state->take), word = read(ticket);
-    if (stamp_of(word) != empty(ticket) + 1) return answer(peek(state->give) > ticket ? Status::busy : Status::empty);
+    if (stamp_of(word) != empty(ticket) + 1) return pack(peek(state->give) > ticket ? Status::busy : Status::empty);
     u64 next = platform::compare_exchange<Order::relaxed, Scope::device>(&state->take.next, ticket, ticket + 1);
-    return next == ticket ? pop(ticket, word) : answer(Status::busy);
+    return next == ticket ? pop(ticket, word) : pack(Status::busy);
   }
 
   /// The ring has room for every base, so this waits only for a taker that holds the slot's last ticket

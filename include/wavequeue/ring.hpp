@@ -1,4 +1,4 @@
-// The stamped ring in device memory, under both Queue and TryQueue.
+// A stamped ring in device memory. Its callers draw the tickets, and it moves their items.
 //
 // Invariant: a slot's stamp is 2 * lap while it waits for that lap's producer, and 2 * lap + 1 while
 // it waits for the consumer. Whoever holds the ticket that it names owns the slot, and moves the
@@ -40,7 +40,7 @@ template <class T, bool Waits> struct Ring {
     return 5 * counter_spacing + (4 * slot_count(capacity) + 127) / 128 * 128;
   }
   WAVEQUEUE_ANYWHERE static u64 bytes(u64 capacity) { return slots_offset(capacity) + sizeof(T) * slot_count(capacity); }
-  /// The first five lines are counters. The last two of them are TryQueue's.
+  /// The first five lines are counters. The ring uses three, and leaves two to its caller.
   WAVEQUEUE_ANYWHERE static u64* counter(void* memory, u32 line) {
     return static_cast<u64*>(memory) + line * counter_spacing / 8;
   }
@@ -56,8 +56,8 @@ template <class T, bool Waits> struct Ring {
 
   WAVEQUEUE_DEVICE Status check(u32 width) const { return laps.check<T>(width, laps.capacity() / 2); }
 
-  /// The first closer fixes the end. A consumer that comes later frees no slot, so a producer more
-  /// than a lap ahead of the earlier ones never gets its turn, and learns that from `end`.
+  /// The first closer fixes the end. A consumer that draws its ticket later frees no slot, so the end is
+  /// at most a lap past the head. A producer whose ticket lies beyond it learns that from `end`.
   WAVEQUEUE_DEVICE void close() const {
     u64 last = platform::fetch_or<Order::relaxed, Scope::device>(tail, closed_bit);
     if (last & closed_bit) return;
@@ -75,8 +75,8 @@ template <class T, bool Waits> struct Ring {
     close();
   }
 
-  /// The first ticket that is not worth waiting for. It also carries out the host's request to
-  /// close, for a grid that leaves no room to launch anything beside it.
+  /// The first ticket that will never be served, or `no_limit`. It also carries out the host's
+  /// request to close, for a grid that leaves no room to launch anything beside it.
   WAVEQUEUE_DEVICE u64 limit() const {
     u64 requested = platform::load<Order::relaxed, Scope::system>(request);
     u64 ended = platform::load<Order::relaxed, Scope::device>(end);
@@ -129,7 +129,7 @@ template <class T, bool Waits> struct Ring {
       if (k < count) differences |= platform::load<Order::relaxed, Scope::device>(stamp) ^ turn<side>(tickets[k]);
     }
     if (!differences) return true;
-    u32 wanted = round % platform::rounds_per_look ? count : tickets.below<N>(limit());
+    u32 wanted = round % platform::rounds_per_check ? count : tickets.below<N>(limit());
     if (wanted < count) {
       count = wanted;
     } else {
@@ -140,7 +140,7 @@ template <class T, bool Waits> struct Ring {
 
   /// Waits for the slots of the first `count` tickets, and calls `copy` on those that it gets.
   template <Side side, u32 N, class Group, class Copy>
-  WAVEQUEUE_DEVICE Outcome move(const Group& group, Stripe tickets, u32 count, bool passes_on, Copy copy) const {
+  WAVEQUEUE_DEVICE Outcome move(const Group& group, Stripe tickets, u32 count, bool moves_stamps, Copy copy) const {
     auto attempt = [&](u32 round) { return has_turn<side, N>(tickets, count, round); };
     each_until(group, attempt, [&] {
       // Acquire: pairs with the release below, in each slot's previous owner.
@@ -154,7 +154,7 @@ template <class T, bool Waits> struct Ring {
       WAVEQUEUE_UNROLL
       for (u32 k = 0; k < N; ++k) {
         u32* stamp = &stamps[laps.slot(tickets[k])];
-        if (k < count && passes_on) platform::store<Order::relaxed, Scope::device>(stamp, turn<side>(tickets[k]) + 1);
+        if (k < count && moves_stamps) platform::store<Order::relaxed, Scope::device>(stamp, turn<side>(tickets[k]) + 1);
       }
     });
     return tickets.moved(count, count == N ? Status::ok : ending());

@@ -19,7 +19,7 @@ template <class T> struct alignas(T) alignas(sizeof(T) % 16 ? sizeof(T) & (0 - s
 /// The distance between counters, each of which then has a line and its atomic unit to itself.
 constexpr u64 counter_spacing = 4096;
 
-/// Set in a ticket counter by a close, and so in every later ticket. Also set in a ring's `end`.
+/// Set in a ticket counter by a close, and so in every later ticket. In a count, it says that the count is final.
 constexpr u64 closed_bit = u64(1) << 63;
 /// Marks what a leader broadcasts as a Status, in place of a ticket.
 constexpr u64 refused_bit = u64(1) << 62;

@@ -1,7 +1,7 @@
 // The device's end of a stream from the host.
 //
-// Each 8-byte word of a slot holds 4 bytes of the item under a stamp of its own, so the proof that
-// an item has come needs no trip over the bus. An item of 4 or 8 bytes takes one load.
+// Each 8-byte word of a slot holds 4 bytes of the item under a stamp of its own, so the load that
+// fetches an item also shows that it has come. An item of 4 or 8 bytes takes one load.
 // Invariant: a word's stamp is lap + 1 once it holds its part of that lap's item, and a slot's
 // receipt is lap + 1 once that item is handled. Only then does the host write the slot again.
 //
@@ -50,13 +50,13 @@ template <class T> struct StreamConsumer {
     return receive(group, item, deadline, [&](const T&, u64 ticket) { acknowledge<Order::relaxed>(ticket); });
   }
 
-  /// Like pop, but passes the item to `handle`. It counts as handled when that returns, and the
+  /// Like pop, but passes the item to `handler`. It counts as handled when that returns, and the
   /// host's `wait_handled` and `quiet` then see what it wrote.
-  template <class Group, class Handle, class Until = detail::Never>
-  WAVEQUEUE_DEVICE Outcome read(const Group& group, Handle handle, Until deadline = {}) const {
+  template <class Group, class Handler, class Until = detail::Never>
+  WAVEQUEUE_DEVICE Outcome read(const Group& group, Handler handler, Until deadline = {}) const {
     T item;
     return receive(group, item, deadline, [&](const T& received, u64 ticket) {
-      handle(received);
+      handler(received);
       // Release: pairs with the host's load of the receipt.
       acknowledge<Order::release>(ticket);
     });
@@ -83,7 +83,7 @@ template <class T> struct StreamConsumer {
   template <class Group, class Until, class Finish>
   WAVEQUEUE_DEVICE Outcome receive(const Group& group, T& item, Until deadline, Finish finish) const {
     if (Status why = laps.check<T>(group.size(), capacity() / 2); why != Status::ok) return {why, 0, 0};
-    detail::gather(group);
+    detail::converge(group);
     u64 known = known_end();
     detail::MirrorWait<HostCount, Until> wait(mirror, HostCount{end}, deadline);
     auto reserve = [&](u64 round) {

@@ -1,7 +1,7 @@
 // The device's end of a stream to the host.
 //
 // No word is written from both sides of the bus, and none across it is read-modify-written.
-// Invariant: a group writes only when the credit says that all its slots are free.
+// Invariant: a group writes only when `credit` shows that all its slots are free.
 #ifndef WAVEQUEUE_STREAM_PRODUCER_HPP
 #define WAVEQUEUE_STREAM_PRODUCER_HPP
 
@@ -62,7 +62,7 @@ template <class T, class Kind = Ordered> struct StreamProducer {
   /// wrote meanwhile is visible to the caller.
   WAVEQUEUE_DEVICE bool is_handled(u64 position) const { return wait_handled(Lane(), position, detail::Now()) == Status::ok; }
 
-  /// Whether the host has aborted. A kernel that waits for something else of the host's asks this now and then.
+  /// Whether the host has aborted. A kernel that polls a word of its own can use this to stop.
   WAVEQUEUE_DEVICE bool is_aborted() const { return wait_handled(Lane(), ~u64(0), detail::Now()) == Status::aborted; }
 
   /// Waits until the leader's `position` is handled. Fails if the host aborts first.
@@ -95,10 +95,10 @@ template <class T, class Kind = Ordered> struct StreamProducer {
   struct HostCursor {
     const u64 *cursor, *aborted;
 
-    WAVEQUEUE_DEVICE u64 read(u64 wanted, bool is_thorough) const {
+    WAVEQUEUE_DEVICE u64 read(u64 wanted, bool needs_flags) const {
       u64 count = handled();
-      if (count >= wanted || !is_thorough) return count;
-      // Acquire: pairs with the host's store of `aborted`, so that the second look finds its last cursor.
+      if (count >= wanted || !needs_flags) return count;
+      // Acquire: pairs with the host's store of `aborted`, so that the second load finds its last cursor.
       return platform::load<Order::acquire, Scope::system>(aborted) ? handled() | detail::aborted_bit : count;
     }
 
@@ -110,9 +110,9 @@ template <class T, class Kind = Ordered> struct StreamProducer {
 
   template <class Group, class Until>
   WAVEQUEUE_DEVICE detail::MirrorWait<HostCursor, Until> wait_for_cursor(const Group& group, Until deadline) const {
-    // A call that cannot wait is the reader only within one attempt. With a barrier in each, branches that
-    // retry `try_push` starve each other under racecheck.
-    if constexpr (detail::may_wait<Until>) detail::gather(group);
+    // A call that cannot wait is the poller only within one attempt, so it needs no barrier. It must have none:
+    // branches of a wave that retry `try_push` would starve each other at it.
+    if constexpr (detail::may_wait<Until>) detail::converge(group);
     return {credit, HostCursor{cursor, aborted}, deadline};
   }
 
@@ -137,7 +137,7 @@ template <class T, class Kind = Ordered> struct StreamProducer {
     return outcome;
   }
 
-  /// After a close, refused pushes still move the tail, so the count is the closer's.
+  /// After a close, refused pushes still move the tail, so the count is then read from `last`.
   template <class Group> WAVEQUEUE_DEVICE u64 pushed(const Group& group) const {
     return detail::elect_until(group, [&](u64) {
       u64 count = platform::load<Order::relaxed, Scope::device>(tail);

@@ -1,7 +1,7 @@
 // The queue between threads of one GPU whose calls never wait for one that has not begun.
 //
 // Invariant: a group takes tickets only after a counter has admitted it, and it is admitted only to
-// slots whose previous owners hold their tickets already. Those are running, so they finish.
+// slots whose previous owners hold their tickets already. Those owners are running, so they finish.
 //
 // Admission subtracts, and adds back if that went too far. The two sides have a counter each: with
 // one between them, a producer that is about to add back would admit a consumer to nothing.
@@ -64,12 +64,13 @@ template <class T> struct TryQueue {
   }
 
   /// Takes `width` from a counter without leaving it under `floor`, and gives the group what `take`
-  /// then returns, unless `judge` finds a reason to refuse. The judge may also narrow the width.
+  /// then returns, unless `why_refused` gives a status other than `ok`. That may also narrow the width.
   ///
   /// After a miss a caller only reads, until the other misses have been added back too. Otherwise a
   /// crowd that keeps retrying would hold the counter down, and nobody would ever be admitted.
-  template <class Group, class Judge, class Take>
-  WAVEQUEUE_DEVICE static u64 admit(const Group& group, u64* counter, i64& width, i64 floor, Judge judge, Take take) {
+  template <class Group, class WhyRefused, class Take>
+  WAVEQUEUE_DEVICE static u64 admit(const Group& group, u64* counter, i64& width, i64 floor, WhyRefused why_refused,
+                                    Take take) {
     bool may_fit = true;
     return detail::elect_until(group, [&](u64) {
       if (may_fit) {
@@ -78,7 +79,7 @@ template <class T> struct TryQueue {
       }
       i64 level = i64(platform::load<Order::relaxed, Scope::device>(counter));
       if (level >= floor && level - width < floor) {
-        if (Status verdict = judge(); verdict != Status::ok) return detail::refuse(verdict);
+        if (Status why = why_refused(); why != Status::ok) return detail::refuse(why);
       }
       may_fit = level - width >= floor;
       if (!may_fit) platform::found_nothing();
@@ -87,16 +88,16 @@ template <class T> struct TryQueue {
   }
 
   template <class Group> WAVEQUEUE_DEVICE u64 reserve_room(const Group& group, i64 width) const {
-    auto judge = [&] {
+    auto why_refused = [&] {
       if (ring.limit() != detail::no_limit) return ring.ending();
       // Acquire: keeps this load before the next, so the depth is not overstated.
-      // Unchecked: it pairs with no release, and only decides between `full` and another look.
+      // Unchecked: it pairs with no release, and only decides between `full` and another round.
       u64 tail = platform::load<Order::acquire, Scope::device>(ring.tail);
       u64 head = platform::load<Order::relaxed, Scope::device>(ring.head);
       if (tail & detail::closed_bit) return ring.ending();
       return tail + width > head + capacity() ? Status::full : Status::ok;
     };
-    return admit(group, room, width, -i64(capacity()), judge, [&] {
+    return admit(group, room, width, -i64(capacity()), why_refused, [&] {
       u64 base = add(ring.tail, width);
       add(base & detail::closed_bit ? room : stock, width);
       return base;
@@ -105,10 +106,10 @@ template <class T> struct TryQueue {
 
   template <class Group> WAVEQUEUE_DEVICE u64 reserve_items(const Group& group, const i64 wanted) const {
     i64 width = wanted;
-    auto judge = [&] {
+    auto why_refused = [&] {
       u64 limit = ring.limit();
       // Acquire: keeps this load before the next, so the depth is not understated.
-      // Unchecked: it pairs with no release, and only decides between `empty` and another look.
+      // Unchecked: it pairs with no release, and only decides between `empty` and another round.
       u64 head = platform::load<Order::acquire, Scope::device>(ring.head);
       if (limit == detail::no_limit) {
         u64 tail = platform::load<Order::relaxed, Scope::device>(ring.tail);
@@ -118,10 +119,10 @@ template <class T> struct TryQueue {
       if (limit < head + width) width = i64(limit - head);
       return Status::ok;
     };
-    return admit(group, stock, width, 0, judge, [&] {
+    return admit(group, stock, width, 0, why_refused, [&] {
       u64 base = add(ring.head, width);
       add(room, width);
-      // A closed queue's last items go to a group that is too wide for them. The bit trims it.
+      // A closed queue's last items go to a group that is too wide for them. With the bit, `pop` stops at the end.
       return width < wanted ? base | detail::closed_bit : base;
     });
   }

@@ -1,12 +1,13 @@
-// The two ways to wait. Every wait in the header is one of them.
+// The two ways for a group to wait: `elect_until`, in which the leader polls, and `each_until`, in which
+// every member does. Every wait on the device is one of them.
 //
-// Invariant: the members of a wave go round the loop together, sleep together and leave together. A
-// wave's branches take turns on one processor, and the slots that one waits for may be held by another.
-// Under racecheck, that other gets no turn if a lane sleeps while its group stands at a shuffle.
+// Invariant: the members of a wave run each round of the loop together, pause together and leave together.
+// A wave runs one of its branches at a time. So a member that is left at a shuffle while another pauses can
+// starve the branch that both are waiting for.
 //
 // In lockstep, a lane that leaves a loop does nothing more until its whole wave has left. So whatever
 // another caller may be waiting for happens inside the loop, in `attempt` or in `then`. The exit is the
-// same for the whole wave, or the compiler would move that work out again.
+// same for the whole wave, or the compiler would move that work out of the loop.
 #ifndef WAVEQUEUE_WAIT_HPP
 #define WAVEQUEUE_WAIT_HPP
 
@@ -31,9 +32,9 @@ template <class IsOver, class Then> WAVEQUEUE_DEVICE void repeat(IsOver is_over,
   }
 }
 
-/// Comes before a leader takes on a duty to other callers, such as polling the host for them. A leader
-/// that is early would otherwise stand idle with it, waiting for a member that may be one of them.
-template <class Group> WAVEQUEUE_DEVICE void gather(const Group& group) { group.sync(); }
+/// Waits for every member. It comes before a leader takes anything that other callers wait for: a member
+/// that is late may be such a caller, and the leader's next broadcast would wait for it for ever.
+template <class Group> WAVEQUEUE_DEVICE void converge(const Group& group) { group.sync(); }
 
 /// The leader calls `attempt(round)` until it returns something other than `not_yet`. Every member then
 /// calls `then` with that, and returns it.
@@ -53,16 +54,19 @@ template <class Group, class Attempt> WAVEQUEUE_DEVICE u64 elect_until(const Gro
   return elect_until(group, attempt, [](u64) {});
 }
 
-/// Members that run together need not stand for each other, so the real ballot is rare: it is for those
-/// that have parted. With one in every round, a wave's branches starve each other under racecheck.
-WAVEQUEUE_DEVICE bool may_go_on(const Wave& wave, bool done, u32 round) {
+/// Whether the caller may leave `each_until`, which for a wave is once all its members are done.
+///
+/// Members that run together vote without waiting. A ballot that waits for diverged members can starve the
+/// wave's other branches, so it is held only once in `rounds_per_ballot` rounds.
+WAVEQUEUE_DEVICE bool may_leave(const Wave& wave, bool done, u32 round) {
   if ((platform::active_ballot(done) & wave.mask()) == wave.mask()) return true;
   return round % platform::rounds_per_ballot == 0 && wave.ballot(done) == wave.mask();
 }
-/// A workgroup's waves have no other branch. Lanes in lockstep stay together, in case `then` has a barrier.
-WAVEQUEUE_DEVICE bool may_go_on(const Workgroup&, bool done, u32) { return platform::all_in_lockstep(done); }
-/// A lane has nobody to stand for it.
-template <class Group> WAVEQUEUE_DEVICE bool may_go_on(const Group&, bool done, u32) { return done; }
+/// All of a wave's lanes are members, so it has no other branch. Lanes in lockstep leave together, in case
+/// `then` has a barrier.
+WAVEQUEUE_DEVICE bool may_leave(const Workgroup&, bool done, u32) { return platform::all_in_lockstep(done); }
+/// A lane leaves alone.
+template <class Group> WAVEQUEUE_DEVICE bool may_leave(const Group&, bool done, u32) { return done; }
 
 /// Each member calls `attempt(round)` until it returns true, and then calls `then()`.
 template <class Group, class Attempt, class Then>
@@ -70,7 +74,7 @@ WAVEQUEUE_DEVICE void each_until(const Group& group, Attempt attempt, Then then)
   bool done = false;
   auto is_over = [&](u64 round) {
     if (!done) done = attempt(u32(round));
-    return may_go_on(group, done, u32(round));
+    return may_leave(group, done, u32(round));
   };
   repeat(is_over, then);
 }

@@ -6,7 +6,7 @@
 
 namespace wavequeue::platform {
 
-constexpr u32 rounds_per_look = 16, rounds_per_ballot = 64;
+constexpr u32 rounds_per_check = 16, rounds_per_ballot = 64;
 
 template <Order, Scope, class T> T load(const T* word) { return __atomic_load_n(word, __ATOMIC_SEQ_CST); }
 template <Order, Scope, class T> void store(T* word, Operand<T> value) { __atomic_store_n(word, value, __ATOMIC_SEQ_CST); }

@@ -23,7 +23,7 @@ void model_sync(Mask);
 u64* model_workgroup_cell();
 }
 
-constexpr u32 rounds_per_look = 1, rounds_per_ballot = 1;
+constexpr u32 rounds_per_check = 1, rounds_per_ballot = 1;
 
 template <Order O, Scope S, class T> T load(const T* word) { return T(model_load(word, O, S)); }
 template <Order O, Scope S, class T> void store(T* word, Operand<T> value) { model_store(word, value, O, S); }

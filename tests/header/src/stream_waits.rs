@@ -19,9 +19,9 @@ fn push_within(tx: Producer, value: u32, patience: Patience) -> Result<u64, Stat
     producer_push_within(tx, value, patience).position()
 }
 
-/// Whichever is the reader, each waiter ends, and sees the reply to its own item.
+/// Whichever is the poller, each waiter ends, and sees the reply to its own item.
 #[test]
-fn a_reader_serves_the_other_waiter_or_leaves_it_the_job() {
+fn a_poller_serves_the_other_waiter_or_leaves_it_the_job() {
     check(Preemptions(4), [[8, 9]], || {
         let ((tx, mut rx), replies) = (full_to_host(), [Cell::new(), Cell::new()]);
         let waiters = [0, 1].map(|index| {
@@ -38,7 +38,7 @@ fn a_reader_serves_the_other_waiter_or_leaves_it_the_job() {
 }
 
 #[test]
-fn a_reader_that_times_out_strands_nobody() {
+fn a_poller_that_times_out_strands_nobody() {
     check(Preemptions(4), [[Ok(()); 2], [Err(TimedOut), Ok(())]], || {
         let (tx, mut rx) = full_to_host();
         let waiters = [Patience::Brief, Patience::Forever];
@@ -124,7 +124,7 @@ fn an_abort_races_try_push_on_a_full_ring() {
 
 /// The second lane needs a poll of the host before it joins the first, and only then does the host read.
 #[test]
-fn a_leader_that_is_early_is_not_yet_the_reader() {
+fn a_leader_that_is_early_is_not_yet_the_poller() {
     check(Unbounded, [[Ok(()); 2]], || {
         let rx = host_consumer_new(2);
         let tx = host_consumer_handle(rx);
