@@ -43,11 +43,12 @@ template <class Resource, cudaError_t (*release)(Resource)> struct CudaOwned {
 
 /// Tells whether all the work on a CUDA stream has finished.
 ///
-/// Any use of the default stream invalidates a capture on a blocking stream, in every mode. So this polls
-/// an event, and uses the stream only when that has passed and no such capture is under way.
+/// Any use of the default stream invalidates a capture on a blocking stream, in every mode. So for that
+/// stream this polls an event, and uses the stream only when that has passed and no such capture is under way.
 class LaunchWatch {
  public:
   explicit LaunchWatch(cudaStream_t launches) : launches_(launches) {
+    if (launches && launches != cudaStreamLegacy) return;
     check_cuda(beside_captures([&] { return cudaEventCreateWithFlags(&event_.value, cudaEventDisableTiming); }));
   }
 
@@ -60,7 +61,7 @@ class LaunchWatch {
 
  private:
   cudaError_t query() const {
-    if (cudaError_t state = cudaEventQuery(event_.value)) return state;
+    if (cudaError_t state = event_.value ? cudaEventQuery(event_.value) : cudaSuccess) return state;
     cudaStreamCaptureStatus capture;
     cudaError_t state = cudaStreamIsCapturing(launches_, &capture);
     if (state == cudaErrorStreamCaptureImplicit) {
@@ -70,7 +71,7 @@ class LaunchWatch {
     if (state) return state;
     if (capture != cudaStreamCaptureStatusNone) return cudaErrorNotReady;
     state = cudaStreamQuery(launches_);
-    if (state != cudaErrorNotReady) return state;
+    if (state != cudaErrorNotReady || !event_.value) return state;
     state = cudaEventRecord(event_.value, launches_);
     return state ? state : cudaErrorNotReady;
   }
