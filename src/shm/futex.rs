@@ -35,3 +35,23 @@ fn low_half(word: &AtomicU64) -> &AtomicU32 {
     // reference, so Rust makes no access of mixed size.
     unsafe { AtomicU32::from_ptr(word.as_ptr().cast::<u32>().add(half)) }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The kernel keeps no shared futex for a private page that cannot be written, either.
+    #[test]
+    fn a_wait_that_the_kernel_refuses_still_sleeps() {
+        let page = memmap2::MmapMut::map_anon(8).unwrap().make_read_only().unwrap();
+        // SAFETY: the word is aligned and mapped, and only the kernel reads it.
+        let word = unsafe { &*page.as_ptr().cast::<AtomicU64>() };
+        let (bitset, start) = (NonZeroU32::MIN, Instant::now());
+        assert_eq!(
+            futex::wait_bitset(low_half(word), Flags::empty(), 1, None, bitset),
+            Err(Errno::FAULT)
+        );
+        wait(word, 0, bitset, start + 1000 * NAP);
+        assert!(start.elapsed() >= NAP);
+    }
+}

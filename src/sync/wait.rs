@@ -26,6 +26,9 @@ pub(crate) struct Alarm {
     /// Whether the call has a timeout. One that has none would only sleep again.
     #[cfg_attr(not(all(loom, feature = "loom")), allow(dead_code, reason = "for the models"))]
     pub(crate) is_timed: bool,
+    /// Whether the call has yet to look for deaths.
+    #[cfg_attr(not(all(loom, feature = "loom")), allow(dead_code, reason = "for the models"))]
+    pub(crate) is_first_round: bool,
 }
 
 pub(crate) struct Wait {
@@ -171,7 +174,8 @@ impl Wait {
     pub(crate) fn sleep(&mut self, sleep: impl FnOnce(Alarm)) {
         if self.verdict().is_ok() {
             let at = self.start + self.next_round.min(self.timeout);
-            sleep(Alarm { at, is_timed: self.deadline().is_some() });
+            let (is_timed, is_first_round) = (self.deadline().is_some(), self.next_round == ROUND);
+            sleep(Alarm { at, is_timed, is_first_round });
             self.wake_up();
         }
     }

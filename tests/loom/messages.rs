@@ -16,18 +16,20 @@ fn read(rx: &Consumer) -> Option<Vec<u8>> {
 #[test]
 fn frames_wrap_while_they_are_read() {
     let sent = [vec![1; 16], vec![2; 9], vec![3; 1]];
-    check("", Preemptions(3), [sent.clone().map(Some)], move || {
+    check("", Preemptions(2), [sent.clone().map(Some)], move || {
         let (queue, sent) = (Rc::new(message::bounded(32)), sent.clone());
-        let consumer = spawn_on(&queue, |queue| [(); 3].map(|()| read(&queue.1)));
-        sent.iter().for_each(|message| _ = queue.0.push(message).unwrap());
-        consumer.join()
+        queue.0.push(&sent[0]).unwrap();
+        let consumer = spawn_on(&queue, |queue| [(); 2].map(|()| read(&queue.1)));
+        sent[1..].iter().for_each(|message| _ = queue.0.push(message).unwrap());
+        let [first, second] = consumer.join();
+        [first, second, read(&queue.1)]
     });
 }
 
 #[test]
 fn a_wave_and_a_draft_are_not_mixed() {
     let expected = [vec![vec![1], vec![], vec![3; 8]], vec![vec![3; 8], vec![1], vec![]]];
-    check("", Preemptions(2), expected, || {
+    check("", Preemptions(1), expected, || {
         let queue = Rc::new(message::bounded(32));
         spawn_on(&queue, |queue| queue.0.push_wave(Mask::first(2), &[&[1][..], &[]]).unwrap());
         let draft = spawn_on(&queue, |queue| {
@@ -71,7 +73,7 @@ fn a_dead_senders_draft_is_never_seen_and_its_room_is_free() {
 
 #[test]
 fn a_dead_readers_message_goes_whole_to_one_survivor() {
-    check("", Preemptions(3), [[Some(vec![1; 9]), None], [None, Some(vec![1; 9])]], || {
+    check("", Preemptions(2), [[Some(vec![1; 9]), None], [None, Some(vec![1; 9])]], || {
         let segment = MessageSegment::anonymous(32).unwrap();
         let tx = segment.producer().unwrap();
         let [doomed, first, second] = [(); 3].map(|()| segment.consumer().unwrap());

@@ -12,9 +12,12 @@ loom::thread_local! {
     static KNOWN_DEATHS: Cell<u64> = Cell::new(0);
 }
 
-/// The sleep of a timed call runs out at any point. Any other runs out only after `deaths` has
-/// changed, so that no round makes up for a lost wakeup.
+/// The sleep of a timed call runs out at any point. Any other runs out only for a death that the
+/// call has not looked into, so that no round makes up for a lost wakeup.
 pub(crate) fn wait(word: &AtomicU64, seen: u32, bitset: u32, alarm: Alarm, deaths: &AtomicU64) {
+    if alarm.is_first_round {
+        KNOWN_DEATHS.with(|known| known.set(0));
+    }
     let has_news = |deaths| KNOWN_DEATHS.with(|known| known.replace(deaths)) != deaths;
     if !alarm.is_timed && has_news(deaths.step()) {
         return clock::pass(Some(alarm.at));
