@@ -16,4 +16,5 @@ cargo install --debug --locked --example scan --root from-git --git "file://$che
 printf 'banana' >sample
 for root in from-package from-git; do
     test "$($root/bin/scan ana sample | sort | xargs)" = "1 3"
+    test "$($root/bin/scan ana - <sample | sort | xargs)" = "1 3"
 done

@@ -1,22 +1,25 @@
-//! The `scan` example, as a user runs it on the CPU.
+//! The `scan` example, as a user runs it.
 
 use std::ffi::OsStr;
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::LazyLock;
+use std::thread;
 use tempfile::NamedTempFile;
 
-/// Built here, with the default features, because `cargo test --test scan` builds no example.
-static SCAN: LazyLock<PathBuf> = LazyLock::new(|| {
+static SCAN: LazyLock<PathBuf> = LazyLock::new(|| build(&[]));
+
+/// `cargo test --test scan` builds no example.
+fn build(options: &[&str]) -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--example=scan", "--message-format=json"]);
+    cargo.args(["build", "--example=scan", "--message-format=json"]).args(options);
     let built = cargo.current_dir(env!("CARGO_MANIFEST_DIR")).output().unwrap();
     assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
     let messages = String::from_utf8(built.stdout).unwrap();
     let path = messages.rsplit_once(r#""executable":""#).unwrap().1.split('"').next().unwrap();
     path.replace(r"\\", r"\").into()
-});
+}
 
 fn scan(pattern: impl AsRef<OsStr>, file: impl AsRef<Path>) -> Command {
     let mut command = Command::new(&*SCAN);
@@ -88,6 +91,89 @@ fn reads_a_pipe() {
     let mut child = scan("b", "/dev/stdin").stdin(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(b"abcb").unwrap();
     assert_eq!(offsets(child.wait_with_output().unwrap()), [1, 3]);
+}
+
+#[test]
+fn a_dash_is_the_standard_input() {
+    let file = file_of(b"abcb");
+    assert_eq!(offsets(scan("b", "-").stdin(file.reopen().unwrap()).output().unwrap()), [1, 3]);
+    assert_eq!(offsets(scan("b", "-").stdin(Stdio::null()).output().unwrap()), []);
+}
+
+/// Each piece is sent only when the match that the last one completed has been printed, so every
+/// match spans several chunks.
+fn check_matches_across_chunks(command: impl Fn(&str) -> Command) {
+    let mut child = command("abababa").stdin(Stdio::piped()).spawn().unwrap();
+    let mut stdin = child.stdin.take().unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    stdin.write_all(b"-ababa").unwrap();
+    for offset in (1..40).step_by(2) {
+        stdin.write_all(b"ba").unwrap();
+        assert_eq!(lines.next().unwrap().unwrap(), offset.to_string());
+    }
+    drop(stdin);
+    assert_eq!(lines.count(), 0);
+    assert!(child.wait_with_output().unwrap().stderr.starts_with(b"20 matches in 46 bytes"));
+}
+
+/// Matches overlap all through the text, so some span every border, wherever it falls.
+fn check_a_fast_pipe(command: impl Fn(&str) -> Command) {
+    let (unit, count) = (format!("a{}", "-".repeat(99)), 50_000);
+    let mut child = command(&format!("{unit}a")).stdin(Stdio::piped()).spawn().unwrap();
+    let mut stdin = child.stdin.take().unwrap();
+    thread::spawn(move || stdin.write_all(unit.repeat(count).as_bytes()));
+    let found = offsets(child.wait_with_output().unwrap());
+    assert!(found.into_iter().eq((0..count - 1).map(|index| index * 100)));
+}
+
+#[test]
+fn a_slow_pipes_matches_come_at_once_and_span_chunks() {
+    check_matches_across_chunks(|pattern| scan(pattern, "-"));
+}
+
+#[test]
+fn a_fast_pipe_gives_each_match_once() {
+    check_a_fast_pipe(|pattern| scan(pattern, "-"));
+}
+
+/// `WAVEQUEUE_SCAN` names a build with the feature `cuda`, for a machine that has no cargo.
+#[test]
+#[ignore = "needs a GPU"]
+fn a_gpu_reads_pipes_too() {
+    // A release build, so that it does not replace the program that the other tests run.
+    let built = || build(&["--release", "--features=cuda"]);
+    let program = std::env::var_os("WAVEQUEUE_SCAN").map_or_else(built, PathBuf::from);
+    let on_gpu = |pattern: &str| {
+        let mut command = Command::new(&program);
+        command.args(["--device=cuda", pattern, "-"]).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    };
+    check_matches_across_chunks(on_gpu);
+    check_a_fast_pipe(on_gpu);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_long_pipe_takes_bounded_memory() {
+    const MIB: usize = 1 << 20;
+    let mut child = scan("b", "-").stdin(Stdio::piped()).spawn().unwrap();
+    let (mut stdin, block) = (child.stdin.take().unwrap(), vec![b'a'; MIB]);
+    (0..48).for_each(|_| stdin.write_all(&block).unwrap());
+    let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
+    let peak = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
+    assert!(peak.parse::<usize>().unwrap() * 1024 < 24 * MIB, "{peak} KiB");
+    stdin.write_all(b"b").unwrap();
+    drop(stdin);
+    assert_eq!(offsets(child.wait_with_output().unwrap()), [48 * MIB]);
+}
+
+#[test]
+fn a_closed_output_ends_it_while_its_input_stays_open() {
+    let mut child = scan("a", "-").stdin(Stdio::piped()).spawn().unwrap();
+    drop(child.stdout.take());
+    let mut stdin = child.stdin.take().unwrap();
+    stdin.write_all(b"a").unwrap();
+    assert!(child.wait().unwrap().success());
 }
 
 #[test]

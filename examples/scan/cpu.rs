@@ -1,5 +1,6 @@
 //! Waves in software: each core drives one wave of 64 lanes over its share of the text.
 
+use crate::input::Chunk;
 use crate::print;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -10,9 +11,9 @@ const CAPACITY: usize = 1 << 16;
 /// The offsets that a core takes at a time.
 const SHARE: usize = 1 << 20;
 
-pub fn scan(pattern: &[u8], text: &[u8]) -> io::Result<u64> {
-    let starts = (text.len() + 1).saturating_sub(pattern.len());
-    let cores = thread::available_parallelism().map_or(1, usize::from);
+pub fn scan(pattern: &[u8], chunk: Chunk<'_>) -> io::Result<u64> {
+    let starts = (chunk.bytes.len() + 1).saturating_sub(pattern.len());
+    let cores = thread::available_parallelism().map_or(1, usize::from).min(starts.div_ceil(SHARE));
     let (tx, rx) = wavequeue::bounded::<u64>(CAPACITY);
     let next = &AtomicUsize::new(0);
     thread::scope(|scope| {
@@ -22,7 +23,7 @@ pub fn scan(pattern: &[u8], text: &[u8]) -> io::Result<u64> {
                 loop {
                     let first = next.fetch_add(SHARE, Relaxed);
                     let share = first..starts.min(first + SHARE);
-                    if share.is_empty() || search(pattern, text, share, &tx).is_err() {
+                    if share.is_empty() || search(pattern, chunk, share, &tx).is_err() {
                         break;
                     }
                 }
@@ -35,7 +36,7 @@ pub fn scan(pattern: &[u8], text: &[u8]) -> io::Result<u64> {
 
 fn search(
     pattern: &[u8],
-    text: &[u8],
+    Chunk { offset, bytes: text }: Chunk<'_>,
     starts: Range<usize>,
     tx: &Producer<u64>,
 ) -> Result<(), Refusal> {
@@ -51,7 +52,7 @@ fn search(
             }
         }
         if !hits.is_empty() {
-            let offsets: [u64; Mask::LANES] = array::from_fn(|lane| (base + lane) as u64);
+            let offsets: [u64; Mask::LANES] = array::from_fn(|lane| offset + (base + lane) as u64);
             count += hits.compact(&offsets, &mut packed[count..]).len();
         }
         if count >= Mask::LANES {

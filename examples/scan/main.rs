@@ -1,4 +1,4 @@
-//! Prints the byte offset of every occurrence of a pattern in a file, in any order.
+//! Prints the byte offset of every occurrence of a pattern in a file or a pipe, in any order.
 //!
 //! Each lane compares at one offset. A wave ballots its hits and pushes them with one reservation,
 //! while consumers print them.
@@ -6,13 +6,14 @@
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
+mod input;
 mod print;
 
 use clap::{Parser, ValueEnum};
+use input::{Input, Totals};
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -27,7 +28,7 @@ struct Options {
     device: Device,
     /// The bytes to look for
     pattern: OsString,
-    /// A file or a pipe
+    /// A file or a pipe, or - for the standard input
     file: PathBuf,
 }
 
@@ -55,38 +56,23 @@ fn scan(Options { device, pattern, file }: &Options) -> Result<(), Error> {
     if pattern.is_empty() {
         return Err("the pattern is empty".into());
     }
-    let text = load(file).map_err(|error| format!("cannot read {}: {error}", file.display()))?;
-    let text = (*text).as_ref();
-    let (hits, start) = match device {
-        Device::Cpu => timed(|| Ok(cpu::scan(pattern, text)?))?,
+    let input = Input::open(file)?;
+    let (Totals { matches, bytes }, seconds) = match device {
+        Device::Cpu => timed(|| input.search(pattern, |chunk| Ok(cpu::scan(pattern, chunk)?)))?,
         #[cfg(feature = "cuda")]
         Device::Cuda => {
             let scanner = cuda::Scanner::new()?;
-            timed(|| scanner.scan(pattern, text))?
+            timed(|| scanner.scan(pattern, input))?
         }
         #[cfg(not(feature = "cuda"))]
         Device::Cuda => return Err("--device cuda needs a build with `--features cuda`".into()),
     };
-    let (bytes, seconds) = (text.len(), start.elapsed().as_secs_f64());
     let rate = bytes as f64 / seconds / 1e6;
-    Ok(writeln!(io::stderr(), "{hits} matches in {bytes} bytes, {seconds:.3} s, {rate:.0} MB/s")?)
+    writeln!(io::stderr(), "{matches} matches in {bytes} bytes, {seconds:.3} s, {rate:.0} MB/s")?;
+    Ok(())
 }
 
-fn timed(work: impl FnOnce() -> Result<u64, Error>) -> Result<(u64, Instant), Error> {
+fn timed(work: impl FnOnce() -> Result<Totals, Error>) -> Result<(Totals, f64), Error> {
     let start = Instant::now();
-    Ok((work()?, start))
-}
-
-/// Maps a file, or reads whatever cannot be mapped, such as a pipe, to its end.
-fn load(path: &Path) -> io::Result<Box<dyn AsRef<[u8]>>> {
-    let mut file = File::open(path)?;
-    // SAFETY: like other search tools, this trusts that nobody shortens the file meanwhile.
-    match unsafe { memmap2::Mmap::map(&file) } {
-        Ok(mapping) if !mapping.is_empty() => Ok(Box::new(mapping)),
-        _ => {
-            let mut bytes = Vec::new();
-            file.read_to_end(&mut bytes)?;
-            Ok(Box::new(bytes))
-        }
-    }
+    Ok((work()?, start.elapsed().as_secs_f64()))
 }
