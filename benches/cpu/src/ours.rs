@@ -80,7 +80,7 @@ impl<T: Item, M: Make> Queue<T> for Ours<M> {
     }
 
     #[inline(always)]
-    fn send_wave(tx: &mut Self::Tx, mask: ::wavequeue::Mask, values: &[T; 64]) {
+    fn send_wave(tx: &mut Self::Tx, mask: ::wavequeue::Mask, values: &[T; 64], _: &mut [T; 64]) {
         tx.push_wave(Mask::from_bits(mask.bits()), values).unwrap();
     }
 }

@@ -60,12 +60,11 @@ pub trait Queue<T: Item> {
         unimplemented!("this contender has no timeouts")
     }
 
-    /// Sends the active lanes. A queue that knows nothing of waves gets them packed.
+    /// Sends the active lanes. A queue that knows nothing of waves gets them packed, with the
+    /// vector instructions that ours uses.
     #[inline(always)]
-    fn send_wave(tx: &mut Self::Tx, mask: Mask, values: &[T; 64]) {
-        let mut packed = *values;
-        mask.lanes().enumerate().for_each(|(rank, lane)| packed[rank] = values[lane]);
-        Self::send(tx, &packed[..mask.count()]);
+    fn send_wave(tx: &mut Self::Tx, mask: Mask, values: &[T; 64], packed: &mut [T; 64]) {
+        Self::send(tx, mask.compact(values, packed));
     }
 }
 

@@ -103,8 +103,10 @@ pub fn half_masks<Q: Queue<u64>>(count: u64) -> Run {
     let expected = rounds * masks.iter().flat_map(|mask| mask.lanes()).sum::<usize>() as u64;
     let (mut tx, mut rx) = Q::ends(1, CAPACITY).remove(0);
     let producer = || {
-        (0..rounds)
-            .for_each(|_| masks.iter().for_each(|&mask| Q::send_wave(&mut tx, mask, &values)));
+        let mut packed = [0; 64];
+        for _ in 0..rounds {
+            masks.iter().for_each(|&mask| Q::send_wave(&mut tx, mask, &values, &mut packed));
+        }
         0
     };
     let consumer = || consume::<u64, 64>(items, |out| Q::receive(&mut rx, out));
