@@ -1,6 +1,7 @@
 //! DPDK's rte_ring.
 
-use crate::queues::{Queue, retry};
+use crate::queues::Queue;
+use crate::retry::retry;
 use std::ffi::{c_uint, c_void};
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -12,21 +13,21 @@ unsafe extern "C" {
     fn ring_pop(ring: NonNull<c_void>, items: *mut u64, count: c_uint) -> c_uint;
 }
 
-pub struct RteRing<const TUNED: bool>(NonNull<c_void>);
+pub struct RteRing(NonNull<c_void>);
 
 // SAFETY: the ring is made for many producers and many consumers.
-unsafe impl<const TUNED: bool> Send for RteRing<TUNED> {}
+unsafe impl Send for RteRing {}
 // SAFETY: as above.
-unsafe impl<const TUNED: bool> Sync for RteRing<TUNED> {}
+unsafe impl Sync for RteRing {}
 
-impl<const TUNED: bool> Drop for RteRing<TUNED> {
+impl Drop for RteRing {
     fn drop(&mut self) {
         // SAFETY: the ring came from `ring_new`.
         unsafe { ring_free(self.0) }
     }
 }
 
-impl<const TUNED: bool> Queue<u64> for RteRing<TUNED> {
+impl Queue<u64> for RteRing {
     type Tx = Arc<Self>;
     type Rx = Arc<Self>;
 
@@ -40,12 +41,12 @@ impl<const TUNED: bool> Queue<u64> for RteRing<TUNED> {
             // SAFETY: the ring is live, and the slice is as long as stated.
             let push =
                 || unsafe { ring_push(ring.0, items.as_ptr(), items.len() as c_uint) } as usize;
-            items = &items[retry(TUNED, push)..];
+            items = &items[retry(push)..];
         }
     }
 
     fn receive(ring: &mut Self::Rx, out: &mut [u64]) -> usize {
         // SAFETY: the ring is live, and the slice is as long as stated.
-        retry(TUNED, || unsafe { ring_pop(ring.0, out.as_mut_ptr(), out.len() as c_uint) } as usize)
+        retry(|| unsafe { ring_pop(ring.0, out.as_mut_ptr(), out.len() as c_uint) } as usize)
     }
 }

@@ -1,7 +1,8 @@
 //! Items of 256 bytes that are made in their slots, and read there.
 
 use crate::ours::{Make, Ours};
-use crate::queues::{CAPACITY, Item, Queue, Rtrb, retry};
+use crate::queues::{CAPACITY, Item, Queue, Rtrb};
+use crate::retry::retry;
 use crate::shapes::{Run, race, sum_below};
 
 type Large = [u64; 32];
@@ -48,17 +49,15 @@ impl<M: Make> InPlace for Ours<M> {
     }
 }
 
-impl<const TUNED: bool> InPlace for Rtrb<TUNED> {
+impl InPlace for Rtrb {
     #[inline(always)]
     fn write(tx: &mut Self::Tx, count: usize, mut items: impl Iterator<Item = Large>) {
-        retry(TUNED, || {
-            tx.write_chunk_uninit(count).map_or(0, |chunk| chunk.fill_from_iter(&mut items))
-        });
+        retry(|| tx.write_chunk_uninit(count).map_or(0, |chunk| chunk.fill_from_iter(&mut items)));
     }
 
     #[inline(always)]
     fn read(rx: &mut Self::Rx, most: usize, mut visit: impl FnMut(&Large)) -> usize {
-        retry(TUNED, || {
+        retry(|| {
             let chunk = match rx.read_chunk(most) {
                 Ok(chunk) => chunk,
                 Err(rtrb::chunks::ChunkError::TooFewSlots(0)) => return 0,

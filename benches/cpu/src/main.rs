@@ -8,9 +8,12 @@ mod ours;
 mod pools;
 mod processes;
 mod queues;
+mod retry;
 mod rows;
 mod selects;
 mod shapes;
+mod shaq;
+mod socket;
 mod table;
 mod tasks;
 
@@ -26,6 +29,7 @@ mod baseline {
 
 use ::wavequeue;
 use clap::Parser;
+use table::Contender;
 
 #[derive(Parser)]
 struct Options {
@@ -47,10 +51,10 @@ fn main() {
     println!("| shape | contender | median | our lead | core to core |\n|---|---|--:|--:|--:|");
     for mut shape in rows::shapes().into_iter().filter(|shape| is_chosen(shape.name)) {
         if let Some(against) = &options.against {
-            let ours = shape.contenders[0].0;
-            shape
-                .contenders
-                .retain(|&(name, _)| name == ours || against.iter().any(|peer| peer == name));
+            let ours = shape.contenders[0].name;
+            shape.contenders.retain(|&Contender { name, .. }| {
+                name == ours || against.iter().any(|peer| peer == name)
+            });
         }
         shape.measure(options.rounds);
     }

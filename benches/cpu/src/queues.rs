@@ -1,8 +1,8 @@
 //! Every contender behind one interface, each used as its own documentation suggests.
 
+use crate::retry::retry;
 use bytemuck::Pod;
 use crossbeam_queue::ArrayQueue;
-use crossbeam_utils::Backoff;
 use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::sync::{Arc, mpsc};
@@ -68,22 +68,9 @@ pub trait Queue<T: Item> {
     }
 }
 
-/// Repeats `attempt` until it moves something. A tuned peer first lets the other end get ahead.
-#[inline(always)]
-pub fn retry(tuned: bool, mut attempt: impl FnMut() -> usize) -> usize {
-    let (backoff, mut pauses) = (Backoff::new(), if tuned { 64 } else { 0 });
-    loop {
-        match attempt() {
-            0 => (0..std::mem::take(&mut pauses)).for_each(|_| std::hint::spin_loop()),
-            moved => return moved,
-        }
-        backoff.snooze();
-    }
-}
+pub struct Array;
 
-pub struct Array<const TUNED: bool>;
-
-impl<T: Item, const TUNED: bool> Queue<T> for Array<TUNED> {
+impl<T: Item> Queue<T> for Array {
     type Tx = Arc<ArrayQueue<T>>;
     type Rx = Self::Tx;
 
@@ -95,15 +82,13 @@ impl<T: Item, const TUNED: bool> Queue<T> for Array<TUNED> {
     #[inline(always)]
     fn send(queue: &mut Self::Tx, items: &[T]) {
         for item in items {
-            retry(TUNED, || queue.push(*item).is_ok().into());
+            retry(|| queue.push(*item).is_ok().into());
         }
     }
 
     #[inline(always)]
     fn receive(queue: &mut Self::Rx, out: &mut [T]) -> usize {
-        retry(TUNED, || {
-            out.iter_mut().map_while(|slot| queue.pop().map(|item| *slot = item)).count()
-        })
+        retry(|| out.iter_mut().map_while(|slot| queue.pop().map(|item| *slot = item)).count())
     }
 
     #[inline(always)]
@@ -113,9 +98,9 @@ impl<T: Item, const TUNED: bool> Queue<T> for Array<TUNED> {
 }
 
 /// A `VecDeque` under a parking_lot mutex, with one lock and bulk copies for each call.
-pub struct BulkMutex<const TUNED: bool>;
+pub struct BulkMutex;
 
-impl<T: Item, const TUNED: bool> Queue<T> for BulkMutex<TUNED> {
+impl<T: Item> Queue<T> for BulkMutex {
     type Tx = Arc<Mutex<VecDeque<T>>>;
     type Rx = Self::Tx;
 
@@ -133,13 +118,13 @@ impl<T: Item, const TUNED: bool> Queue<T> for BulkMutex<TUNED> {
                 deque.extend(&items[..count]);
                 count
             };
-            items = &items[retry(TUNED, push)..];
+            items = &items[retry(push)..];
         }
     }
 
     #[inline(always)]
     fn receive(queue: &mut Self::Rx, out: &mut [T]) -> usize {
-        retry(TUNED, || {
+        retry(|| {
             let mut deque = queue.lock();
             let front = deque.as_slices().0;
             let count = front.len().min(out.len());
@@ -151,9 +136,9 @@ impl<T: Item, const TUNED: bool> Queue<T> for BulkMutex<TUNED> {
 }
 
 /// rtrb, which has one producer and one consumer.
-pub struct Rtrb<const TUNED: bool>;
+pub struct Rtrb;
 
-impl<T: Item, const TUNED: bool> Queue<T> for Rtrb<TUNED> {
+impl<T: Item> Queue<T> for Rtrb {
     type Tx = rtrb::Producer<T>;
     type Rx = rtrb::Consumer<T>;
 
@@ -164,7 +149,7 @@ impl<T: Item, const TUNED: bool> Queue<T> for Rtrb<TUNED> {
 
     #[inline(always)]
     fn send(tx: &mut Self::Tx, items: &[T]) {
-        retry(TUNED, || match items {
+        retry(|| match items {
             [item] => tx.push(*item).is_ok().into(),
             _ => tx.push_entire_slice(items).is_ok().into(),
         });
@@ -172,7 +157,7 @@ impl<T: Item, const TUNED: bool> Queue<T> for Rtrb<TUNED> {
 
     #[inline(always)]
     fn receive(rx: &mut Self::Rx, out: &mut [T]) -> usize {
-        retry(TUNED, || match out {
+        retry(|| match out {
             [slot] => rx.pop().map(|item| *slot = item).is_ok().into(),
             _ => rx.pop_partial_slice(out).0.len(),
         })

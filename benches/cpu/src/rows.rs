@@ -6,33 +6,31 @@ use crate::idle::{crowded_timeout, empty_poll, paced, timeouts};
 use crate::in_place::in_place;
 use crate::ours::{self, Bounded, Shared, Ticketed};
 use crate::pools::{MutexPool, lease};
-use crate::processes::{Shaq, Socket, between, round_trip_between};
+use crate::processes::{between, round_trip_between};
 use crate::queues::{Array, BulkMutex, Channel, Kanal, Rtrb, Std};
 use crate::selects::{Crossbeam, select_round_trip};
 use crate::shapes::{busy_round_trip, half_masks, push_then_pop, round_trip, round_trip_p99};
 use crate::shapes::{stream, stream_through};
+use crate::shaq::{ShaqMpmc, ShaqSpsc};
+use crate::socket::{Blocking, Polled};
 use crate::table::{Contender, Shape, Size, Unit};
 use crate::tasks::{AsyncChannel, Flume, Tokio, awaited};
 use std::time::Duration;
 
-/// `contenders!(workload [arguments]: "name" Ours; "name" Peer, ...)`. Ours also runs as it was at
-/// the baseline, if there is one. For calls that a baseline may lack, write a comma for the semicolon.
+/// `contenders!(workload [arguments]: "name" Ours; "name" Peer, "name" Peer: retried, ...)`. Ours also
+/// runs as it was at the baseline, if there is one. For calls that a baseline may lack, write a comma
+/// for the semicolon.
 macro_rules! contenders {
-    ($workload:ident $arguments:tt: $($name:literal $contender:ty),*) => {
-        vec![$(contenders!(@one $workload $arguments $name $contender)),*]
+    ($workload:ident $arguments:tt: $first:literal $ours:ident; $($peers:tt)*) => {
+        contenders!($workload $arguments: $first ours::$ours,
+            #[cfg(baseline)] "baseline" crate::baseline::ours::$ours, $($peers)*)
     };
-    ($workload:ident $arguments:tt: $first:literal $ours:ident; $($(#[$cfg:meta])? $name:literal $peer:ty),*) => {
-        vec![
-            contenders!(@one $workload $arguments $first ours::$ours),
-            #[cfg(baseline)]
-            contenders!(@one $workload $arguments "baseline" crate::baseline::ours::$ours),
-            $($(#[$cfg])? contenders!(@one $workload $arguments $name $peer)),*
-        ]
+    ($workload:ident $arguments:tt: $($(#[$cfg:meta])? $name:literal $contender:ty $(: $mark:ident)?),*) => {
+        vec![$($(#[$cfg])? Contender::new($name, contenders!(@of $workload $arguments $contender))$(.$mark())?),*]
     };
-    (@one $workload:ident [$($argument:tt)*] $name:literal $contender:ty) => {{
-        let contender: Contender = ($name, $workload::<$contender, $($argument)*>);
-        contender
-    }};
+    (@of $workload:ident [$($argument:tt)*] $contender:ty) => {
+        $workload::<$contender, $($argument)*>
+    };
 }
 
 fn shape(unit: Unit, size: Size) -> impl Fn(&'static str, Vec<Contender>) -> Shape {
@@ -57,57 +55,58 @@ pub fn shapes() -> Vec<Shape> {
     let cost = |count| shape(Unit::PercentOfACore, Size::Count(count));
     vec![
         short("1P1C ×64", contenders!(stream[u64, 1, 64]: "bounded" Bounded; "ticketed" Ticketed,
-            "ArrayQueue" Array<false>, "ArrayQueue, tuned" Array<true>,
-            "bulk mutex" BulkMutex<false>, "bulk mutex, tuned" BulkMutex<true>,
-            "rtrb" Rtrb<false>, "rtrb, tuned" Rtrb<true>, "crossbeam-channel" Channel, "kanal" Kanal,
-            #[cfg(feature = "dpdk")] "rte_ring" RteRing<false>,
-            #[cfg(feature = "dpdk")] "rte_ring, tuned" RteRing<true>)),
+            "ArrayQueue" Array: retried, "bulk mutex" BulkMutex: retried,
+            "rtrb" Rtrb: retried, "crossbeam-channel" Channel, "kanal" Kanal,
+            #[cfg(feature = "dpdk")] "rte_ring" RteRing: retried)),
         short("1P1C ×1", contenders!(stream[u64, 1, 1]: "bounded" Bounded; "ticketed" Ticketed,
-            "ArrayQueue" Array<false>, "ArrayQueue, tuned" Array<true>, "bulk mutex" BulkMutex<false>,
-            "rtrb" Rtrb<false>, "rtrb, tuned" Rtrb<true>, "crossbeam-channel" Channel, "kanal" Kanal)),
+            "ArrayQueue" Array: retried, "bulk mutex" BulkMutex: retried,
+            "rtrb" Rtrb: retried, "crossbeam-channel" Channel, "kanal" Kanal)),
         long("2P2C ×64", contenders!(stream[u64, 2, 64]: "bounded" Bounded; "ticketed" Ticketed,
-            "bulk mutex" BulkMutex<false>, "bulk mutex, tuned" BulkMutex<true>)),
+            "bulk mutex" BulkMutex: retried)),
         long("2P2C ×1", contenders!(stream[u64, 2, 1]: "bounded" Bounded; "ticketed" Ticketed,
-            "ArrayQueue, tuned" Array<true>, "crossbeam-channel" Channel, "kanal" Kanal)),
+            "ArrayQueue" Array: retried, "bulk mutex" BulkMutex: retried,
+            "crossbeam-channel" Channel, "kanal" Kanal)),
         long("16P16C ×64", contenders!(stream[u64, 16, 64]: "bounded" Bounded; "ticketed" Ticketed,
-            "ArrayQueue" Array<false>, "bulk mutex" BulkMutex<false>, "bulk mutex, tuned" BulkMutex<true>,
+            "ArrayQueue" Array: retried, "bulk mutex" BulkMutex: retried,
             "crossbeam-channel" Channel, "kanal" Kanal)),
         long("16P16C ×1", contenders!(stream[u64, 16, 1]: "bounded" Bounded; "ticketed" Ticketed,
-            "ArrayQueue" Array<false>, "ArrayQueue, tuned" Array<true>, "bulk mutex" BulkMutex<false>,
+            "ArrayQueue" Array: retried, "bulk mutex" BulkMutex: retried,
             "crossbeam-channel" Channel, "kanal" Kanal)),
         long("16P16C, 16 slots", contenders!(stream_through[u64, 16, 1, 16]: "bounded" Bounded;
             "ticketed" Ticketed, "crossbeam-channel" Channel, "kanal" Kanal)),
         short("16 B items ×64", contenders!(stream[[u64; 2], 1, 64]: "bounded" Bounded;
-            "ArrayQueue" Array<false>, "bulk mutex" BulkMutex<false>, "rtrb" Rtrb<false>)),
+            "ArrayQueue" Array: retried, "bulk mutex" BulkMutex: retried, "rtrb" Rtrb: retried)),
         short("256 B items ×64", contenders!(stream[[u64; 32], 1, 64]: "bounded" Bounded;
-            "ArrayQueue" Array<false>, "bulk mutex" BulkMutex<false>, "rtrb" Rtrb<false>)),
+            "ArrayQueue" Array: retried, "bulk mutex" BulkMutex: retried, "rtrb" Rtrb: retried)),
         short("256 B in place ×64", contenders!(in_place[64]: "bounded" Bounded,
-            "rtrb" Rtrb<false>, "rtrb, tuned" Rtrb<true>)),
+            "rtrb" Rtrb: retried)),
         short("256 B in place ×1", contenders!(in_place[1]: "bounded" Bounded,
-            "rtrb" Rtrb<false>, "rtrb, tuned" Rtrb<true>)),
+            "rtrb" Rtrb: retried)),
         short("half-empty masks", contenders!(half_masks[]: "bounded" Bounded;
-            "ArrayQueue" Array<false>, "bulk mutex" BulkMutex<false>, "rtrb" Rtrb<false>)),
+            "ArrayQueue" Array: retried, "bulk mutex" BulkMutex: retried, "rtrb" Rtrb: retried)),
         short("push then pop ×64", contenders!(push_then_pop[64]: "bounded" Bounded;
-            "ArrayQueue" Array<false>, "bulk mutex" BulkMutex<false>)),
+            "ArrayQueue" Array: retried, "bulk mutex" BulkMutex: retried)),
         short("push then pop ×1", contenders!(push_then_pop[1]: "bounded" Bounded;
-            "ArrayQueue" Array<false>, "bulk mutex" BulkMutex<false>)),
+            "ArrayQueue" Array: retried, "bulk mutex" BulkMutex: retried)),
         short("pool, 2 threads", contenders!(lease[2]: "Pool" Buffers; "mutex and condvar" MutexPool)),
         long("pool, 32 threads", contenders!(lease[32]: "Pool" Buffers; "mutex and condvar" MutexPool)),
         long("two processes ×64", and(contenders!(between[]: "shm" Shared;
-            "shaq mpmc" Shaq<false>, "shaq mpmc, tuned" Shaq<true>, "Unix socket" Socket),
-            ("bounded, between threads", stream::<Bounded, u64, 1, 64>))),
+            "shaq mpmc" ShaqMpmc: retried, "shaq spsc" ShaqSpsc: retried,
+            "Unix socket" Blocking, "Unix socket, polled" Polled: retried),
+            Contender::new("bounded, between threads", stream::<Bounded, u64, 1, 64>))),
         long("segment, 16P16C ×1", contenders!(stream[u64, 16, 1]: "shm" Shared; "bounded" Bounded)),
         trip("round trip", contenders!(round_trip[]: "bounded" Bounded; "ticketed" Ticketed,
-            "ArrayQueue" Array<false>, "rtrb" Rtrb<false>, "crossbeam-channel" Channel, "kanal" Kanal)),
+            "ArrayQueue" Array: retried, "rtrb" Rtrb: retried, "crossbeam-channel" Channel, "kanal" Kanal)),
         trip("p99 round trip", contenders!(round_trip_p99[]: "bounded" Bounded;
-            "ArrayQueue" Array<false>, "crossbeam-channel" Channel, "kanal" Kanal)),
+            "ArrayQueue" Array: retried, "rtrb" Rtrb: retried, "crossbeam-channel" Channel, "kanal" Kanal)),
         trip("round trip, two processes", contenders!(round_trip_between[false]: "shm" Shared;
-            "shaq mpmc" Shaq<false>, "Unix socket" Socket)),
+            "shaq mpmc" ShaqMpmc: retried, "shaq spsc" ShaqSpsc: retried,
+            "Unix socket" Blocking, "Unix socket, polled" Polled: retried)),
         busy("round trip on busy cores", contenders!(busy_round_trip[]: "bounded" Bounded;
             "ticketed" Ticketed, "std's sync_channel" Std, "crossbeam-channel" Channel)),
         busy("round trip on busy cores, two processes", and(
-            contenders!(round_trip_between[true]: "shm" Shared; "Unix socket" Socket),
-            ("std's sync_channel, between threads", busy_round_trip::<Std>))),
+            contenders!(round_trip_between[true]: "shm" Shared; "Unix socket" Blocking),
+            Contender::new("std's sync_channel, between threads", busy_round_trip::<Std>))),
         short("async 1P1C ×64", contenders!(awaited[1, 64]: "bounded" Bounded, "ticketed" Ticketed,
             "tokio mpsc" Tokio, "async-channel" AsyncChannel, "flume" Flume)),
         short("async 1P1C ×1", contenders!(awaited[1, 1]: "bounded" Bounded, "ticketed" Ticketed,
@@ -121,7 +120,7 @@ pub fn shapes() -> Vec<Shape> {
         trip("select over 64 queues", contenders!(select_round_trip[64]: "bounded" Bounded,
             "crossbeam-channel, ready" Crossbeam<true>, "crossbeam-channel, select" Crossbeam<false>)),
         trip("empty poll", contenders!(empty_poll[]: "bounded" Bounded; "ticketed" Ticketed,
-            "shm" Shared, "ArrayQueue" Array<false>)),
+            "shm" Shared, "ArrayQueue" Array)),
         cost(4000)("consumer of 20,000 items/s", contenders!(paced[50]: "bounded" Bounded;
             "ticketed" Ticketed, "shm" Shared, "crossbeam-channel" Channel)),
         cost(200)("nine consumers on 1 ms timeouts", contenders!(timeouts[]: "bounded" Bounded;

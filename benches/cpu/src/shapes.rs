@@ -14,6 +14,12 @@ pub struct Run {
     pub time: Duration,
 }
 
+impl Run {
+    pub fn nanos_each(&self) -> f64 {
+        self.time.as_nanos() as f64 / self.items as f64
+    }
+}
+
 pub type Job<'a> = Box<dyn FnOnce() -> u64 + Send + 'a>;
 
 /// Starts the jobs together, and checks that their results add up to `expected`.

@@ -1,10 +1,47 @@
 //! Runs a shape's contenders in turn, and reports medians from one state of the machine.
 
+use crate::retry::Retry;
 use crate::shapes::Run;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-pub type Contender = (&'static str, fn(u64) -> Run);
+#[derive(Clone, Copy)]
+pub struct Contender {
+    pub name: &'static str,
+    pub workload: fn(u64) -> Run,
+    /// How it waits, if it has no blocking calls.
+    pub retry: Option<Retry>,
+}
+
+impl Contender {
+    pub fn new(name: &'static str, workload: fn(u64) -> Run) -> Self {
+        Self { name, workload, retry: None }
+    }
+
+    /// Marks a peer that waits with [`retry`](crate::retry::retry).
+    pub fn retried(self) -> Self {
+        Self { retry: Some(Retry::ALL[0]), ..self }
+    }
+
+    fn run(self, count: u64) -> Run {
+        Retry::choose(self.retry);
+        (self.workload)(count)
+    }
+
+    /// Itself with its fastest way to retry, by the median of three interleaved trials of `count`
+    /// items. A way that is far behind gets no more trials.
+    fn at_its_best(self, count: u64) -> Self {
+        let mut trials: Vec<(Self, Vec<f64>)> =
+            Retry::ALL.map(|way| (Self { retry: Some(way), ..self }, Vec::new())).into();
+        for round in 0..3 {
+            trials.iter_mut().for_each(|(it, times)| times.push(it.run(count).nanos_each()));
+            let best = trials.iter().map(|(_, times)| times[round]).fold(f64::MAX, f64::min);
+            trials.retain(|(_, times)| times[round] < 5.0 * best);
+        }
+        let medians = trials.into_iter().map(|(it, times)| (it, median(times)));
+        medians.min_by(|a, b| a.1.total_cmp(&b.1)).unwrap().0
+    }
+}
 
 #[derive(Clone, Copy)]
 pub enum Unit {
@@ -82,17 +119,19 @@ impl Shape {
     /// Prints a row for each contender, once each has `rounds` runs at one distance. If the cores do not
     /// stay put for that within twice as many rounds, all the runs count.
     pub fn measure(&self, rounds: usize) {
-        let counts: Vec<u64> =
-            self.contenders.iter().map(|&(_, run)| self.calibrate(run)).collect();
+        let tune = |&it: &Contender| match it.retry {
+            Some(_) => it.at_its_best(self.calibrate(it).div_ceil(6)),
+            None => it,
+        };
+        let contenders: Vec<Contender> = self.contenders.iter().map(tune).collect();
+        let counts: Vec<u64> = contenders.iter().map(|&it| self.calibrate(it)).collect();
         let mut samples: Vec<Vec<Sample>> = vec![Vec::new(); counts.len()];
         let (mut before, mut distance) = (core_distance(), None);
         while distance.is_none() && samples[0].len() < 2 * rounds {
-            for ((samples, &count), (_, run)) in
-                samples.iter_mut().zip(&counts).zip(&self.contenders)
-            {
-                let (Run { items, time }, after) = (run(count), core_distance());
+            for ((samples, &count), contender) in samples.iter_mut().zip(&counts).zip(&contenders) {
+                let (run, after) = (contender.run(count), core_distance());
                 let distance = alike(before, after).then_some(after);
-                samples.push(Sample { distance, nanos: time.as_nanos() as f64 / items as f64 });
+                samples.push(Sample { distance, nanos: run.nanos_each() });
                 before = after;
             }
             let is_enough =
@@ -101,29 +140,30 @@ impl Shape {
         }
         let times: Vec<f64> = samples.iter().map(|its| median(times(its, distance))).collect();
         let distance = distance.map_or("mixed".into(), |distance| format!("{distance:.0} ns"));
-        for (&(name, _), time) in self.contenders.iter().zip(&times) {
+        for (Contender { name, retry, .. }, time) in contenders.iter().zip(&times) {
             let (value, unit) = match self.unit {
                 Unit::MillionsPerSecond => (1e3 / time, "M/s"),
                 Unit::Nanoseconds => (*time, "ns"),
                 Unit::Milliseconds => (time / 1e6, "ms"),
                 Unit::PercentOfACore => (*time, "%"),
             };
+            let retry = retry.map_or(String::new(), |way| format!(" ({way})"));
             let digits = if value < 10.0 { 2 } else { 0 };
             println!(
-                "| {} | {name} | {value:.digits$} {unit} | {:.2} | {distance} |",
+                "| {} | {name}{retry} | {value:.digits$} {unit} | {:.2} | {distance} |",
                 self.name,
                 time / times[0]
             );
         }
     }
 
-    fn calibrate(&self, run: fn(u64) -> Run) -> u64 {
+    fn calibrate(&self, contender: Contender) -> u64 {
         let (length, mut count) = match self.size {
             Size::Lasting(length) => (length, 1 << 8),
             Size::Count(count) => return count,
         };
         loop {
-            let time = run(count).time;
+            let time = contender.run(count).time;
             if time >= length / 4 {
                 return (count as f64 * length.div_duration_f64(time)).max(256.0) as u64;
             }
