@@ -2,8 +2,12 @@
 
 #[cfg(feature = "dpdk")]
 mod dpdk;
+#[cfg(feature = "iceoryx2")]
+mod iceoryx;
 mod idle;
 mod in_place;
+mod messages;
+mod our_messages;
 mod ours;
 mod pools;
 mod processes;
@@ -24,7 +28,9 @@ mod baseline {
     use ::baseline as wavequeue;
 
     #[allow(dead_code, reason = "only the first contender of a shape has a baseline")]
-    pub mod ours;
+    pub mod messages;
+    mod our_messages;
+    mod ours;
 }
 
 use ::wavequeue;

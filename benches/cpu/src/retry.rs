@@ -45,11 +45,17 @@ impl fmt::Display for Retry {
 /// Repeats `attempt` until it moves something, and returns how much.
 #[inline(always)]
 pub fn retry(mut attempt: impl FnMut() -> usize) -> usize {
+    retry_for(|| Some(attempt()).filter(|&moved| moved > 0))
+}
+
+/// Repeats `attempt` until it gives a value.
+#[inline(always)]
+pub fn retry_for<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
     let (backoff, mut is_first) = (Backoff::new(), true);
     loop {
         match attempt() {
-            0 => wait(&backoff, std::mem::take(&mut is_first)),
-            moved => return moved,
+            None => wait(&backoff, std::mem::take(&mut is_first)),
+            Some(value) => return value,
         }
     }
 }

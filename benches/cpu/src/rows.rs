@@ -4,6 +4,8 @@
 use crate::dpdk::RteRing;
 use crate::idle::{crowded_timeout, empty_poll, paced, timeouts};
 use crate::in_place::in_place;
+use crate::messages::{one_way, request_reply};
+use crate::our_messages::{Copied, InPlace};
 use crate::ours::{self, Bounded, Shared, Ticketed};
 use crate::pools::{MutexPool, lease};
 use crate::processes::{between, round_trip_between};
@@ -30,6 +32,25 @@ macro_rules! contenders {
     };
     (@of $workload:ident [$($argument:tt)*] $contender:ty) => {
         $workload::<$contender, $($argument)*>
+    };
+}
+
+/// The contenders for messages, one in a call.
+macro_rules! transports {
+    ($workload:ident $arguments:tt) => {
+        contenders!($workload $arguments: "in place" InPlace, "private copy" Copied,
+            "shaq mpmc" ShaqMpmc: retried, "shaq spsc" ShaqSpsc: retried,
+            #[cfg(feature = "iceoryx2")] "iceoryx2" crate::iceoryx::Iceoryx: retried,
+            "Unix socket" Blocking, "Unix socket, polled" Polled: retried)
+    };
+}
+
+/// The same for 64 in a call, which iceoryx2 cannot do.
+macro_rules! wave_transports {
+    ($workload:ident $arguments:tt) => {
+        contenders!($workload $arguments: "in place" InPlace, "private copy" Copied,
+            "shaq mpmc" ShaqMpmc: retried, "shaq spsc" ShaqSpsc: retried,
+            "Unix socket" Blocking, "Unix socket, polled" Polled: retried)
     };
 }
 
@@ -107,6 +128,16 @@ pub fn shapes() -> Vec<Shape> {
         busy("round trip on busy cores, two processes", and(
             contenders!(round_trip_between[true]: "shm" Shared; "Unix socket" Blocking),
             Contender::new("std's sync_channel, between threads", busy_round_trip::<Std>))),
+        short("messages, 8 B", transports!(one_way[1, 1, 4096])),
+        short("messages, 256 B", transports!(one_way[32, 1, 1024])),
+        short("messages, 4 KiB", transports!(one_way[512, 1, 128])),
+        short("messages, 64 KiB", transports!(one_way[8192, 1, 16])),
+        short("messages, 8 B ×64", wave_transports!(one_way[1, 64, 4096])),
+        short("messages, 256 B ×64", wave_transports!(one_way[32, 64, 1024])),
+        trip("message round trip, 8 B", transports!(request_reply[1, 4096])),
+        trip("message round trip, 256 B", transports!(request_reply[32, 1024])),
+        trip("message round trip, 4 KiB", transports!(request_reply[512, 128])),
+        trip("message round trip, 64 KiB", transports!(request_reply[8192, 16])),
         short("async 1P1C ×64", contenders!(awaited[1, 64]: "bounded" Bounded, "ticketed" Ticketed,
             "tokio mpsc" Tokio, "async-channel" AsyncChannel, "flume" Flume)),
         short("async 1P1C ×1", contenders!(awaited[1, 1]: "bounded" Bounded, "ticketed" Ticketed,

@@ -1,8 +1,9 @@
 //! shaq's two queues between processes. Their items have one size, and carry no length.
 
+use crate::messages::{Payload, Tally, Transport, fill};
 use crate::processes::Channel;
 use crate::queues::CAPACITY;
-use crate::retry::retry;
+use crate::retry::{retry, retry_for};
 use bytemuck::Pod;
 use std::fs::File;
 use std::num::NonZeroUsize;
@@ -94,4 +95,76 @@ impl Channel for ShaqSpsc {
             })
         }
     }
+}
+
+impl<const WORDS: usize, const N: usize> Transport<WORDS, N> for ShaqMpmc {
+    type Address = OwnedFd;
+
+    fn create(depth: usize) -> [OwnedFd; 2] {
+        create!(mpmc, Payload<WORDS>, depth)
+    }
+
+    fn sender(address: OwnedFd) -> impl FnMut(u64) {
+        let tx = join!(shaq::mpmc::Producer<Payload<WORDS>>, address);
+        move |first| {
+            retry(|| {
+                // SAFETY: every slot is filled below.
+                let Some(mut batch) = (unsafe { tx.try_reserve_write_batch(most(N)) }) else {
+                    return 0;
+                };
+                for index in 0..N {
+                    // SAFETY: the batch has `N` slots, and a file's bytes are initialised.
+                    fill(unsafe { batch.as_mut(index).assume_init_mut() }, first + index as u64);
+                }
+                N
+            });
+        }
+    }
+
+    fn receiver(address: OwnedFd) -> impl FnMut() -> Tally {
+        let rx = join!(shaq::mpmc::Consumer<Payload<WORDS>>, address);
+        move || {
+            retry_for(|| match N {
+                1 => rx.try_reserve_read().map(|slot| Tally::of([slot.as_ref()])),
+                _ => rx.try_reserve_read_batch(most(N)).map(|batch| tally(batch.as_slices())),
+            })
+        }
+    }
+}
+
+impl<const WORDS: usize, const N: usize> Transport<WORDS, N> for ShaqSpsc {
+    type Address = OwnedFd;
+
+    fn create(depth: usize) -> [OwnedFd; 2] {
+        create!(spsc, Payload<WORDS>, depth)
+    }
+
+    fn sender(address: OwnedFd) -> impl FnMut(u64) {
+        let mut tx = join!(shaq::spsc::Producer<Payload<WORDS>>, address);
+        move |mut next| {
+            let end = next + N as u64;
+            while next < end {
+                next += retry(|| {
+                    let mut batch = tx.write_batch();
+                    // SAFETY: the slot is filled at once, and a file's bytes are initialised.
+                    let write = |number| unsafe {
+                        batch.try_as_mut().map(|slot| fill(slot.assume_init_mut(), number))
+                    };
+                    (next..end).map_while(write).count()
+                }) as u64;
+            }
+        }
+    }
+
+    fn receiver(address: OwnedFd) -> impl FnMut() -> Tally {
+        let mut rx = join!(shaq::spsc::Consumer<Payload<WORDS>>, address);
+        move || {
+            retry_for(|| rx.try_reserve_read_batch(most(N)).map(|batch| tally(batch.as_slices())))
+        }
+    }
+}
+
+#[inline(always)]
+fn tally<const WORDS: usize>((first, second): (&[Payload<WORDS>], &[Payload<WORDS>])) -> Tally {
+    Tally::of(first.iter().chain(second))
 }

@@ -1,5 +1,6 @@
 //! A pair of Unix stream sockets. The reader knows the size to expect, so nothing is framed.
 
+use crate::messages::{Tally, Transport, fill};
 use crate::processes::Channel;
 use crate::retry::retry;
 use std::io::{self, Read, Write};
@@ -59,6 +60,32 @@ impl<const POLLED: bool> Channel for Socket<POLLED> {
         move |out| {
             rx.receive(bytemuck::cast_slice_mut(out));
             out.len()
+        }
+    }
+}
+
+impl<const POLLED: bool, const WORDS: usize, const N: usize> Transport<WORDS, N>
+    for Socket<POLLED>
+{
+    type Address = OwnedFd;
+
+    fn create(_depth: usize) -> [OwnedFd; 2] {
+        Self::pair()
+    }
+
+    fn sender(address: OwnedFd) -> impl FnMut(u64) {
+        let (mut tx, mut payloads) = (Self::new(address), vec![[0; WORDS]; N]);
+        move |first| {
+            payloads.iter_mut().zip(first..).for_each(|(payload, number)| fill(payload, number));
+            tx.send(bytemuck::cast_slice(&payloads));
+        }
+    }
+
+    fn receiver(address: OwnedFd) -> impl FnMut() -> Tally {
+        let (mut rx, mut payloads) = (Self::new(address), vec![[0; WORDS]; N]);
+        move || {
+            rx.receive(bytemuck::cast_slice_mut(&mut payloads));
+            Tally::of(&payloads)
         }
     }
 }

@@ -1,0 +1,107 @@
+//! Messages between this process and a child. Whatever carries them, the sender writes every word of
+//! a payload and the receiver adds up every word, so all contenders do the same work on it.
+
+use crate::processes::{Start, with_child};
+use crate::shapes::{Run, sum_below};
+use std::ops::AddAssign;
+
+/// A message of `WORDS` words.
+pub type Payload<const WORDS: usize> = [u64; WORDS];
+
+#[inline(always)]
+pub fn fill<const WORDS: usize>(payload: &mut Payload<WORDS>, number: u64) {
+    payload.fill(number);
+}
+
+/// What a receiver has read.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Tally {
+    pub messages: u64,
+    /// Of all their words.
+    sum: u64,
+}
+
+impl Tally {
+    #[inline(always)]
+    pub fn of<'a, const WORDS: usize>(
+        payloads: impl IntoIterator<Item = &'a Payload<WORDS>>,
+    ) -> Self {
+        payloads.into_iter().fold(Self::default(), |tally, payload| Self {
+            messages: tally.messages + 1,
+            sum: payload.iter().fold(tally.sum, |sum, &word| sum.wrapping_add(word)),
+        })
+    }
+}
+
+impl AddAssign for Tally {
+    #[inline(always)]
+    fn add_assign(&mut self, other: Self) {
+        self.messages += other.messages;
+        self.sum = self.sum.wrapping_add(other.sum);
+    }
+}
+
+/// Carries messages of `WORDS` words, up to `N` in a call.
+pub trait Transport<const WORDS: usize, const N: usize> {
+    type Address;
+
+    /// A new channel with room for `depth` messages: what its sender attaches to, and what its
+    /// receiver does.
+    fn create(depth: usize) -> [Self::Address; 2];
+
+    /// A call that sends `N` messages, numbered from its argument on.
+    fn sender(address: Self::Address) -> impl FnMut(u64);
+
+    /// A call that waits for a message, and reads up to `N`.
+    fn receiver(address: Self::Address) -> impl FnMut() -> Tally;
+}
+
+/// One sender in the child and one receiver here.
+pub fn one_way<T: Transport<WORDS, N>, const WORDS: usize, const N: usize, const DEPTH: usize>(
+    count: u64,
+) -> Run {
+    let (items, [tx, rx]) = (count.next_multiple_of(N as u64), T::create(DEPTH));
+    let child = |mut start: Start| {
+        let mut send = T::sender(tx);
+        start.wait();
+        (0..items).step_by(N).for_each(&mut send);
+        // Some transports lose what is unread when their sender goes.
+        start.wait();
+    };
+    with_child(child, |mut start| {
+        let (mut receive, mut tally) = (T::receiver(rx), Tally::default());
+        let began = start.wait();
+        while tally.messages < items {
+            tally += receive();
+        }
+        let time = began.elapsed();
+        start.wait();
+        let sum = sum_below(items).wrapping_mul(WORDS as u64);
+        assert_eq!(tally, Tally { messages: items, sum }, "checksum");
+        Run { items, time }
+    })
+}
+
+/// Sends `count` requests to the child, one at a time. Each gets a reply of its own size.
+pub fn request_reply<T: Transport<WORDS, 1>, const WORDS: usize, const DEPTH: usize>(
+    count: u64,
+) -> Run {
+    let ([ping, pinged], [pong, ponged]) = (T::create(DEPTH), T::create(DEPTH));
+    let server = |mut start: Start| {
+        let (mut receive, mut send) = (T::receiver(pinged), T::sender(pong));
+        start.wait();
+        (0..count).for_each(|_| send(receive().sum / WORDS as u64));
+        start.wait();
+    };
+    with_child(server, |mut start| {
+        let (mut send, mut receive) = (T::sender(ping), T::receiver(ponged));
+        let began = start.wait();
+        for number in 0..count {
+            send(number);
+            assert_eq!(receive(), Tally { messages: 1, sum: number * WORDS as u64 });
+        }
+        let time = began.elapsed();
+        start.wait();
+        Run { items: count, time }
+    })
+}
