@@ -1,9 +1,11 @@
 # Formatting, clippy and rustdoc with warnings denied, and every combination of features. Then Python.
-for manifest in Cargo.toml {benches,examples,tests}/*/Cargo.toml; do
+for manifest in {.,capi}/Cargo.toml {benches,examples,tests}/*/Cargo.toml; do
     cargo fmt --check --manifest-path "$manifest"
 done
-for manifest in Cargo.toml {benches,examples}/*/Cargo.toml tests/properties/Cargo.toml; do
-    cargo clippy --locked --manifest-path "$manifest" --target-dir target --all-targets --all-features -- -D warnings
+for manifest in {.,capi}/Cargo.toml {benches,examples}/*/Cargo.toml tests/properties/Cargo.toml; do
+    # Checking iceoryx2 would take over a minute, for one short file of the benchmarks.
+    [ "$manifest" = benches/cpu/Cargo.toml ] && features=--features=dpdk || features=--all-features
+    cargo clippy --locked --manifest-path "$manifest" --target-dir target --all-targets $features -- -D warnings
 done
 cargo clippy --all-targets -- -D warnings
 
@@ -25,6 +27,6 @@ RUSTDOCFLAGS="-D warnings" cargo doc --no-deps
 tools=$PWD/target/python/bin
 python3 -m venv target/python
 "$tools/pip" install --quiet --disable-pip-version-check ruff==0.17.8 mypy==2.5.0 numpy==2.3.5
-for folder in tests/amd examples/pytorch; do
+for folder in capi tests/amd examples/pytorch; do
     (cd "$folder" && "$tools/ruff" format --check && "$tools/ruff" check && "$tools/mypy" .)
 done

@@ -47,7 +47,7 @@ impl<T> Handle<T> {
 
     /// The demand of a wave, which is not empty.
     #[inline]
-    pub(super) fn whole(&self, side: Side, mask: Mask) -> Result<Demand, Refusal> {
+    pub(crate) fn whole(&self, side: Side, mask: Mask) -> Result<Demand, Refusal> {
         mask.check_fits(self.core.ring.capacity())?;
         Ok(Demand::exactly(side, mask.count()))
     }

@@ -28,6 +28,8 @@ mod ring;
 mod seat;
 mod segment;
 mod stream;
+#[doc(hidden)]
+pub mod untyped;
 
 pub use error::Error;
 pub use message::MessageSegment;

@@ -1,0 +1,80 @@
+//! A consumer handles items or messages, and a producer waits until it has.
+
+use crate::arguments::{Timeout, not_null, output, wait_for};
+use crate::ends::{Consumer, Producer};
+use crate::error::{fail, guard};
+use crate::status::Status::{self, *};
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+use std::num::NonZeroUsize;
+use wavequeue::Position;
+
+/// Is shown one item or message, which it may read until it returns. An item has its own alignment, and a
+/// message is aligned to 8 bytes. It must return normally, and must not wait at its own end of the queue.
+pub type Handler =
+    Option<unsafe extern "C" fn(context: *mut c_void, bytes: *const c_void, len: usize)>;
+
+/// Calls `handler` for up to `most` items or messages, in order and under one reservation, waiting for at
+/// least one. `handled` gets their number. They count as handled only when this call returns, so if the
+/// process dies before that, the next consumer gets them all.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavequeue_handle(
+    consumer: Option<&Consumer>,
+    handler: Handler,
+    context: *mut c_void,
+    most: usize,
+    timeout: Timeout,
+    handled: Option<&mut MaybeUninit<usize>>,
+) -> Status {
+    guard(|| {
+        let (handled, handler) = (output(handled, 0, "handled")?, not_null(handler, "handler")?);
+        let most =
+            NonZeroUsize::new(most).ok_or_else(|| fail(WAVEQUEUE_BAD_SIZE, "`most` is zero"))?;
+        // SAFETY: the bytes stay readable during the call. The rest is the header's contract.
+        let show = |bytes: *const u8, len| unsafe { handler(context, bytes.cast(), len) };
+        *handled = match (not_null(consumer, "consumer")?, wait_for(timeout)?) {
+            (Consumer::Items(rx), timeout) => {
+                rx.handle(most, timeout, |item| show(item, rx.item_size()))?
+            }
+            (Consumer::Messages(rx), timeout) => {
+                let batch = match timeout {
+                    None => rx.try_read_batch(most.get()),
+                    Some(timeout) => rx.read_batch_timeout(most.get(), timeout),
+                }?;
+                batch.iter().for_each(|bytes| show(bytes.as_ptr(), bytes.len()));
+                batch.len()
+            }
+        };
+        Ok(())
+    })
+}
+
+/// Waits until what was pushed or sent at `position` has been popped, received or handled. All that its
+/// consumer did until then is visible to the caller. With WAVEQUEUE_NO_WAIT, "not yet" is
+/// WAVEQUEUE_TIMED_OUT.
+#[unsafe(no_mangle)]
+pub extern "C" fn wavequeue_wait_handled(
+    producer: Option<&Producer>,
+    position: u64,
+    timeout: Timeout,
+) -> Status {
+    guard(|| {
+        let (position, timeout) = (Position::new(position), wait_for(timeout)?.unwrap_or_default());
+        Ok(match not_null(producer, "producer")? {
+            Producer::Items(tx) => tx.wait_handled_timeout(position, timeout),
+            Producer::Messages(tx) => tx.wait_handled_timeout(position, timeout),
+        }?)
+    })
+}
+
+/// The same, for all that any producer has pushed or sent so far.
+#[unsafe(no_mangle)]
+pub extern "C" fn wavequeue_quiet(producer: Option<&Producer>, timeout: Timeout) -> Status {
+    guard(|| {
+        let timeout = wait_for(timeout)?.unwrap_or_default();
+        Ok(match not_null(producer, "producer")? {
+            Producer::Items(tx) => tx.quiet_timeout(timeout),
+            Producer::Messages(tx) => tx.quiet_timeout(timeout),
+        }?)
+    })
+}

@@ -1,0 +1,258 @@
+//! A [`Segment`](super::Segment) whose item layout is chosen at run time, for the C API. It is the ring
+//! alone, with items moved as bytes. None of it is part of the crate's API.
+//!
+//! A call's `timeout` is `None` for the `try_` form, and [`Duration::MAX`] for the one that waits.
+//!
+//! Invariant: the ring's slot `n` is the `n`th run of `size` bytes in the array.
+
+use super::error::Error;
+use super::region::Region;
+use super::ring::{RingSegment, Shape};
+use crate::error::{PushSliceError, Refusal};
+use crate::queue::{self, Position, Side, Slots};
+use crate::sync::{Budget, Patience};
+use crate::wave::Mask;
+use std::alloc::Layout;
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+/// The size and alignment of an item. The size is not zero, and is a multiple of the alignment.
+#[derive(Clone, Copy, Debug)]
+pub struct Item(Layout);
+
+impl Item {
+    /// `None` if no type that holds something has this layout.
+    pub fn new(size: usize, alignment: usize) -> Option<Self> {
+        let layout = Layout::from_size_align(size, alignment).ok()?;
+        (size > 0 && size.is_multiple_of(alignment)).then_some(Self(layout))
+    }
+}
+
+/// As [`Segment`](super::Segment).
+pub struct Segment {
+    ring: RingSegment,
+    item: Item,
+}
+
+impl Segment {
+    pub fn create(name: &str, item: Item, capacity: usize, mode: u32) -> Result<Self, Error> {
+        let memory = |len| Region::create(name, mode, len);
+        Ok(Self { ring: RingSegment::create(Shape::queue(item.0), capacity, memory)?, item })
+    }
+
+    pub fn open(name: &str, item: Item) -> Result<Self, Error> {
+        Ok(Self { ring: RingSegment::open(Shape::queue(item.0), Region::open(name)?)?, item })
+    }
+
+    #[must_use]
+    pub fn fail_when_deserted(self) -> Self {
+        Self { ring: self.ring.fail_when_deserted(), ..self }
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.ring.capacity()
+    }
+
+    pub fn item_size(&self) -> usize {
+        self.item.0.size()
+    }
+
+    pub fn producer(&self) -> Result<Producer, Error> {
+        // SAFETY: the handles are the ring alone.
+        Ok(Producer { ring: unsafe { self.ring.join(Side::Producer) }?.0, items: self.items()? })
+    }
+
+    pub fn consumer(&self) -> Result<Consumer, Error> {
+        // SAFETY: the handles are the ring alone.
+        Ok(Consumer { ring: unsafe { self.ring.join(Side::Consumer) }?.1, items: self.items()? })
+    }
+
+    fn items(&self) -> Result<Items, Error> {
+        let size = self.item_size();
+        // SAFETY: the array has this length, and the ring's handle beside the result keeps it mapped.
+        Ok(Items { bytes: unsafe { Slots::new(self.ring.array()?, self.capacity() * size) }, size })
+    }
+}
+
+impl fmt::Debug for Segment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Segment").field("item", &self.item).finish_non_exhaustive()
+    }
+}
+
+/// The ring's array.
+struct Items {
+    bytes: Slots<u8>,
+    size: usize,
+}
+
+impl Items {
+    /// The first byte of the item `rank` places after `slot`.
+    fn start(&self, slot: usize, rank: usize) -> usize {
+        self.bytes.after(slot * self.size, rank * self.size)
+    }
+}
+
+impl fmt::Debug for Items {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Items").field("size", &self.size).finish_non_exhaustive()
+    }
+}
+
+fn patience(timeout: Option<Duration>) -> Patience {
+    match timeout {
+        None => Patience::None,
+        Some(Duration::MAX) => Patience::Forever,
+        Some(timeout) => Patience::For(timeout),
+    }
+}
+
+/// As [`crate::Producer`]. Bytes after the last whole item of a slice are ignored.
+#[derive(Debug)]
+pub struct Producer {
+    ring: queue::Producer<()>,
+    items: Items,
+}
+
+impl Producer {
+    pub fn item_size(&self) -> usize {
+        self.items.size
+    }
+
+    pub fn push_slice(
+        &self,
+        items: &[u8],
+        timeout: Option<Duration>,
+    ) -> Result<Position, PushSliceError> {
+        let (Items { bytes, size }, mut budget) = (&self.items, Budget::new(patience(timeout)));
+        let (count, mut pushed, mut last) = (items.len() / size, 0, Position::default());
+        while pushed < count {
+            let refused = |refusal| PushSliceError::new(refusal, pushed);
+            let (rest, patience) = (&items[pushed * size..], budget.spend().map_err(refused)?);
+            let demand = self.ring.0.up_to(Side::Producer, count - pushed);
+            let run = self.ring.0.transfer(demand, patience, |_, run| {
+                // SAFETY: the slots are reserved.
+                unsafe { bytes.copy_in(run.slot * size, &rest[..run.len * size]) }
+            });
+            let run = run.map_err(refused)?;
+            (pushed, last) = (pushed + run.len, run.end());
+        }
+        Ok(last)
+    }
+
+    pub fn push_wave(
+        &self,
+        mask: Mask,
+        values: &[u8],
+        timeout: Option<Duration>,
+    ) -> Result<Position, Refusal> {
+        let Items { bytes, size } = &self.items;
+        if mask.is_empty() {
+            return Ok(Position::default());
+        }
+        mask.check_within(values.len() / size)?;
+        let demand = self.ring.0.whole(Side::Producer, mask)?;
+        let run = self.ring.0.transfer(demand, patience(timeout), |_, run| {
+            for (rank, span) in spans(mask, *size) {
+                // SAFETY: there is a reserved slot for each active lane.
+                unsafe { bytes.copy_in(self.items.start(run.slot, rank), &values[span]) }
+            }
+        })?;
+        Ok(run.end())
+    }
+
+    pub fn wait_handled_timeout(
+        &self,
+        position: Position,
+        timeout: Duration,
+    ) -> Result<(), Refusal> {
+        self.ring.wait_handled_timeout(position, timeout)
+    }
+
+    pub fn quiet_timeout(&self, timeout: Duration) -> Result<(), Refusal> {
+        self.ring.quiet_timeout(timeout)
+    }
+
+    pub fn close(&self) {
+        self.ring.close();
+    }
+}
+
+/// As [`crate::Consumer`]. Bytes after the last whole item of a slice are left alone.
+#[derive(Debug)]
+pub struct Consumer {
+    ring: queue::Consumer<()>,
+    items: Items,
+}
+
+impl Consumer {
+    pub fn item_size(&self) -> usize {
+        self.items.size
+    }
+
+    pub fn pop_slice(&self, out: &mut [u8], timeout: Option<Duration>) -> Result<usize, Refusal> {
+        let Items { bytes, size } = &self.items;
+        if out.len() < *size {
+            return Ok(0);
+        }
+        let demand = self.ring.0.up_to(Side::Consumer, out.len() / size);
+        let run = self.ring.0.transfer(demand, patience(timeout), |_, run| {
+            // SAFETY: the slots are reserved, and are released next.
+            unsafe { bytes.copy_out(run.slot * size, &mut out[..run.len * size]) }
+        })?;
+        Ok(run.len)
+    }
+
+    pub fn pop_wave(
+        &self,
+        mask: Mask,
+        out: &mut [u8],
+        timeout: Option<Duration>,
+    ) -> Result<Mask, Refusal> {
+        let Items { bytes, size } = &self.items;
+        if mask.is_empty() {
+            return Ok(mask);
+        }
+        mask.check_within(out.len() / size)?;
+        let demand = self.ring.0.whole(Side::Consumer, mask)?;
+        let run = self.ring.0.transfer(demand, patience(timeout), |_, run| {
+            for (rank, span) in spans(mask.lowest(run.len), *size) {
+                // SAFETY: there is a reserved slot for each lane served, and they are released next.
+                unsafe { bytes.copy_out(self.items.start(run.slot, rank), &mut out[span]) }
+            }
+        })?;
+        Ok(mask.lowest(run.len))
+    }
+
+    /// Shows `handler` up to `most` items where they lie, and then makes them count as handled. Returns
+    /// how many there were.
+    pub fn handle(
+        &self,
+        most: NonZeroUsize,
+        timeout: Option<Duration>,
+        mut handler: impl FnMut(*const u8),
+    ) -> Result<usize, Refusal> {
+        let demand = self.ring.0.up_to(Side::Consumer, most.get());
+        let reservation = self.ring.0.claim(demand, patience(timeout))?;
+        let (Items { bytes, size }, run) = (&self.items, reservation.run());
+        for rank in 0..run.len {
+            handler(bytes.to_read(self.items.start(run.slot, rank), *size)[0].cast());
+        }
+        reservation.publish(run.len).map(|()| run.len)
+    }
+
+    pub fn close(&self) {
+        self.ring.close();
+    }
+}
+
+/// For each run of neighbouring active lanes: the rank of its first, and its bytes among the wave's
+/// values.
+fn spans(mask: Mask, size: usize) -> impl Iterator<Item = (usize, std::ops::Range<usize>)> {
+    let firsts = Mask::from_bits(mask.bits() & !(mask.bits() << 1));
+    firsts.lanes().map(move |first| {
+        let lanes = (mask.bits() >> first).trailing_ones() as usize;
+        (mask.rank(first), first * size..(first + lanes) * size)
+    })
+}
