@@ -160,6 +160,18 @@ fn a_consumer_that_starts_before_the_launch_drains_until_it_is_told() {
 }
 
 #[test]
+fn a_timed_call_that_only_spins_learns_of_the_end() {
+    for timeout in [Duration::ZERO, Duration::from_micros(10)] {
+        let (_kernel, mut rx) = to_host();
+        rx.set_spin(Duration::MAX);
+        rx.close_when(|| Ok(false));
+        assert_eq!(rx.pop_timeout(timeout), Err(Refusal::TimedOut));
+        rx.close_when(|| Ok(true));
+        assert_eq!(rx.pop_timeout(timeout), Err(Refusal::Closed));
+    }
+}
+
+#[test]
 fn a_reset_makes_a_stream_new() {
     let (kernel, mut rx) = to_host();
     kernel.push(0..9);

@@ -38,14 +38,15 @@ fn keep_looking<R>(
     }
     let mut wait = Wait::new(patience, spin);
     loop {
-        wait.verdict()?;
         let has_spun = wait.spin();
-        if !has_spun {
+        if !has_spun && wait.verdict().is_ok() {
             wait.nap();
         }
-        let is_quick = has_spun && !wait.is_round_due();
+        // The last look is thorough, or a caller with short timeouts would never learn of the end.
+        let verdict = wait.verdict();
+        let is_quick = has_spun && !wait.is_round_due() && verdict.is_ok();
         match look(if is_quick { Look::Quick } else { Look::Thorough }) {
-            Err(Refusal::Full | Refusal::Empty) => {}
+            Err(Refusal::Full | Refusal::Empty) => verdict?,
             settled => return settled,
         }
     }
