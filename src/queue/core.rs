@@ -146,6 +146,11 @@ impl Core {
         }
     }
 
+    /// Frees the end at `side` if a dead process holds it.
+    pub(super) fn recover(&self, side: Side) -> bool {
+        matches!(&self.waiting, Waiting::Processes(processes, _) if processes.recovery.recover(side))
+    }
+
     /// Whether a call at `side` that finds too little should fail, since nobody is left opposite.
     pub(super) fn is_abandoned(&self, side: Side) -> bool {
         matches!(&self.waiting, Waiting::Processes(processes, _) if processes.recovery.is_abandoned(side))

@@ -87,8 +87,8 @@ impl<T> Draft<'_, T> {
     /// Writes `value` to the next slot, or gives it back with [`Refusal::Full`] if none is left.
     #[inline]
     pub fn push(&mut self, value: T) -> Result<(), PushError<T>> {
-        if self.len == self.capacity {
-            return Err(PushError::new(Refusal::Full, value));
+        if self.room() == 0 {
+            return Err(PushError::new(self.shortage(), value));
         }
         // SAFETY: the slot is reserved, and comes after those that hold items.
         unsafe { self.slots.put(self.next_slot(), value) };
@@ -168,6 +168,9 @@ impl<T> Draft<'_, T> {
     /// If the queue has been closed meanwhile, the error holds the items, and allocates to do so.
     #[inline]
     pub fn commit(mut self) -> Result<Position, PushError<Vec<T>>> {
+        if self.is_inherited() {
+            return Err(PushError::new(Refusal::NoSeat, Vec::new()));
+        }
         let Some(reservation) = self.reservation.take().filter(|_| self.len > 0) else {
             return Ok(Position::default());
         };
@@ -198,6 +201,21 @@ impl<T> Draft<'_, T> {
         self.capacity
     }
 
+    /// The slots that are left. A forked child has none: they are its parent's.
+    #[inline]
+    fn room(&self) -> usize {
+        if self.is_inherited() { 0 } else { self.capacity - self.len }
+    }
+
+    fn shortage(&self) -> Refusal {
+        if self.is_inherited() { Refusal::NoSeat } else { Refusal::Full }
+    }
+
+    #[inline]
+    fn is_inherited(&self) -> bool {
+        self.reservation.as_ref().is_some_and(Reservation::is_inherited)
+    }
+
     #[inline]
     fn next_slot(&self) -> usize {
         self.slots.after(self.slot, self.len)
@@ -205,7 +223,7 @@ impl<T> Draft<'_, T> {
 
     #[inline]
     fn spare_runs(&self) -> [*mut [T]; 2] {
-        self.slots.to_write(self.next_slot(), self.capacity - self.len)
+        self.slots.to_write(self.next_slot(), self.room())
     }
 }
 
@@ -214,11 +232,11 @@ impl<T: Copy> Draft<'_, T> {
     /// [`Refusal::Full`].
     #[inline]
     pub fn push_slice(&mut self, items: &[T]) -> Result<(), PushSliceError> {
-        let count = items.len().min(self.capacity - self.len);
+        let count = items.len().min(self.room());
         // SAFETY: the slots are reserved, and come after those that hold items.
         unsafe { self.slots.copy_in(self.next_slot(), &items[..count]) };
         self.len += count;
-        if count < items.len() { Err(PushSliceError::new(Refusal::Full, count)) } else { Ok(()) }
+        if count < items.len() { Err(PushSliceError::new(self.shortage(), count)) } else { Ok(()) }
     }
 }
 

@@ -32,6 +32,7 @@ impl Observer {
         match core.ring.readiness(Demand::exactly(*side, slots), core.scope()) {
             Ok(()) => true,
             Err(Obstacle::Short(_)) => is_thorough && core.is_abandoned(*side),
+            Err(_) if is_thorough && core.recover(*side) => self.is_ready_for(slots, false),
             Err(_) => false,
         }
     }

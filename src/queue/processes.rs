@@ -41,8 +41,8 @@ enum Role {
 pub(crate) struct Sharing {
     pub(crate) peers: Box<dyn Peers>,
     pub(crate) turnstiles: Arc<Turnstiles>,
-    /// Whether a call that needs several slots waits with its end locked. If not, it is only the heir
-    /// once it has been passed often.
+    /// Whether a call that needs several slots waits with its end locked from the start. If not, it
+    /// does so only once it has been passed often.
     pub(crate) waves_hold_end: bool,
 }
 
@@ -75,8 +75,7 @@ impl Processes {
         wait: &mut Wait,
     ) -> Result<Hold, Refusal> {
         if self.holds_for(demand) {
-            let hold = self.lock(ring, demand, wait)?;
-            return self.wait_holding(ring, demand, hold, wait);
+            return self.lock(ring, demand, wait);
         }
         let waiter = pin!(Waiter::new((), Sleeper::this_thread()));
         let turnstile = self.turnstiles.enter(demand.side, waiter.as_ref());
@@ -84,10 +83,11 @@ impl Processes {
         self.lock(ring, demand, wait)
     }
 
-    /// Locks once there is enough, or for a wave whether or not there is.
+    /// Locks once there is enough. A wave locks first and waits afterwards: at once, or when it starves.
     fn lock(&self, ring: &Ring, demand: Demand, wait: &mut Wait) -> Result<Hold, Refusal> {
         let (side, word, mut role) = (demand.side, ring.word(demand.side), Role::Newcomer);
-        let to_lock = if self.holds_for(demand) { Demand { least: 0, ..demand } } else { demand };
+        let any = Demand { least: 0, ..demand };
+        let mut to_lock = if self.holds_for(demand) { any } else { demand };
         let (mut seen, mut passes) = (word.peek(), 0);
         let holder = self.recovery.seat()?;
         loop {
@@ -102,7 +102,12 @@ impl Processes {
                         _ = word.flag(Flags::QUEUED, Scope::Processes, |_| true);
                         word.unflag(Flags::PROMISED, |_| role == Role::Heir);
                     }
-                    return Ok(hold);
+                    let is_early = to_lock.least < demand.least;
+                    return if is_early {
+                        self.wait_holding(ring, demand, hold, wait)
+                    } else {
+                        Ok(hold)
+                    };
                 }
                 Err(Obstacle::Refused(refusal)) => refusal,
                 Err(_) if let Err(refusal) = wait.verdict() => refusal,
@@ -110,7 +115,12 @@ impl Processes {
                     passes += u32::from(!replace(&mut seen, word.peek()).is_level_with(seen));
                     let is_free = |own: State| role == Role::Heir || !own.has(Flags::PROMISED);
                     let is_starving = passes >= PASSES && wait.elapsed() >= OVERDUE;
-                    if is_starving && word.flag(Flags::PROMISED, Scope::Processes, is_free).is_ok()
+                    if is_starving && demand.is_wave() {
+                        // A promise could lapse before that much room has built up.
+                        to_lock = any;
+                        continue;
+                    } else if is_starving
+                        && word.flag(Flags::PROMISED, Scope::Processes, is_free).is_ok()
                     {
                         role = Role::Heir;
                     } else {

@@ -72,7 +72,7 @@ impl Recovery {
     }
 
     /// Frees an end whose holder has died, or whose heir may have. A living heir asks again.
-    fn recover(&self, side: Side) -> bool {
+    pub(super) fn recover(&self, side: Side) -> bool {
         let (word, mut is_freed) = (self.ring.word(side), false);
         if let Some(holder) = word.load().holder() {
             self.peers.if_dead(holder, &mut || is_freed = self.evict(side, holder));

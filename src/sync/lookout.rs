@@ -6,6 +6,7 @@
 //! lookout has been dropped.
 
 use super::{Key, Mutex, Observers, Patience, PerProcess, Sleeper, Thread, Wait, backend, lock};
+use std::ptr::NonNull;
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
@@ -30,12 +31,18 @@ pub(crate) trait Watched: Send + Sync + 'static {
     fn interrupt(&self) {}
 }
 
-pub(crate) struct Lookout<W: Watched>(Arc<Post<W>>);
+/// It alone owns what it watches, since a forked child has no thread to drop its share.
+pub(crate) struct Lookout<W: Watched>(Shared<W>);
 
-struct Post<W: Watched> {
-    watched: W,
-    state: PerProcess<Mutex<State<W::Want>>>,
+struct Shared<W: Watched> {
+    watched: NonNull<W>,
+    state: Arc<PerProcess<Mutex<State<W::Want>>>>,
 }
+
+// SAFETY: the pointer stands for a `Box<W>` in the lookout, and for a `&W` in its thread.
+unsafe impl<W: Watched> Send for Shared<W> {}
+// SAFETY: as above.
+unsafe impl<W: Watched> Sync for Shared<W> {}
 
 struct State<Want> {
     observers: Observers<Want>,
@@ -55,26 +62,23 @@ impl<Want> Default for State<Want> {
 
 impl<W: Watched> Lookout<W> {
     pub(crate) fn new(watched: W) -> Self {
-        Self(Arc::new(Post { watched, state: PerProcess::default() }))
+        Self(Shared { watched: NonNull::from(Box::leak(Box::new(watched))), state: Arc::default() })
     }
 
-    #[cfg_attr(
-        not(any(feature = "cuda", feature = "shm")),
-        allow(dead_code, reason = "for streams")
-    )]
     pub(crate) fn watched(&self) -> &W {
-        &self.0.watched
+        // SAFETY: only `drop` frees it.
+        unsafe { self.0.watched.as_ref() }
     }
 
     /// As [`Source::observe`](super::Source::observe).
     pub(crate) fn observe(&self, key: Key, want: W::Want, waker: &Waker) -> bool {
         let (waker, mut state) = (waker.clone(), lock(self.0.state.get()));
         // Under the lock, so that the thread's mark is from before this look, or its look after it.
-        if self.0.watched.is_met(&want) {
+        if self.watched().is_met(&want) {
             return false;
         } else if !state.is_running {
-            let post = Arc::clone(&self.0);
-            if !backend::spawn("wavequeue-lookout", move || post.run()) {
+            let shared = Shared { watched: self.0.watched, state: Arc::clone(&self.0.state) };
+            if !backend::spawn("wavequeue-lookout", move || shared.run()) {
                 return false;
             }
             state.is_running = true;
@@ -100,17 +104,21 @@ impl<W: Watched> Drop for Lookout<W> {
             let mut state = lock(self.0.state.get());
             state.is_dropped = true;
             state.thread.iter().for_each(Thread::unpark);
-            if !state.is_watching || super::has_failed() {
+            if !state.is_watching {
+                break;
+            } else if backend::has_failed() {
                 return;
             }
             drop(state);
-            self.0.watched.interrupt();
+            self.watched().interrupt();
             wait.get_or_insert_with(Wait::for_calls_in_progress).pause();
         }
+        // SAFETY: it is from `new`. The thread is not using it, and will see `is_dropped` first.
+        drop(unsafe { Box::from_raw(self.0.watched.as_ptr()) });
     }
 }
 
-impl<W: Watched> Post<W> {
+impl<W: Watched> Shared<W> {
     fn run(&self) {
         let start = || Wait::new(Patience::Unfailing, Duration::ZERO);
         let (mut wait, mut is_idle) = (start(), false);
@@ -128,12 +136,14 @@ impl<W: Watched> Post<W> {
                 backend::park(Some(backend::now() + LINGER));
                 continue;
             };
-            let mark = self.watched.mark(least);
-            let due = state.observers.take(|want| self.watched.is_met(want));
+            // SAFETY: it is not freed while this lock is held, or while `is_watching` is set.
+            let watched = unsafe { self.watched.as_ref() };
+            let mark = watched.mark(least);
+            let due = state.observers.take(|want| watched.is_met(want));
             state.is_watching = due.is_empty();
             drop(state);
             if due.is_empty() {
-                self.watched.sleep(mark, &mut wait);
+                watched.sleep(mark, &mut wait);
             } else {
                 due.into_iter().for_each(Sleeper::wake);
                 wait = start();

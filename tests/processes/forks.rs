@@ -92,8 +92,10 @@ fn a_guard_stays_its_parents() {
     let mut guards = Some((rx.read(1).unwrap(), tx.write(1).unwrap()));
     guards.as_mut().unwrap().1.push(2).unwrap();
     fork(|| {
-        let (batch, draft) = guards.take().unwrap();
+        let (batch, mut draft) = guards.take().unwrap();
         drop(batch);
+        draft.truncate(0);
+        assert_eq!((draft.push(3).unwrap_err().refusal(), draft.fill([3])), (Refusal::NoSeat, 0));
         assert_eq!(draft.commit().unwrap_err().refusal(), Refusal::NoSeat);
     })
     .finish();
@@ -111,13 +113,16 @@ fn a_select_that_has_slept_works_in_the_child() {
         (segment.producer().unwrap(), segment.consumer().unwrap(), Select::new());
     select.consumer(&rx);
     assert_eq!(select.ready_timeout(Duration::from_millis(20)), Err(Refusal::TimedOut));
-    let child = fork(|| {
+    let _child = fork(move || {
         assert_eq!(select.ready(), Ok(0));
         assert_eq!(*rx.read().unwrap(), *b"late");
+        drop((select, rx));
+        stay(())
     });
     thread::sleep(Duration::from_millis(50));
     tx.push(b"late").unwrap();
-    child.finish();
+    tx.quiet_timeout(PATIENCE).unwrap();
+    promptly(|| eventually(|| tx.is_deserted()));
 }
 
 #[test]

@@ -9,7 +9,7 @@ use std::fs;
 use std::os::unix::fs::FileExt;
 use std::time::Duration;
 use wavequeue::shm::{Error, MessageSegment, Segment};
-use wavequeue::{Refusal, message};
+use wavequeue::{Refusal, Select, message};
 
 /// A queue of 128 bytes. Messages of 60 and 16 bytes went in and came out. Then came those of
 /// [`STORED`], of which the first runs into the overhang, and a consumer died reading it.
@@ -174,4 +174,35 @@ fn the_last_messages_come_before_deserted() {
     eventually(|| rx.is_deserted());
     let refusals = [rx.try_read().err(), rx.read().err(), rx.read_timeout(Duration::ZERO).err()];
     assert_eq!(refusals, [Some(Refusal::Deserted); 3]);
+}
+
+#[test]
+fn a_select_that_never_sleeps_gets_past_a_dead_reader() {
+    let segment = MessageSegment::anonymous(64).unwrap();
+    let ((tx, rx), mut select) = (ends(&segment), Select::new());
+    select.consumer(&rx);
+    tx.push(b"held").unwrap();
+    let reader = fork(|| stay(rx.read().unwrap()));
+    eventually(|| holder(&segment, CONSUMERS) != 0);
+    assert_eq!(select.try_ready(), Err(Refusal::Empty));
+    drop(reader);
+    assert_eq!(select.try_ready(), Ok(0));
+}
+
+/// The room for the long one takes many milliseconds to build up.
+#[test]
+fn a_process_that_polls_with_short_messages_does_not_starve_a_long_one() {
+    let segment = MessageSegment::anonymous(4096).unwrap();
+    let (tx, rx) = ends(&segment);
+    while tx.try_push(&[0]).is_ok() {}
+    let _flood = fork(|| {
+        loop {
+            _ = tx.try_push(&[0]);
+        }
+    });
+    let _long = fork(|| _ = tx.push(&[1; 2048]));
+    assert!((0..10_000).any(|_| {
+        std::thread::sleep(Duration::from_micros(200));
+        rx.read().unwrap().len() == 2048
+    }));
 }
