@@ -1,7 +1,5 @@
 # Formatting, clippy and rustdoc with warnings denied, and every combination of features. Then Python.
-for manifest in {.,capi}/Cargo.toml {benches,examples,tests}/*/Cargo.toml; do
-    cargo fmt --check --manifest-path "$manifest"
-done
+git ls-files -z '*.rs' | xargs -0 rustfmt --check --edition 2024
 for manifest in {.,capi}/Cargo.toml {benches,examples}/*/Cargo.toml tests/properties/Cargo.toml; do
     # Checking iceoryx2 would take over a minute, for one short file of the benchmarks.
     [ "$manifest" = benches/cpu/Cargo.toml ] && features=--features=dpdk || features=--all-features

@@ -6,7 +6,7 @@
 use crate::memory::Allocation;
 use crate::queue::{self, Order};
 use crate::sync::{self, AtomicU32, Patience, Tracker};
-use crate::wave::{Lane, Topic, Width};
+use crate::wave::{Lane, Operation, Width};
 use crate::{CapacityError, Consumer, Mask, Producer, PushError, Refusal};
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Range};
@@ -189,8 +189,8 @@ impl<T> Pool<T> {
         mask: Mask,
         patience: Patience,
     ) -> Result<LaneLease<'_, T>, Refusal> {
-        let topic = Topic::Take(ptr::from_ref(self).addr());
-        let [buffer, _] = lane.elect(mask, topic, || {
+        let operation = Operation::Take(ptr::from_ref(self).addr());
+        let [buffer, _] = lane.elect(mask, operation, || {
             let buffer = self.take_buffer(mask, patience)?;
             self.holders[buffer].store(mask.count() as u32, Relaxed);
             Ok([buffer as u64, 0])

@@ -121,6 +121,7 @@ impl Select {
     /// Stops waiting for the end at `index`. False if there is none.
     pub fn remove(&mut self, index: usize) -> bool {
         let was_there = self.entries.get_mut(index).and_then(Option::take).is_some();
+        self.candidates.retain(|&candidate| candidate != index);
         self.len -= usize::from(was_there);
         was_there
     }
@@ -184,7 +185,7 @@ impl Select {
                 _ => {}
             }
         };
-        self.history.record(&wait);
+        wait.record_in(&self.history);
         index
     }
 
@@ -194,6 +195,9 @@ impl Select {
             return Err(Refusal::Closed);
         } else if scan != Scan::Spinning || self.inbox.has_news.load(Relaxed) {
             self.collect_news();
+        }
+        if scan == Scan::Spinning && self.candidates.len() <= SPUN_ON {
+            return Ok(self.glance());
         }
         for _ in 0..self.candidates.len() {
             let index = self.candidates.pop_front().expect("each is put back at most once");
@@ -217,6 +221,16 @@ impl Select {
             }
         }
         Ok(None)
+    }
+
+    /// A scan that changes nothing but whose turn is next.
+    fn glance(&mut self) -> Option<usize> {
+        let is_ready = |&index: &usize| {
+            self.entries[index].as_ref().is_some_and(|entry| entry.source.is_ready(false))
+        };
+        let place = self.candidates.iter().position(is_ready)?;
+        self.candidates.rotate_left(place + 1);
+        self.candidates.back().copied()
     }
 
     fn collect_news(&mut self) {

@@ -34,7 +34,7 @@ class Models:
     filters: tuple[str, ...]
 
 
-QUEUE = ("a_note_left", "::sleep_on_", "_never_false", "_dropped", "read_in_place", "contend_for", "timeout_races", "lock::", "close_", "racing_push", "two_items")
+QUEUE = ("a_note_left", "dead_", "::sleep_on_", "_never_false", "_dropped", "read_in_place", "contend_for", "timeout_races", "lock::", "close_", "racing_push", "two_items")
 
 STREAMS = ("stream_waits", "stream_relaxed", "stream_to_device", "host_consumer::", "stream::")
 
@@ -42,6 +42,7 @@ STREAMS = ("stream_waits", "stream_relaxed", "stream_to_device", "host_consumer:
 COVERAGE = {
     "src/lock/": Models("loom", QUEUE),
     "src/queue/": Models("loom", QUEUE),
+    "src/message/": Models("loom", ("messages::",)),
     "src/pool.rs": Models("loom", ("partial_wave",)),
     "src/heap/": Models("loom", ("heap::",)),
     "src/stream/": Models("loom-header", ("stream",)),
@@ -119,7 +120,8 @@ def faults() -> Iterator[Mutant]:
     yield fault("`ticketed` made `bounded`", "src/queue/mod.rs", r"\[Order::Ticketed; 2\]", "[Order::Barging; 2]", "order::pops")
     yield fault("a call both served and unlinked", "src/queue/threads/blocking.rs", r"line\.status\(me\) == Status::Done", "false", "being_served")
     yield fault("a dropped future that keeps its wakeup", "src/queue/threads/tasks.rs", r"self\.threads\.advance\(.*?\);", "", "dropped_future")
-    yield fault("a wakeup that is not passed on", "src/queue/processes.rs", r"Sleepers::NEXT, 1", "Sleepers::HEIR, 1", "finds_nothing")
+    yield fault("a wakeup that is not passed on", "src/queue/processes/wait.rs", r"Bitset::NEXT, 1", "Bitset::HEIR, 1", "finds_nothing")
+    yield fault("a message released in part", "src/message/batch.rs", r"publish\(self\.span\.words\)", "publish(1)", "frames_wrap")
     yield fault("loom's blind spot left open", "src/sync/loom/atomic.rs", r"has_loaded && reader != me", "false", "blind_spot")
 
 

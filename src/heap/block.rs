@@ -1,13 +1,79 @@
-//! The owner of a run of pages.
+//! Taking runs of pages from a heap, and the owner of one.
 //!
 //! Invariant: a claimed run has one [`Block`], or else the detached bit of its first page is set.
 
 use super::format::PAGE;
-use super::map::Run;
+use super::map::{Cuts, Run};
 use super::{Heap, HeapError};
+use crate::wave::Mask;
+use arrayvec::ArrayVec;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::{fmt, mem, ptr};
+
+impl Heap {
+    /// A block of at least `size` bytes, and at least one page.
+    ///
+    /// # Errors
+    /// [`TooLarge`](HeapError::TooLarge) or [`Exhausted`](HeapError::Exhausted). Pages that another
+    /// thread is claiming or freeing at that moment count as used.
+    #[inline]
+    pub fn alloc(&self, size: usize) -> Result<Block<'_>, HeapError> {
+        let count = self.pages_for(size)?;
+        let start = self.hints.reserve(&self.map, Cuts(&[count]));
+        start
+            .map(|start| Block::new(self, start..start + count))
+            .ok_or(HeapError::Exhausted { size })
+    }
+
+    /// A block of `sizes[lane]` bytes for each active lane, in order of rank, with one reservation.
+    /// Each is freed on its own. If no one run holds them all, they are placed one by one.
+    ///
+    /// # Errors
+    /// As [`alloc`](Self::alloc), or if `sizes` does not reach every active lane. No lane then has
+    /// a block.
+    pub fn alloc_wave(
+        &self,
+        mask: Mask,
+        sizes: &[usize],
+    ) -> Result<impl ExactSizeIterator<Item = Block<'_>> + fmt::Debug + use<'_>, HeapError> {
+        mask.check_within(sizes.len()).map_err(HeapError::Wave)?;
+        let mut cuts = ArrayVec::<usize, { Mask::LANES }>::new();
+        for lane in mask.lanes() {
+            cuts.push(Cuts(&cuts).pages() + self.pages_for(sizes[lane])?);
+        }
+        let could_fit = (1..=self.geometry.pages).contains(&Cuts(&cuts).pages());
+        let mut blocks = ArrayVec::<Block<'_>, { Mask::LANES }>::new();
+        if could_fit && let Some(start) = self.hints.reserve(&self.map, Cuts(&cuts)) {
+            let mut next = start;
+            for cut in cuts {
+                blocks.push(Block::new(self, next..start + cut));
+                next = start + cut;
+            }
+        } else {
+            for lane in mask.lanes() {
+                blocks.push(self.alloc(sizes[lane])?);
+            }
+        }
+        Ok(blocks.into_iter())
+    }
+
+    /// Takes over the block that [`Block::into_offset`] left at `offset`.
+    ///
+    /// # Errors
+    /// [`NotDetached`](HeapError::NotDetached) for any other offset, and for a second adoption.
+    pub fn adopt(&self, offset: usize) -> Result<Block<'_>, HeapError> {
+        Block::adopt(self, offset)
+    }
+
+    #[inline]
+    fn pages_for(&self, size: usize) -> Result<usize, HeapError> {
+        if size > self.capacity() {
+            return Err(HeapError::TooLarge { size, capacity: self.capacity() });
+        }
+        Ok(size.div_ceil(PAGE).max(1))
+    }
+}
 
 /// Whole pages of a [`Heap`], as bytes. They hold whatever was last written there. Dropping the
 /// block, on any thread, frees them.
@@ -28,11 +94,11 @@ pub struct Block<'h> {
 impl<'h> Block<'h> {
     /// The caller has claimed `run`, and gives it to no other block.
     #[inline]
-    pub(super) fn new(heap: &'h Heap, run: Run) -> Self {
+    fn new(heap: &'h Heap, run: Run) -> Self {
         Self { heap, run }
     }
 
-    pub(super) fn adopt(heap: &'h Heap, offset: usize) -> Result<Self, HeapError> {
+    fn adopt(heap: &'h Heap, offset: usize) -> Result<Self, HeapError> {
         let (start, refused) = (offset / PAGE, HeapError::NotDetached { offset });
         if offset >= heap.capacity() || !offset.is_multiple_of(PAGE) {
             return Err(refused);

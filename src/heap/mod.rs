@@ -1,61 +1,27 @@
-//! A heap of 64-byte pages, for messages too large for a slot.
+//! A heap of 64-byte pages, from which a wave takes all its blocks with one reservation.
 //!
 //! Invariant: no page belongs to two blocks, and no metadata lies among the pages.
 
 mod block;
+mod error;
 mod format;
 mod hints;
 mod map;
 
 pub use block::Block;
+pub use error::HeapError;
 pub(crate) use format::Geometry;
 pub use format::RegionError;
 
+use crate::CapacityError;
 use crate::memory::{Allocation, LINE};
 use crate::sync::{AtomicU64, Tracker, Words};
-use crate::{CapacityError, Mask, Refusal};
-use arrayvec::ArrayVec;
 use format::PAGE;
 use hints::Hints;
-use map::{Cuts, PageMap};
+use map::PageMap;
 use std::alloc::Layout;
 use std::fmt;
 use std::ptr::NonNull;
-
-/// Why a heap refused a call. A refused call has changed nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum HeapError {
-    /// The request would not fit even in an empty heap.
-    #[error("{size} bytes are more than the heap's {capacity}")]
-    TooLarge {
-        /// The bytes asked for.
-        size: usize,
-        /// The heap's size.
-        capacity: usize,
-    },
-    /// No run of free pages is long enough for now.
-    #[error("the heap has no free run of {size} bytes")]
-    Exhausted {
-        /// The bytes asked for.
-        size: usize,
-    },
-    /// The offset did not come from `into_offset`, or its block has been adopted already.
-    #[error("no detached block starts at offset {offset}")]
-    NotDetached {
-        /// The offset that was given.
-        offset: usize,
-    },
-    /// The host tried to free an offset on a GPU that is free already, or is not a block's start.
-    #[error("no block starts at offset {offset}")]
-    NoBlock {
-        /// The offset that was given.
-        offset: usize,
-    },
-    /// A wave's mask does not go with its sizes.
-    #[error(transparent)]
-    Wave(Refusal),
-}
 
 /// A fixed region of 64-byte pages, from which any thread takes runs of any length.
 ///
@@ -188,60 +154,6 @@ impl Heap {
         Self { map, detached, hints: Hints::new(), data, tracker, geometry, _memory: memory }
     }
 
-    /// A block of at least `size` bytes, and at least one page.
-    ///
-    /// # Errors
-    /// [`TooLarge`](HeapError::TooLarge) or [`Exhausted`](HeapError::Exhausted). Pages that another
-    /// thread is claiming or freeing at that moment count as used.
-    #[inline]
-    pub fn alloc(&self, size: usize) -> Result<Block<'_>, HeapError> {
-        let count = self.pages_for(size)?;
-        let start = self.hints.reserve(&self.map, Cuts(&[count]));
-        start
-            .map(|start| Block::new(self, start..start + count))
-            .ok_or(HeapError::Exhausted { size })
-    }
-
-    /// A block of `sizes[lane]` bytes for each active lane, in order of rank, with one reservation.
-    /// Each is freed on its own. If no one run holds them all, they are placed one by one.
-    ///
-    /// # Errors
-    /// As [`alloc`](Self::alloc), or if `sizes` does not reach every active lane. No lane then has
-    /// a block.
-    pub fn alloc_wave(
-        &self,
-        mask: Mask,
-        sizes: &[usize],
-    ) -> Result<impl ExactSizeIterator<Item = Block<'_>> + fmt::Debug + use<'_>, HeapError> {
-        mask.check_within(sizes.len()).map_err(HeapError::Wave)?;
-        let mut cuts = ArrayVec::<usize, { Mask::LANES }>::new();
-        for lane in mask.lanes() {
-            cuts.push(Cuts(&cuts).pages() + self.pages_for(sizes[lane])?);
-        }
-        let could_fit = (1..=self.geometry.pages).contains(&Cuts(&cuts).pages());
-        let mut blocks = ArrayVec::<Block<'_>, { Mask::LANES }>::new();
-        if could_fit && let Some(start) = self.hints.reserve(&self.map, Cuts(&cuts)) {
-            let mut next = start;
-            for cut in cuts {
-                blocks.push(Block::new(self, next..start + cut));
-                next = start + cut;
-            }
-        } else {
-            for lane in mask.lanes() {
-                blocks.push(self.alloc(sizes[lane])?);
-            }
-        }
-        Ok(blocks.into_iter())
-    }
-
-    /// Takes over the block that [`Block::into_offset`] left at `offset`.
-    ///
-    /// # Errors
-    /// [`NotDetached`](HeapError::NotDetached) for any other offset, and for a second adoption.
-    pub fn adopt(&self, offset: usize) -> Result<Block<'_>, HeapError> {
-        Block::adopt(self, offset)
-    }
-
     /// The bytes in all pages.
     #[inline]
     #[must_use]
@@ -253,14 +165,6 @@ impl Heap {
     #[must_use]
     pub fn available(&self) -> usize {
         self.map.free_pages() * PAGE
-    }
-
-    #[inline]
-    fn pages_for(&self, size: usize) -> Result<usize, HeapError> {
-        if size > self.capacity() {
-            return Err(HeapError::TooLarge { size, capacity: self.capacity() });
-        }
-        Ok(size.div_ceil(PAGE).max(1))
     }
 }
 

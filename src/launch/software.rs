@@ -73,7 +73,7 @@ impl Cpu {
             .map(|(kernel, running)| {
                 let launch = Arc::clone(&launch);
                 thread::Builder::new().name("wavequeue worker".into()).spawn(move || {
-                    launch.cancel.obey();
+                    launch.cancel.install();
                     launch.catch(|| workgroup::work(&launch, &*kernel));
                     launch.catch(|| drop(kernel));
                     drop(running);

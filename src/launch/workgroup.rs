@@ -4,8 +4,8 @@
 
 use super::software::Launch;
 use super::{Wave, grid};
-use crate::memory::LINE;
 use crate::Refusal;
+use crate::memory::LINE;
 use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;

@@ -1,7 +1,7 @@
 //! A line of waiting calls, in the order of their tickets.
 //!
-//! The waiters lie on their owners' stacks or in their futures, so joining allocates nothing, and a call that gives up
-//! just unlinks itself.
+//! The waiters lie on their owners' stacks or in their futures, so joining allocates nothing, and a
+//! call that gives up just unlinks itself.
 //!
 //! Invariant: a linked waiter is pinned, and only whoever has the line's lock touches it. Its owner
 //! takes that lock once more before it lets the waiter go.

@@ -3,7 +3,7 @@
 //! Invariant: the word is `PROMISED` while anyone has a ticket, so only the lowest ticket can lock.
 
 use super::line::{Line, LineGuard, Waiter};
-use super::word::{Flags, Holder, Rank, State, Word};
+use super::word::{Flags, Holder, Priority, State, Word};
 use crate::sync::{self, History, Patience, Sleeper, Wait};
 use std::pin::pin;
 
@@ -21,19 +21,19 @@ impl RawTicketLock {
     /// False if `patience` ran out.
     #[inline]
     pub(super) fn lock(&self, patience: Patience) -> bool {
-        self.attempt(Rank::Newcomer) || patience != Patience::None && self.lock_slowly(patience)
+        self.attempt(Priority::Newcomer) || patience != Patience::None && self.lock_slowly(patience)
     }
 
     #[inline]
-    fn attempt(&self, rank: Rank) -> bool {
-        self.word.lock(HELD, rank, Holder::THREAD).is_some()
+    fn attempt(&self, priority: Priority) -> bool {
+        self.word.lock(HELD, priority, Holder::THREAD).is_some()
     }
 
     #[cold]
     fn lock_slowly(&self, patience: Patience) -> bool {
         let mut wait = Wait::new(patience, self.history.spin());
         while wait.elapsed() < sync::BEFORE_TICKET && wait.back_off() {
-            if self.attempt(Rank::Newcomer) {
+            if self.attempt(Priority::Newcomer) {
                 return true;
             }
         }
@@ -43,7 +43,7 @@ impl RawTicketLock {
         line.make_strict(me);
         self.promise(&mut line);
         let is_locked = loop {
-            let is_locked = line.is_front(me) && self.attempt(Rank::Next);
+            let is_locked = line.is_front(me) && self.attempt(Priority::Next);
             if is_locked || wait.verdict().is_err() {
                 break is_locked;
             }
@@ -55,7 +55,7 @@ impl RawTicketLock {
         // One that gives up at the front has just seen the lock held, so an unlock is still to come.
         line.leave(me);
         self.promise(&mut line);
-        self.history.record(&wait);
+        wait.record_in(&self.history);
         is_locked
     }
 

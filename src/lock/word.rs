@@ -5,14 +5,22 @@
 //!
 //! | bits | name | set by | cleared by |
 //! |---|---|---|---|
-//! | 0–9 | holder | a lock | a release |
+//! | 0–9 | holder | a lock | a release, or the eviction of a dead holder |
 //! | 10 | `QUEUED` | a call that will sleep until the lock is free | a release, unless `PROMISED` |
 //! | 11 | `PROMISED` | a waiting call that newcomers must not pass | the last such call, or a process that fears it dead |
-//! | 12 | `CLAIMED` | a holder that may keep the lock for long | its release |
+//! | 12 | `CLAIMED` | a holder that may keep the lock for long | its release, or its eviction |
 //! | 13 | `WATCHED` | a call that will sleep until the cursor moves | a release that moves it |
 //! | 14 | `CLOSED` | a close | nobody |
 //! | 15 | `DESERTED` | the drop of this end's last handle, between threads | nobody |
 //! | 16–63 | cursor | a release | |
+//!
+//! | transition | from | to |
+//! |---|---|---|
+//! | [`lock`](Word::lock) | no holder; not `PROMISED`, unless to the caller | held by the caller |
+//! | [`release`](Word::release) | held by the caller | no holder; the cursor moves on, unless a producer finds `CLOSED` |
+//! | [`release_briefly`](Word::release_briefly) | held by [`Holder::BRIEF`], so with no flag | no holder; the cursor moves on by one |
+//! | [`evict`](Word::evict) | held by a dead seat | no holder; the cursor stays |
+//! | [`flag`](Word::flag), [`unflag`](Word::unflag) | any but a brief hold | the same holder and cursor |
 //!
 //! Invariant: while [`Holder::BRIEF`] has the lock, nobody else writes the word. That holder
 //! releases with a plain store, which saves it the second of two locked instructions.
@@ -70,7 +78,7 @@ impl Holder {
 
 /// Whether a call may take a lock that is `PROMISED`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Rank {
+pub(crate) enum Priority {
     Newcomer,
     /// The call that the lock is promised to.
     Next,
@@ -135,8 +143,8 @@ impl State {
     }
 
     #[inline]
-    pub(crate) fn is_open_to(self, rank: Rank) -> bool {
-        self.holder().is_none() && (rank == Rank::Next || !self.has(Flags::PROMISED))
+    pub(crate) fn is_open_to(self, priority: Priority) -> bool {
+        self.holder().is_none() && (priority == Priority::Next || !self.has(Flags::PROMISED))
     }
 
     /// Whether the cursor has not moved since `earlier`, and the end has not been closed.
@@ -220,11 +228,11 @@ impl Word {
         self.0.compare_exchange(free.0, locked, Acquire, Relaxed).ok().map(|_| State(locked))
     }
 
-    /// Locks if the state is open to `rank` and level with `seen`. Returns it as it is afterwards.
+    /// Locks if the state is open to `priority` and level with `seen`. Returns it as it is afterwards.
     #[inline]
-    pub(crate) fn lock(&self, seen: State, rank: Rank, holder: Holder) -> Option<State> {
+    pub(crate) fn lock(&self, seen: State, priority: Priority, holder: Holder) -> Option<State> {
         let locked = |old| old | u64::from(holder.0);
-        let is_open = |old| State(old).is_open_to(rank) && State(old).is_level_with(seen);
+        let is_open = |old| State(old).is_open_to(priority) && State(old).is_level_with(seen);
         // Acquire: pairs with the writes in `release` and `release_briefly`.
         let old = self.0.try_update(Acquire, Relaxed, |old| is_open(old).then(|| locked(old)));
         old.ok().map(|old| State(locked(old)))

@@ -5,7 +5,7 @@
 use crate::error::CapacityError;
 use crate::lock::Holder;
 use crate::memory::Allocation;
-use crate::queue::{self, Access, End, Ends, Peers, Ring, Sharing, Side, Sleepers, Slots};
+use crate::queue::{self, Access, Bitset, End, Ends, Peers, Ring, Sharing, Side, Slots};
 use crate::sync::loom::futex;
 use crate::sync::{Alarm, AtomicU64};
 use std::any::Any;
@@ -123,12 +123,12 @@ impl<T: Send> Peers for Seat<T> {
         self.ends_waits
     }
 
-    fn sleep(&self, word: &AtomicU64, seen: u32, sleepers: Sleepers, alarm: Alarm) {
-        futex::wait(word, seen, sleepers.0.get(), alarm, &self.kernel.dead);
+    fn sleep(&self, word: &AtomicU64, seen: u32, bitset: Bitset, alarm: Alarm) {
+        futex::wait(word, seen, bitset.0.get(), alarm, &self.kernel.dead);
     }
 
-    fn wake(&self, word: &AtomicU64, sleepers: Sleepers, count: u32) {
-        futex::wake(word, sleepers.0.get(), count);
+    fn wake(&self, word: &AtomicU64, bitset: Bitset, count: u32) {
+        futex::wake(word, bitset.0.get(), count);
     }
 }
 

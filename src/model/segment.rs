@@ -2,7 +2,9 @@
 
 use super::kernel::{Kernel, Options};
 use crate::lock::Holder;
-use crate::queue::{Consumer, Producer};
+use crate::queue::{Consumer, Demand, Producer, Side};
+use crate::sync::Patience;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 /// A queue of `u64` that modelled processes share.
@@ -21,7 +23,10 @@ impl Segment {
 
     /// The first half of a push: locks the end and writes the item. The process must die next.
     pub fn begin_push(producer: &Producer<u64>, item: u64) {
-        producer.begin_push(item);
+        let reservation = producer.0.reserve(Demand::exactly(Side::Producer, 1), Patience::Forever);
+        let reservation = ManuallyDrop::new(reservation.expect("the queue is open"));
+        // SAFETY: the slot is reserved.
+        unsafe { producer.0.slots.put(reservation.run().slot, item) };
     }
 
     /// Reports the process in `seat` dead. It must do nothing afterwards.

@@ -1,20 +1,17 @@
 //! The calls that can be awaited. They need no runtime, and their futures are `Send`.
 //!
 //! Each makes its blocking twin's attempt with no time to wait. If that fails, it waits for its turn
-//! in the line, or on a segment for a lookout's wakeup.
+//! in the line, or on a segment for a notifier's wakeup.
 //!
 //! Invariant: items move only in the poll that completes a step, so dropping a future loses none.
 
+use super::consumer::Consumer;
 use super::core::Waiting;
-use super::end::Side;
 use super::handle::Handle;
+use super::producer::Producer;
 use super::reservation::Reservation;
-use super::ring::{Demand, Run};
-use super::slots::Slots;
+use super::ring::{Demand, Position, Run, Side, Slots};
 use super::threads::{Handling, Locking};
-use super::{Consumer, Position, Producer};
-#[cfg(feature = "stream")]
-use crate::sync::Source;
 use crate::sync::{Key, Patience};
 use crate::{PushError, PushSliceError, Refusal};
 use std::future::poll_fn;
@@ -133,7 +130,7 @@ impl<T> Producer<T> {
 
     /// Like [`wait_handled`](Self::wait_handled), as a future. Dropping it changes nothing.
     pub async fn wait_handled_async(&self, position: Position) -> Result<(), Refusal> {
-        /// Withdraws the future from a lookout.
+        /// Withdraws the future from a notifier.
         struct Withdraw<F: Fn()>(F);
 
         impl<F: Fn()> Drop for Withdraw<F> {
@@ -143,17 +140,17 @@ impl<T> Producer<T> {
         }
 
         let core = &self.0.core;
-        let check = || core.wait_handled(position, self.0.terms(Patience::None));
+        let check = || core.wait_handled(position, self.0.options(Patience::None));
         match &core.waiting {
             _ if check() != Err(Refusal::Busy) => {}
             Waiting::Threads(threads) => Handling::new(threads, &core.ring, position).await,
-            Waiting::Processes(_, lookouts) => {
+            Waiting::Processes(_, notifiers) => {
                 let key = Key::new();
-                let _withdraw = Withdraw(|| lookouts.handled.forget(key));
+                let _withdraw = Withdraw(|| notifiers.handled.forget(key));
                 let poll = |context: &mut Context<'_>| {
                     let is_abandoned = core.is_abandoned(Side::Producer);
                     let refusal = if is_abandoned { Refusal::Deserted } else { Refusal::TimedOut };
-                    let observe = || lookouts.handled.observe(key, position, context.waker());
+                    let observe = || notifiers.handled.observe(key, position, context.waker());
                     pending_unless(check().or(Err(refusal)), context, observe)
                 };
                 return poll_fn(poll).await;
@@ -192,12 +189,8 @@ impl<T> Consumer<T> {
     /// If it is dropped before it completes, nothing has been popped.
     #[inline]
     pub async fn pop_async(&self) -> Result<T, Refusal> {
-        match self.pop_within(AT_ONCE) {
-            Err(Refusal::TimedOut) => {}
-            result => return result,
-        }
         let mut value = MaybeUninit::uninit();
-        let popped = self.0.transfer_later(Demand::exactly(Side::Consumer, 1), |slots, run| {
+        let popped = self.0.transfer_async(Demand::exactly(Side::Consumer, 1), |slots, run| {
             // SAFETY: the slot is reserved, and is released next.
             value.write(unsafe { slots.take(run.slot) });
         });
@@ -234,7 +227,7 @@ impl<T> futures_core::Stream for Consumer<T> {
     fn poll_next(self: std::pin::Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<T>> {
         let this = self.get_mut();
         let result = this.pop_within(AT_ONCE);
-        pending_unless(result, context, || this.0.own_observer().observe(context.waker()))
+        pending_unless(result, context, || this.0.own_observer().observe_for(1, context.waker()))
             .map(Result::ok)
     }
 }

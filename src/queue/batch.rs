@@ -1,13 +1,10 @@
 //! Items that a consumer reads where they lie.
 //!
-//! Invariant: the items are the batch's until it is dropped. Their source then learns how many of
+//! Invariant: the items are the batch's until it is dropped. Their origin then learns how many of
 //! them were kept.
 
-use super::position::Position;
 use super::reservation::Reservation;
-use super::ring::Run;
-use super::shared::drop_runs;
-use super::slots::Slots;
+use super::ring::{Position, Run, Slots, drop_runs};
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -54,26 +51,26 @@ pub struct Batch<'a, T> {
     borrow: PhantomData<&'a mut [T]>,
 }
 
-// SAFETY: it stands for a `&mut [T]`, and its source is `Send` and `Sync`.
+// SAFETY: it stands for a `&mut [T]`, and its origin is `Send` and `Sync`.
 unsafe impl<T: Send> Send for Batch<'_, T> {}
 // SAFETY: as above.
 unsafe impl<T: Sync> Sync for Batch<'_, T> {}
 impl<T> Unpin for Batch<'_, T> {}
 
-/// A source of items that needs to know only where a batch has ended.
+/// An origin of items that needs to know only where a batch has ended.
 pub(crate) trait Finish: Sync {
     /// The items up to `last` are done with.
     fn finish(&self, last: Position);
 }
 
-/// Gives the slots of `len` items back to their source when dropped.
+/// Gives the slots of `len` items back to their origin when dropped.
 struct Kept<'a> {
-    source: Option<Source<'a>>,
+    origin: Option<Origin<'a>>,
     start: Position,
     len: usize,
 }
 
-enum Source<'a> {
+enum Origin<'a> {
     Reservation(Reservation<'a>),
     Other(&'a dyn Finish),
 }
@@ -81,9 +78,9 @@ enum Source<'a> {
 impl Drop for Kept<'_> {
     #[inline]
     fn drop(&mut self) {
-        match self.source.take() {
-            Some(Source::Reservation(reservation)) => drop(reservation.publish(self.len)),
-            Some(Source::Other(source)) => source.finish(self.start.after(self.len)),
+        match self.origin.take() {
+            Some(Origin::Reservation(reservation)) => drop(reservation.publish(self.len)),
+            Some(Origin::Other(origin)) => origin.finish(self.start.after(self.len)),
             None => {}
         }
     }
@@ -92,7 +89,7 @@ impl Drop for Kept<'_> {
 impl<'a, T> Batch<'a, T> {
     pub(super) fn of_queue(slots: &'a Slots<T>, reservation: Reservation<'a>) -> Self {
         let Run { start, slot, len } = reservation.run();
-        Self::over(slots.to_read(slot, len), start, Source::Reservation(reservation))
+        Self::over(slots.to_read(slot, len), start, Origin::Reservation(reservation))
     }
 
     /// The items that follow position `start`.
@@ -103,15 +100,15 @@ impl<'a, T> Batch<'a, T> {
     pub(crate) unsafe fn new(
         items: [*mut [T]; 2],
         start: Position,
-        source: &'a dyn Finish,
+        origin: &'a dyn Finish,
     ) -> Self {
-        Self::over(items, start, Source::Other(source))
+        Self::over(items, start, Origin::Other(origin))
     }
 
-    fn over(items: [*mut [T]; 2], start: Position, source: Source<'a>) -> Self {
+    fn over(items: [*mut [T]; 2], start: Position, origin: Origin<'a>) -> Self {
         Self {
             items,
-            kept: Kept { source: Some(source), start, len: items[0].len() + items[1].len() },
+            kept: Kept { origin: Some(origin), start, len: items[0].len() + items[1].len() },
             copy: Vec::new(),
             was_panicking: panicking(),
             borrow: PhantomData,

@@ -1,10 +1,9 @@
 //! The end that items come out at.
 
-use super::end::Side;
+use super::batch::Batch;
 use super::handle::Handle;
-use super::ring::Demand;
+use super::ring::{Demand, Side};
 use super::shared::Access;
-use super::{Batch, Iter, Stats, TryIter};
 use crate::sync::{AsConsumer, Patience, Source};
 use crate::{Mask, Refusal};
 use std::fmt;
@@ -150,17 +149,6 @@ impl<T> Consumer<T> {
         Ok(if self.0.access == Access::Copy { unsafe { batch.copied() } } else { batch })
     }
 
-    /// Pops items, waiting for each, until the queue is closed and drained. Any other refusal ends
-    /// it too: call [`pop`](Self::pop) to tell them apart.
-    pub fn iter(&self) -> Iter<'_, T> {
-        Iter(self)
-    }
-
-    /// Pops items until [`try_pop`](Self::try_pop) is refused.
-    pub fn try_iter(&self) -> TryIter<'_, T> {
-        TryIter(self)
-    }
-
     /// Whether the producers are all gone. Between processes: whether there have been some, and
     /// there are none now.
     #[must_use]
@@ -168,7 +156,7 @@ impl<T> Consumer<T> {
         self.0.is_deserted(Side::Producer)
     }
 
-    super::handle::common_methods!();
+    super::common::common_methods!();
 }
 
 impl<T: Copy> Consumer<T> {

@@ -3,9 +3,9 @@
 //! Invariant: the first `len` slots of a draft hold items that it owns. Safe code gets no reference
 //! to a slot, since in a segment another process could change what it refers to.
 
+use super::producer::Producer;
 use super::reservation::Reservation;
-use super::shared::drop_runs;
-use super::{Position, Producer, Slots};
+use super::ring::{Position, Slots, drop_runs};
 use crate::sync::Patience;
 use crate::{PushError, PushSliceError, Refusal};
 use std::fmt;

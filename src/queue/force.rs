@@ -6,11 +6,11 @@
 //! Invariant: it locks the consumers' end only while the ring is full and that end is not closed. The
 //! last consumer's drop closes it, and then waits for such a holder before it drops what is left.
 
-use super::Producer;
-use super::core::{Core, HolderWait};
-use super::end::Side;
-use super::ring::{Demand, Hold, Obstacle};
-use crate::lock::{Flags, Rank, Scope, State};
+use super::core::Core;
+use super::producer::Producer;
+use super::ring::{Demand, Hold, Obstacle, Side};
+use super::wait::HolderWait;
+use crate::lock::{Flags, Priority, Scope, State};
 use crate::{PushError, Refusal};
 use std::mem::ManuallyDrop;
 
@@ -80,7 +80,7 @@ impl<T> Producer<T> {
 fn lock_producers(core: &Core) -> Result<Hold, Refusal> {
     let mut holder = HolderWait::at(Side::Producer);
     loop {
-        match core.ring.attempt(Demand { least: 0, ..ROOM }, Rank::Next, core.holder()?) {
+        match core.ring.attempt(Demand { least: 0, ..ROOM }, Priority::Next, core.holder()?) {
             Ok(hold) => return Ok(hold),
             Err(Obstacle::Refused(refusal)) => return Err(refusal),
             Err(Obstacle::Held(state) | Obstacle::Short(state)) => {
@@ -99,7 +99,7 @@ fn lock_oldest(core: &Core) -> Result<Option<Hold>, Refusal> {
             Err(Obstacle::Short(theirs)) => theirs,
             Err(obstacle) => return Err(refusal_of_holder(obstacle)),
         };
-        if let Some(state) = ring.word(Side::Consumer).lock(full, Rank::Next, core.holder()?) {
+        if let Some(state) = ring.word(Side::Consumer).lock(full, Priority::Next, core.holder()?) {
             let unlock =
                 |_: &Refusal| core.wake(Side::Consumer, ring.release(Side::Consumer, state, 0));
             return take_held(core, OLDEST).inspect_err(unlock).map(Some);

@@ -1,14 +1,15 @@
-//! A counted reference to one end of a queue, and the path that every call takes from it.
+//! A counted reference to one end of a queue, and the path that every call takes from it: lock, move
+//! the items, publish. [`Handle::transfer`] is a whole push or pop that need not wait.
+//!
+//! Invariant: an end that is locked here is released before the call returns, or by its guard.
 
-use super::core::Terms;
-use super::end::Side;
 use super::observer::Observer;
 use super::pace;
 use super::reservation::Reservation;
-use super::ring::{Demand, Hold, Miss, Run};
+use super::ring::{Demand, Hold, Miss, Run, Side, Slots};
 use super::shared::Shared;
-use super::slots::Slots;
 use super::threads::Turn;
+use super::wait::WaitOptions;
 use crate::lock::{Flags, Holder};
 use crate::sync::Patience;
 use crate::{Mask, Refusal};
@@ -61,8 +62,8 @@ impl<T> Handle<T> {
         self.observer.get_or_insert_with(|| Box::new(Observer::new(&self.shared.core, self.side)))
     }
 
-    pub(super) fn terms(&self, patience: Patience) -> Terms {
-        Terms { patience, spin: self.spin }
+    pub(super) fn options(&self, patience: Patience) -> WaitOptions {
+        WaitOptions { patience, spin: self.spin }
     }
 
     /// Locks an end, has `mover` move items through the slots, and publishes them all. If the call
@@ -118,7 +119,7 @@ impl<T> Handle<T> {
         mut mover: impl FnMut(&Slots<T>, Run),
     ) -> Result<Run, Refusal> {
         let (demand, mut mover) = (Demand { side, least, most }, |run| mover(&self.slots, run));
-        match self.core.take_turn(demand, miss, self.terms(patience), Some(&mut mover))? {
+        match self.core.take_turn(demand, miss, self.options(patience), Some(&mut mover))? {
             Turn::Served(run) => Ok(run),
             Turn::Holding(hold) => {
                 mover(hold.run);
@@ -129,7 +130,7 @@ impl<T> Handle<T> {
 
     /// Locks an end, for a caller that uses the slots itself.
     #[inline]
-    pub(super) fn reserve(
+    pub(crate) fn reserve(
         &self,
         demand: Demand,
         patience: Patience,
@@ -159,7 +160,7 @@ impl<T> Handle<T> {
     #[cold]
     #[inline(never)]
     fn lock_slowly(&self, demand: Demand, miss: Miss, patience: Patience) -> Result<Hold, Refusal> {
-        Ok(self.core.take_turn(demand, miss, self.terms(patience), None)?.into_hold())
+        Ok(self.core.take_turn(demand, miss, self.options(patience), None)?.into_hold())
     }
 }
 
@@ -185,61 +186,3 @@ impl<T> Drop for Handle<T> {
         self.remove_handle(self.side);
     }
 }
-
-/// The methods that both handles have.
-macro_rules! common_methods {
-    () => {
-        /// Sets how long this handle's calls spin before they sleep. Its later clones do the same.
-        ///
-        /// [`Duration::MAX`] spins for ever, which suits a proxy thread on a core of its own, and
-        /// [`Duration::ZERO`] sleeps at once. By default a call spins for 10 µs, or for less while
-        /// recent calls at its end have had to sleep anyway.
-        pub fn set_spin(&mut self, spin: Duration) {
-            self.0.spin = Some(spin);
-        }
-
-        /// Closes the queue for good, and wakes all who wait on it. Later pushes are refused.
-        /// Consumers still get every item that was accepted.
-        pub fn close(&self) {
-            self.0.core.close(None);
-        }
-
-        /// Whether the queue is closed. It may still hold items.
-        #[must_use]
-        pub fn is_closed(&self) -> bool {
-            self.0.is_closed()
-        }
-
-        /// The number of items in the queue. While others use it, this may count some that were
-        /// popped during the call. Those that the last consumer dropped unread still count.
-        #[must_use]
-        pub fn len(&self) -> usize {
-            self.0.len()
-        }
-
-        /// Whether [`len`](Self::len) is zero.
-        #[must_use]
-        pub fn is_empty(&self) -> bool {
-            self.len() == 0
-        }
-
-        /// Whether [`len`](Self::len) is the capacity.
-        #[must_use]
-        pub fn is_full(&self) -> bool {
-            self.len() == self.capacity()
-        }
-
-        /// The number of items that the queue holds when it is full.
-        #[must_use]
-        pub fn capacity(&self) -> usize {
-            self.0.core.ring.capacity()
-        }
-
-        /// The queue's depth, and how often its ends had to wait.
-        #[must_use]
-        pub fn stats(&self) -> Stats {
-            self.0.stats()
-        }
-    };
-}
-pub(super) use common_methods;

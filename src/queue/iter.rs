@@ -1,16 +1,29 @@
 //! A consumer as an iterator.
 
-use super::Consumer;
+use super::consumer::Consumer;
+
+impl<T> Consumer<T> {
+    /// Pops items, waiting for each, until the queue is closed and drained. Any other refusal ends
+    /// it too: call [`pop`](Self::pop) to tell them apart.
+    pub fn iter(&self) -> Iter<'_, T> {
+        Iter(self)
+    }
+
+    /// Pops items until [`try_pop`](Self::try_pop) is refused.
+    pub fn try_iter(&self) -> TryIter<'_, T> {
+        TryIter(self)
+    }
+}
 
 /// Pops until the queue is closed and drained. See [`Consumer::iter`].
 #[derive(Debug)]
 #[must_use = "an iterator pops nothing until it is used"]
-pub struct Iter<'a, T>(pub(super) &'a Consumer<T>);
+pub struct Iter<'a, T>(&'a Consumer<T>);
 
 /// Pops until it would have to wait. See [`Consumer::try_iter`].
 #[derive(Debug)]
 #[must_use = "an iterator pops nothing until it is used"]
-pub struct TryIter<'a, T>(pub(super) &'a Consumer<T>);
+pub struct TryIter<'a, T>(&'a Consumer<T>);
 
 /// Like [`Iter`], but owns its consumer.
 #[derive(Debug)]

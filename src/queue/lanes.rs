@@ -6,13 +6,13 @@
 //! Invariant: the lanes meet in the name of one end of one queue, so none uses a base that was
 //! reserved elsewhere.
 
+use super::consumer::Consumer;
 use super::core::Core;
-use super::end::Side;
+use super::producer::Producer;
 use super::reservation::Reservation;
-use super::ring::Run;
-use super::{Consumer, Position, Producer};
+use super::ring::{Position, Run, Side};
 use crate::sync::Patience;
-use crate::wave::{Lane, Topic};
+use crate::wave::{Lane, Operation};
 use crate::{Mask, PushError, Refusal};
 use std::mem::ManuallyDrop;
 use std::ptr;
@@ -80,10 +80,10 @@ impl<T> Producer<T> {
         value: T,
         patience: Patience,
     ) -> Result<Position, PushError<T>> {
-        let (slots, topic, rank) =
-            (&self.0.slots, Topic::Push(address(&self.0.core)), mask.rank(lane.id()));
+        let (slots, operation, rank) =
+            (&self.0.slots, Operation::Push(address(&self.0.core)), mask.rank(lane.id()));
         let mut reservation = None;
-        let reserved = lane.elect(mask, topic, || {
+        let reserved = lane.elect(mask, operation, || {
             Ok(keep(
                 &mut reservation,
                 self.0.reserve(self.0.whole(Side::Producer, mask)?, patience)?,
@@ -97,7 +97,7 @@ impl<T> Producer<T> {
         // SAFETY: the leader has reserved a slot for each rank. The copy counts only if it is
         // published, the original only if it is not.
         unsafe { slots.put(slots.after(base as usize, rank), ptr::read(&*value)) };
-        match lane.elect(mask, topic, || publish(reservation)) {
+        match lane.elect(mask, operation, || publish(reservation)) {
             Ok([start, _]) => Ok(Position(start).after(rank + 1)),
             Err(refusal) => Err(PushError::new(refusal, ManuallyDrop::into_inner(value))),
         }
@@ -135,10 +135,10 @@ impl<T> Consumer<T> {
         mask: Mask,
         patience: Patience,
     ) -> Result<T, Refusal> {
-        let (slots, topic, rank) =
-            (&self.0.slots, Topic::Pop(address(&self.0.core)), mask.rank(lane.id()));
+        let (slots, operation, rank) =
+            (&self.0.slots, Operation::Pop(address(&self.0.core)), mask.rank(lane.id()));
         let mut reservation = None;
-        let [base, len] = lane.elect(mask, topic, || {
+        let [base, len] = lane.elect(mask, operation, || {
             Ok(keep(
                 &mut reservation,
                 self.0.reserve(self.0.whole(Side::Consumer, mask)?, patience)?,
@@ -147,7 +147,7 @@ impl<T> Consumer<T> {
         // SAFETY: the leader has reserved `len` slots. The item is not ours until they are released.
         let value = (rank < len as usize)
             .then(|| ManuallyDrop::new(unsafe { slots.take(slots.after(base as usize, rank)) }));
-        lane.elect(mask, topic, || publish(reservation))?;
+        lane.elect(mask, operation, || publish(reservation))?;
         let cause = || if self.is_closed() { Refusal::Closed } else { Refusal::Deserted };
         value.map(ManuallyDrop::into_inner).ok_or_else(cause)
     }

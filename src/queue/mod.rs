@@ -1,54 +1,55 @@
 //! The queue for threads and processes.
 //!
-//! A push goes from `producer` to `handle`, which locks, moves and publishes with the steps in
-//! `ring`. If it must wait, it goes on to `core`, and from there to `threads` or `processes`.
+//! A push goes from `producer` to `handle`, which locks, moves and publishes with the steps in `ring`.
+//! If it cannot, `wait` takes it on to `threads` or `processes`. `ARCHITECTURE.md` follows both paths.
 
-mod awaited;
-mod batch;
+// The handles, and the path of a call.
+mod common;
 mod consumer;
 mod core;
-mod draft;
-mod end;
-mod force;
 mod handle;
-mod holder;
-mod iter;
-mod lanes;
-mod lookouts;
-mod observer;
-mod pace;
-mod peers;
-mod position;
-mod processes;
 mod producer;
-mod recovery;
-mod reservation;
 mod ring;
 mod shared;
-mod slots;
+
+// Waiting.
+mod awaited;
+mod observer;
+mod processes;
 mod threads;
-mod turnstile;
+mod wait;
+
+// Guards, and calls that are built on the others.
+mod batch;
+mod draft;
+mod force;
+mod iter;
+mod lanes;
+mod push_iter;
+mod reservation;
+
+// Tuning and counters.
+mod pace;
+mod spin;
+mod stats;
 
 pub use batch::Batch;
 pub use consumer::Consumer;
 pub use draft::Draft;
 pub use iter::{IntoIter, Iter, TryIter};
-pub use position::Position;
 pub use producer::Producer;
-pub(crate) use slots::Slots;
-#[cfg(not(wavequeue_shuttle))]
-pub(crate) use {batch::Finish, pace::prefetch_line};
-#[allow(unused_imports, reason = "some are only for segments")]
+pub use ring::Position;
+pub use stats::Stats;
+#[allow(unused_imports, reason = "some are only for segments and streams")]
 pub(crate) use {
-    end::{End, Side},
+    batch::Finish,
     observer::Observer,
-    peers::{Peers, Sleepers},
-    processes::Sharing,
+    pace::prefetch_line,
+    processes::{Bitset, Peers, Sharing, Turnstiles},
     reservation::Reservation,
-    ring::{Demand, Ring, Run},
+    ring::{Demand, End, Ring, Run, Side, Slots},
     shared::Access,
     threads::Order,
-    turnstile::Turnstiles,
 };
 
 use crate::error::{CapacityError, or_panic};
@@ -148,21 +149,9 @@ fn handles<T>(shared: Shared<T>) -> Ends<T> {
     (Producer(producer), Consumer(consumer))
 }
 
-/// A queue's depth, and how often its ends had to wait. Only calls that wait pay for the counting.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Stats {
-    /// The number of items in the queue.
-    pub len: usize,
-    /// Finished pushes that waited, for room or for another producer.
-    pub producer_waits: u64,
-    /// Finished pops that waited, for items or for another consumer.
-    pub consumer_waits: u64,
-}
-
 #[cfg(test)]
 mod tests {
-    use super::{Order, Shared, end::End, handles};
+    use super::{End, Order, Shared, handles};
     use crate::Refusal;
 
     #[test]

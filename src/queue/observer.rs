@@ -1,8 +1,7 @@
 //! One observer of a queue, for a `Select`, a `Stream`, or a future on a segment.
 
 use super::core::{Core, Waiting};
-use super::end::Side;
-use super::ring::{Demand, Obstacle};
+use super::ring::{Demand, Obstacle, Side};
 use crate::sync::{self, Key, Source};
 use std::task::Waker;
 
@@ -44,8 +43,8 @@ impl Observer {
             Waiting::Threads(threads) => {
                 threads.observe(&core.ring, Demand::exactly(*side, slots), *key, waker)
             }
-            Waiting::Processes(_, lookouts) => {
-                core.holder().is_ok() && lookouts.ends[*side as usize].observe(*key, slots, waker)
+            Waiting::Processes(_, notifiers) => {
+                core.holder().is_ok() && notifiers.ends[*side as usize].observe(*key, slots, waker)
             }
         }
     }
@@ -53,7 +52,8 @@ impl Observer {
 
 impl Source for Observer {
     fn is_ready(&self, is_thorough: bool) -> bool {
-        self.is_ready_for(1, is_thorough)
+        (is_thorough || !self.core.ring.is_plainly_short(self.side))
+            && self.is_ready_for(1, is_thorough)
     }
 
     fn observe(&self, waker: &Waker) -> bool {
@@ -66,7 +66,7 @@ impl Drop for Observer {
         match &self.core.waiting {
             _ if sync::has_failed() => {}
             Waiting::Threads(threads) => threads.forget(self.side, self.key),
-            Waiting::Processes(_, lookouts) => lookouts.ends[self.side as usize].forget(self.key),
+            Waiting::Processes(_, notifiers) => notifiers.ends[self.side as usize].forget(self.key),
         }
     }
 }

@@ -1,10 +1,7 @@
 //! Tuning that keeps the two ends out of each other's cache lines. None of it affects a result.
 
-use super::end::Side;
-use super::ring::{Demand, Ring, Run};
-use super::slots::Slots;
-use crate::lock::State;
-use crate::sync::{TUNED, Wait, spin_for};
+use super::ring::{Demand, Ring, Run, Side, Slots};
+use crate::sync::{TUNED, spin_for};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -75,21 +72,6 @@ pub(super) fn slip(ring: &Ring, demand: Demand) {
         }
     };
     state.store(bytemuck::cast([record.stretch, record.misses, record.to_pass, 0]), Relaxed);
-}
-
-/// Backs off from an end that was `held`, and goes on doing so while its holder makes call after
-/// call. Turns of many calls are much faster than passing the end's lines over for each. False when it
-/// is time to sleep instead.
-pub(super) fn give_way(ring: &Ring, demand: Demand, held: State, wait: &mut Wait) -> bool {
-    let (mut seen, mut calls) = (held.cursor(), 2);
-    while wait.back_off() {
-        let now = ring.word(demand.side).peek().cursor();
-        if now.since(seen) < calls * demand.most as u64 || wait.has_backed_off() {
-            return true;
-        }
-        (seen, calls) = (now, 2 * calls);
-    }
-    false
 }
 
 /// Fetches the lines that later calls like this one will use, if they are among the `spare` slots

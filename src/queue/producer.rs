@@ -1,12 +1,9 @@
 //! The end that items go in at.
 
-use super::end::Side;
 use super::handle::Handle;
-use super::ring::Demand;
-use super::{Position, Stats};
+use super::ring::{Demand, Position, Side};
 use crate::sync::{AsProducer, Budget, Patience, Source};
 use crate::{Mask, PushError, PushSliceError, Refusal};
-use arrayvec::ArrayVec;
 use std::fmt;
 use std::mem::ManuallyDrop;
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -17,8 +14,9 @@ const SIDE: Side = Side::Producer;
 /// The end of a queue that items go in at. Clone it, or share it by reference.
 ///
 /// Each call comes in three forms. The plain one waits, `try_` waits only for a call in progress at
-/// this end, and `_timeout` waits that long, or for such a call if that is longer. All fail with [`Refusal::Closed`] once the queue is closed, and give back whatever
-/// did not go in; a push of nothing always succeeds. Dropping the last producer closes the queue.
+/// this end, and `_timeout` waits that long, or for such a call if that is longer. All fail with
+/// [`Refusal::Closed`] once the queue is closed, and give back whatever did not go in; a push of
+/// nothing always succeeds. Dropping the last producer closes the queue.
 ///
 /// ```
 /// let (tx, rx) = wavequeue::bounded(2);
@@ -83,19 +81,14 @@ impl<T> Producer<T> {
         (count <= self.capacity()).then(|| Demand::exactly(SIDE, count)).ok_or(Refusal::TooLarge)
     }
 
-    /// A push that stops short of publishing, as if its process had died there.
-    #[cfg(all(loom, feature = "loom"))]
-    pub(crate) fn begin_push(&self, value: T) {
-        let reservation = self.0.reserve(Demand::exactly(SIDE, 1), Patience::Forever);
-        let reservation = ManuallyDrop::new(reservation.expect("the queue is open"));
-        // SAFETY: the slot is reserved.
-        unsafe { self.0.slots.put(reservation.run().slot, value) };
-    }
-
     /// Pushes bitwise copies of `items`, in as many reservations as it takes. The caller must
     /// forget those that went in, unless they are `Copy`.
     #[inline(always)]
-    fn push_copies(&self, items: &[T], budget: &mut Budget) -> Result<Position, PushSliceError> {
+    pub(super) fn push_copies(
+        &self,
+        items: &[T],
+        budget: &mut Budget,
+    ) -> Result<Position, PushSliceError> {
         let (mut pushed, mut last) = (0, Position::default());
         while pushed < items.len() {
             let refused = |refusal| PushSliceError::new(refusal, pushed);
@@ -108,103 +101,6 @@ impl<T> Producer<T> {
             (pushed, last) = (pushed + run.len, run.end());
         }
         Ok(last)
-    }
-
-    /// Pushes everything that `items` yields, waiting for room.
-    ///
-    /// Up to 64 items are drawn before they are pushed together, so the iterator never runs with
-    /// the queue locked. If it panics, the items drawn since the last push are dropped. An error
-    /// holds all that did not go in, and allocates to do so. It borrows whatever the iterator does:
-    /// to pass just the cause up, use `.map_err(|error| error.refusal())`.
-    pub fn push_iter<I>(
-        &self,
-        items: I,
-    ) -> Result<Position, PushError<impl Iterator<Item = T> + use<T, I>>>
-    where
-        I: IntoIterator<Item = T>,
-    {
-        self.push_iter_within(items.into_iter(), Patience::Forever)
-    }
-
-    /// Like [`push_iter`](Self::push_iter), for as many as fit without waiting.
-    pub fn try_push_iter<I>(
-        &self,
-        items: I,
-    ) -> Result<Position, PushError<impl Iterator<Item = T> + use<T, I>>>
-    where
-        I: IntoIterator<Item = T>,
-    {
-        self.push_iter_within(items.into_iter(), Patience::None)
-    }
-
-    /// Like [`push_iter`](Self::push_iter), for as many as go in within `timeout`. That covers the
-    /// whole call, the iterator's own time too.
-    pub fn push_iter_timeout<I>(
-        &self,
-        items: I,
-        timeout: Duration,
-    ) -> Result<Position, PushError<impl Iterator<Item = T> + use<T, I>>>
-    where
-        I: IntoIterator<Item = T>,
-    {
-        self.push_iter_within(items.into_iter(), Patience::For(timeout))
-    }
-
-    fn push_iter_within<I: Iterator<Item = T>>(
-        &self,
-        items: I,
-        patience: Patience,
-    ) -> Result<Position, PushError<Rest<I>>> {
-        // Large items are staged in smaller numbers, to spare the stack.
-        if size_of::<T>() <= 256 {
-            self.push_staged::<I, 64>(items, patience)
-        } else {
-            self.push_staged::<I, 1>(items, patience)
-        }
-    }
-
-    #[inline(never)]
-    fn push_staged<I: Iterator<Item = T>, const N: usize>(
-        &self,
-        items: I,
-        patience: Patience,
-    ) -> Result<Position, PushError<Rest<I>>> {
-        let (mut items, mut budget, mut last) =
-            (items.fuse(), Budget::new(patience), Position::default());
-        let mut stage = ArrayVec::<T, N>::new();
-        loop {
-            if matches!(patience, Patience::For(_)) {
-                // A slow iterator must not carry the call past its timeout.
-                while !stage.is_full() && (stage.is_empty() || !budget.is_spent()) {
-                    let Some(item) = items.next() else { break };
-                    stage.push(item);
-                }
-            } else {
-                stage.extend(items.by_ref().take(N));
-            }
-            if stage.is_empty() {
-                return Ok(last);
-            }
-            let result = self.push_copies(&stage, &mut budget);
-            let pushed = result.map_or_else(|error| error.pushed(), |_| stage.len());
-            let left = stage.len() - pushed;
-            // SAFETY: the first `pushed` items are a consumer's now, and must not even be moved. The
-            // rest take their place.
-            unsafe {
-                let front = stage.as_mut_ptr();
-                front.copy_from(front.add(pushed), left);
-                stage.set_len(left);
-            }
-            match result {
-                Ok(position) => last = position,
-                Err(error) => {
-                    return Err(PushError::new(
-                        error.refusal(),
-                        Vec::from_iter(stage).into_iter().chain(items),
-                    ));
-                }
-            }
-        }
     }
 
     /// Whether the item at `position` has been popped, or its [`Batch`](crate::Batch) released. If
@@ -231,7 +127,7 @@ impl<T> Producer<T> {
     }
 
     fn wait_handled_within(&self, position: Position, patience: Patience) -> Result<(), Refusal> {
-        self.0.core.wait_handled(position, self.0.terms(patience))
+        self.0.core.wait_handled(position, self.0.options(patience))
     }
 
     /// The position of the last item pushed.
@@ -262,7 +158,7 @@ impl<T> Producer<T> {
         self.0.is_deserted(Side::Consumer)
     }
 
-    super::handle::common_methods!();
+    super::common::common_methods!();
 }
 
 impl<T: Copy> Producer<T> {
@@ -363,9 +259,6 @@ impl<T: Copy> Producer<T> {
         Ok(run.end())
     }
 }
-
-/// What an iterator's push did not take: the items staged, then those never drawn.
-type Rest<I> = std::iter::Chain<std::vec::IntoIter<<I as Iterator>::Item>, std::iter::Fuse<I>>;
 
 impl<T> AsProducer for Producer<T> {
     fn source(&self) -> Box<dyn Source> {

@@ -1,12 +1,8 @@
 //! What the handles of a queue share, and how it ends when they are dropped.
 
-use super::Stats;
 use super::core::{Core, Storage, Waiting};
-use super::end::{End, Side};
-use super::lookouts::Lookouts;
-use super::processes::{Processes, Sharing};
-use super::ring::Ring;
-use super::slots::Slots;
+use super::processes::{Notifiers, Processes, Sharing};
+use super::ring::{End, Ring, Side, Slots, drop_runs};
 use super::threads::{Order, Threads};
 use crate::CapacityError;
 use crate::lock::{Flags, Scope, State};
@@ -29,7 +25,7 @@ pub(crate) enum Access {
 
 pub(crate) struct Shared<T> {
     pub(super) core: Core,
-    pub(super) slots: Slots<T>,
+    pub(crate) slots: Slots<T>,
     pub(crate) access: Access,
     /// The number of handles at each end.
     handles: [AtomicU64; 2],
@@ -69,8 +65,8 @@ impl<T> Shared<T> {
         storage: Storage,
     ) -> Self {
         let processes = Arc::new(Processes::new(&ring, sharing));
-        let lookouts = Arc::new(Lookouts::new(&ring, &processes));
-        Self::new(Core::new(ring, Waiting::Processes(processes, lookouts), storage), slots, access)
+        let notifiers = Arc::new(Notifiers::new(&ring, &processes));
+        Self::new(Core::new(ring, Waiting::Processes(processes, notifiers), storage), slots, access)
     }
 
     fn new(core: Core, slots: Slots<T>, access: Access) -> Self {
@@ -122,40 +118,11 @@ impl<T> Shared<T> {
         }
     }
 
-    pub(super) fn len(&self) -> usize {
-        let head = self.core.state(Side::Consumer).cursor();
-        let len = self.core.state(Side::Producer).cursor().since(head);
-        len.min(self.core.ring.capacity() as u64) as usize
-    }
-
-    pub(super) fn stats(&self) -> Stats {
-        let [producer_waits, consumer_waits] =
-            Side::BOTH.map(|side| self.core.ring.end(side).waits.load(Relaxed));
-        Stats { len: self.len(), producer_waits, consumer_waits }
-    }
-
     pub(super) fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct(name)
-            .field("len", &self.len())
+            .field("len", &self.core.len())
             .field("capacity", &self.core.ring.capacity())
             .field("closed", &self.is_closed())
             .finish()
     }
-}
-
-/// Drops every item once, also if one of them panics.
-///
-/// # Safety
-/// The runs hold items, which nobody uses afterwards.
-pub(super) unsafe fn drop_runs<T>(runs: [*mut [T]; 2]) {
-    struct Run<T>(*mut [T]);
-
-    impl<T> Drop for Run<T> {
-        fn drop(&mut self) {
-            // SAFETY: promised by the caller of `drop_runs`.
-            unsafe { self.0.drop_in_place() }
-        }
-    }
-
-    drop(runs.map(Run));
 }

@@ -13,7 +13,7 @@ use super::format::{Description, Header};
 use super::futex;
 use super::region::Region;
 use crate::lock::Holder;
-use crate::queue::{Peers, Side, Sleepers};
+use crate::queue::{Bitset, Peers, Side};
 use crate::sync::{self, Alarm, AtomicU64, Mutex, PerProcess};
 use libc::{F_OFD_GETLK, F_OFD_SETLK, F_RDLCK, F_UNLCK, F_WRLCK, c_int};
 use std::fs::File;
@@ -114,12 +114,12 @@ impl Peers for Seat {
         self.ends_waits
     }
 
-    fn sleep(&self, word: &AtomicU64, seen: u32, sleepers: Sleepers, alarm: Alarm) {
-        futex::wait(word, seen, sleepers.0, alarm.at);
+    fn sleep(&self, word: &AtomicU64, seen: u32, bitset: Bitset, alarm: Alarm) {
+        futex::wait(word, seen, bitset.0, alarm.at);
     }
 
-    fn wake(&self, word: &AtomicU64, sleepers: Sleepers, count: u32) {
-        futex::wake(word, sleepers.0, count);
+    fn wake(&self, word: &AtomicU64, bitset: Bitset, count: u32) {
+        futex::wake(word, bitset.0, count);
     }
 }
 

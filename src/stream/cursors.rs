@@ -32,7 +32,7 @@ pub enum CompleteError {
     },
 }
 
-/// The number of items read. Only the consumer moves it, and a select's lookout has a clone.
+/// The number of items read. Only the consumer moves it, and a select's notifier has a clone.
 #[derive(Clone, Default)]
 pub(super) struct ReadCursor(Arc<Count>);
 

@@ -1,8 +1,8 @@
-//! A stream's end, as a [`Select`](crate::Select) sees it. A lookout polls it while that sleeps.
+//! A stream's end, as a [`Select`](crate::Select) sees it. A notifier polls it while that sleeps.
 
 use super::wait::Look;
 use super::watch::Watch;
-use crate::sync::{Key, Lookout, Source, Wait, Watched};
+use crate::sync::{Key, Notifier, Source, Wait, Watched};
 use std::sync::Arc;
 use std::task::Waker;
 
@@ -16,7 +16,7 @@ pub(super) fn source(
     owner: &Owner,
 ) -> Box<dyn Source> {
     let probe = Probe { has_news, watch: watch.clone() };
-    Box::new(Polled { lookout: Lookout::new(probe), key: Key::new(), _owner: owner.clone() })
+    Box::new(Polled { notifier: Notifier::new(probe), key: Key::new(), _owner: owner.clone() })
 }
 
 struct Probe<F> {
@@ -46,18 +46,18 @@ impl<F: Fn() -> bool + Send + Sync + 'static> Watched for Probe<F> {
 }
 
 struct Polled<F: Fn() -> bool + Send + Sync + 'static> {
-    lookout: Lookout<Probe<F>>,
+    notifier: Notifier<Probe<F>>,
     key: Key,
-    /// Dropped after the lookout has stopped.
+    /// Dropped after the notifier has stopped.
     _owner: Owner,
 }
 
 impl<F: Fn() -> bool + Send + Sync> Source for Polled<F> {
     fn is_ready(&self, is_thorough: bool) -> bool {
-        self.lookout.watched().is_ready(if is_thorough { Look::Thorough } else { Look::Quick })
+        self.notifier.watched().is_ready(if is_thorough { Look::Thorough } else { Look::Quick })
     }
 
     fn observe(&self, waker: &Waker) -> bool {
-        self.lookout.observe(self.key, (), waker)
+        self.notifier.observe(self.key, (), waker)
     }
 }

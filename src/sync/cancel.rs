@@ -1,4 +1,4 @@
-//! A flag that ends the waits of the threads that obey it.
+//! A flag that ends the waits of the threads that have installed it.
 
 #![cfg_attr(any(loom, wavequeue_shuttle), allow(dead_code, reason = "the checkers launch nothing"))]
 
@@ -7,18 +7,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 thread_local! {
-    static OBEYED: OnceCell<Cancel> = const { OnceCell::new() };
+    static INSTALLED: OnceCell<Cancel> = const { OnceCell::new() };
 }
 
-/// Raised when a software kernel panics. It carries no data, and sleepers poll it.
+/// It carries no data and wakes nobody: a sleeper looks at it once in a round.
 #[derive(Clone, Default)]
 pub(crate) struct Cancel(Arc<AtomicBool>);
 
 impl Cancel {
     /// Makes this thread's waits end once the flag is raised, for the rest of its life.
-    pub(crate) fn obey(&self) {
-        OBEYED.with(|obeyed| {
-            obeyed.get_or_init(|| self.clone());
+    pub(crate) fn install(&self) {
+        INSTALLED.with(|installed| {
+            installed.get_or_init(|| self.clone());
         });
     }
 
@@ -30,8 +30,8 @@ impl Cancel {
         self.0.load(Relaxed)
     }
 
-    /// Whether this thread's flag is raised, if it obeys one.
+    /// Whether this thread's flag is raised, if it has one.
     pub(super) fn current() -> Option<bool> {
-        OBEYED.try_with(|obeyed| obeyed.get().map(Self::is_raised)).ok().flatten()
+        INSTALLED.try_with(|installed| installed.get().map(Self::is_raised)).ok().flatten()
     }
 }

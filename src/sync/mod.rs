@@ -1,19 +1,19 @@
 //! The switch between real threads and the model checkers, and the ways to wait.
 //!
-//! Each back end supplies the same few items: atomics, a mutex, parking and a clock. Every protocol
-//! is written on those, so loom and shuttle run the code that ships. Statistics and tuning use std's
-//! atomics, which the checkers do not see.
+//! Each back end supplies the same few items: atomics, a mutex, parking and a clock. The rings, the
+//! locks and the heap's map are written on those, so loom and shuttle run the code that ships.
+//! Counters, tuning, `cancel` and `fork` use std's atomics, which the checkers do not see.
 
 mod cancel;
 #[cfg(any(all(loom, feature = "loom"), wavequeue_shuttle))]
 mod clock;
 mod fork;
-mod lookout;
 #[cfg(all(loom, feature = "loom"))]
 pub(crate) mod loom;
 mod monitor;
 #[cfg(not(any(all(loom, feature = "loom"), wavequeue_shuttle)))]
 mod native;
+mod notifier;
 mod observers;
 mod patience;
 #[cfg(wavequeue_shuttle)]
@@ -30,16 +30,14 @@ cfg_select! {
     _ => { use self::native as backend; }
 }
 
-pub(crate) use backend::{
-    AtomicU32, AtomicU64, Guarded, Mutex, MutexGuard, Thread, Tracker, Words,
-};
+pub(crate) use backend::{AtomicU32, AtomicU64, Mutex, MutexGuard, Note, Thread, Tracker, Words};
 pub(crate) use backend::{TUNED, guess, has_failed, lock, now};
 pub(crate) use cancel::Cancel;
 pub(crate) use fork::{Generation, PerProcess};
-pub(crate) use lookout::{Lookout, Watched};
 pub(crate) use monitor::Monitor;
+pub(crate) use notifier::{Notifier, Watched};
 pub(crate) use observers::{AsConsumer, AsProducer, Key, Observers, Source};
 pub(crate) use patience::{Budget, Patience};
 pub(crate) use sleeper::Sleeper;
-pub(crate) use spin::{BEFORE_TICKET, History, settle, spin_for};
+pub(crate) use spin::{BEFORE_TICKET, History, OVERDUE, settle, spin_for};
 pub(crate) use wait::{Alarm, Wait};

@@ -10,7 +10,7 @@ pub(crate) enum Patience {
     None,
     For(Duration),
     Forever,
-    /// For ever, even in a cancelled launch: the call has no way to fail.
+    /// For ever, even if the thread is cancelled: the call has no way to fail.
     Unfailing,
 }
 

@@ -1,6 +1,6 @@
 //! How long to spin: before a sleep, before a ticket, and for a store that is on its way.
 
-use super::{TUNED, Wait};
+use super::TUNED;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -22,6 +22,10 @@ pub(super) const BACKOFFS: u32 = 6;
 /// would hand a lock to each other for every call.
 pub(crate) const BEFORE_TICKET: Duration = Duration::from_micros(10);
 
+/// A call that has waited this long, and has been passed, is passed no more. Handing an end over
+/// can idle it for a context switch, so this bounds how often that happens.
+pub(crate) const OVERDUE: Duration = Duration::from_micros(500);
+
 /// Far longer than a store stays in a processor's buffer.
 const SETTLING: Duration = Duration::from_micros(2);
 
@@ -39,9 +43,9 @@ impl History {
         }
     }
 
-    pub(crate) fn record(&self, wait: &Wait) {
+    pub(super) fn record(&self, has_slept: bool, length: Duration) {
         let misses = self.0.load(Relaxed);
-        if wait.has_slept() || wait.elapsed() > USUAL {
+        if has_slept || length > USUAL {
             self.0.store(misses.wrapping_add(1), Relaxed);
         } else if misses != 0 {
             self.0.store(0, Relaxed);

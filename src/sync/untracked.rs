@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 /// the rule causes a wrong value at worst.
 #[derive(Default)]
 #[repr(transparent)]
-pub(crate) struct Guarded(AtomicU64);
+pub(crate) struct Note(AtomicU64);
 
-impl Guarded {
+impl Note {
     #[inline]
     pub(crate) fn get(&self) -> u64 {
         self.0.load(Relaxed)

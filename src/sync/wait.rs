@@ -5,7 +5,7 @@
 //!
 //! A wait never yields. That would give a busy neighbour a whole time slice.
 
-use super::spin::{self, BACKOFFS, SHORTEST_BACKOFF};
+use super::spin::{self, BACKOFFS, History, SHORTEST_BACKOFF};
 use super::{Cancel, Patience, TUNED, backend};
 use crate::Refusal;
 use std::time::{Duration, Instant};
@@ -79,8 +79,9 @@ impl Wait {
         self.spin == Duration::MAX
     }
 
-    pub(crate) fn has_slept(&self) -> bool {
-        self.has_slept
+    /// Tells `history` whether spinning paid in this wait.
+    pub(crate) fn record_in(&self, history: &History) {
+        history.record(self.has_slept, self.elapsed);
     }
 
     /// An error once the wait should be given up.

@@ -11,7 +11,7 @@ use crate::sync::Monitor;
 
 /// What a meeting is for. Lanes that disagree on it, or on the mask, have diverged by mistake.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Topic {
+pub(crate) enum Operation {
     Ballot,
     Broadcast,
     /// These carry the address of the queue or the pool.
@@ -21,17 +21,17 @@ pub(crate) enum Topic {
 }
 
 /// What a leader broadcasts.
-pub(crate) type Message = Result<[u64; 2], Refusal>;
+pub(crate) type Payload = Result<[u64; 2], Refusal>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Meeting {
     pub(super) mask: Mask,
-    pub(super) topic: Topic,
+    pub(super) operation: Operation,
 }
 
 /// Why a meeting cannot take place.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Mishap {
+pub(super) enum Divergence {
     #[error("lane {0} has left the wave")]
     Left(usize),
     #[error("lane {0} came with another mask, or for another call")]
@@ -41,7 +41,7 @@ pub(super) enum Mishap {
 struct State {
     /// The meeting that each lane is waiting at, and its vote.
     arrivals: Box<[Option<(Meeting, bool)>]>,
-    cell: Message,
+    cell: Payload,
     /// The lanes that have yet to read the cell.
     unread: Mask,
     /// The leaders that wait for them.
@@ -79,30 +79,30 @@ impl Cell {
     }
 
     /// For the leader: waits for all followers, and returns those that voted yes.
-    pub(super) fn gather(&self, meeting: Meeting) -> Result<Mask, Mishap> {
+    pub(super) fn gather(&self, meeting: Meeting) -> Result<Mask, Divergence> {
         self.0.until(meeting.leader(), |state, _| {
             if let Some(lane) = (meeting.followers() & state.left).leader() {
-                return Some(Err(Mishap::Left(lane)));
+                return Some(Err(Divergence::Left(lane)));
             }
-            let (mut ayes, mut complete) = (Mask::NONE, true);
+            let (mut votes, mut complete) = (Mask::NONE, true);
             for lane in meeting.followers().lanes() {
                 match state.arrivals[lane] {
-                    Some((theirs, true)) if theirs == meeting => ayes = ayes | Mask::only(lane),
+                    Some((theirs, true)) if theirs == meeting => votes = votes | Mask::only(lane),
                     Some((theirs, false)) if theirs == meeting => {}
                     Some((theirs, _)) if theirs.leader() == meeting.leader() => {
-                        return Some(Err(Mishap::Disagrees(lane)));
+                        return Some(Err(Divergence::Disagrees(lane)));
                     }
                     // It is still on its way, perhaps through another leader's meeting.
                     _ => complete = false,
                 }
             }
             state.gathering[meeting.leader()] = (!complete).then_some(meeting);
-            complete.then_some(Ok(ayes))
+            complete.then_some(Ok(votes))
         })
     }
 
-    /// For the leader: puts `message` in the cell, and lets the followers go.
-    pub(super) fn post(&self, meeting: Meeting, message: Message) {
+    /// For the leader: puts `payload` in the cell, and lets the followers go.
+    pub(super) fn post(&self, meeting: Meeting, payload: Payload) {
         self.0.until(meeting.leader(), |state, to_wake| {
             // The barrier after the previous broadcast.
             if !state.unread.is_empty() {
@@ -110,19 +110,19 @@ impl Cell {
                 return None;
             }
             meeting.followers().lanes().for_each(|lane| state.arrivals[lane] = None);
-            (state.cell, state.unread) = (message, meeting.followers());
+            (state.cell, state.unread) = (payload, meeting.followers());
             *to_wake = state.unread.bits();
             Some(())
         });
     }
 
-    /// For a follower: arrives with `vote`, and waits for the leader's message.
+    /// For a follower: arrives with `vote`, and waits for the leader's payload.
     pub(super) fn attend(
         &self,
         lane: usize,
         meeting: Meeting,
         vote: bool,
-    ) -> Result<Message, Mishap> {
+    ) -> Result<Payload, Divergence> {
         let (leader, mut arrival) = (meeting.leader(), Some((meeting, vote)));
         self.0.until(lane, |state, to_wake| {
             if arrival.is_some() {
@@ -141,7 +141,7 @@ impl Cell {
                 }
                 return Some(Ok(state.cell));
             }
-            state.left.contains(leader).then_some(Err(Mishap::Left(leader)))
+            state.left.contains(leader).then_some(Err(Divergence::Left(leader)))
         })
     }
 

@@ -1,6 +1,6 @@
 //! One thread for each lane.
 
-use super::cell::{Cell, Meeting, Message, Mishap, Topic};
+use super::cell::{Cell, Divergence, Meeting, Operation, Payload};
 use super::{Mask, ShapeError, Width, check_threads};
 use std::sync::Arc;
 use std::{fmt, mem, vec};
@@ -104,9 +104,10 @@ impl Lane {
     /// If `mask` lacks this lane or has lanes that the wave lacks. Also, in place of waiting for
     /// ever, if a lane in it has been dropped, or follows the same leader in a different call.
     pub fn ballot(&mut self, mask: Mask, vote: bool) -> Mask {
-        let message =
-            self.meet(Meeting { mask, topic: Topic::Ballot }, vote, |ayes| Ok([ayes.bits(), 0]));
-        Mask::from_bits(first_word(message))
+        let payload = self.meet(Meeting { mask, operation: Operation::Ballot }, vote, |votes| {
+            Ok([votes.bits(), 0])
+        });
+        Mask::from_bits(first_word(payload))
     }
 
     /// Elects the lowest lane of `mask`, which alone calls `value`, and returns that to them all.
@@ -115,20 +116,20 @@ impl Lane {
     /// # Panics
     /// As [`ballot`](Self::ballot) does.
     pub fn broadcast(&mut self, mask: Mask, value: impl FnOnce() -> u64) -> u64 {
-        first_word(self.elect(mask, Topic::Broadcast, || Ok([value(), 0])))
+        first_word(self.elect(mask, Operation::Broadcast, || Ok([value(), 0])))
     }
 
     /// Waits for all of `mask`, has the leader `act`, and broadcasts the result.
     pub(crate) fn elect(
         &mut self,
         mask: Mask,
-        topic: Topic,
-        act: impl FnOnce() -> Message,
-    ) -> Message {
-        self.meet(Meeting { mask, topic }, false, |_| act())
+        operation: Operation,
+        act: impl FnOnce() -> Payload,
+    ) -> Payload {
+        self.meet(Meeting { mask, operation }, false, |_| act())
     }
 
-    fn meet(&mut self, meeting: Meeting, vote: bool, act: impl FnOnce(Mask) -> Message) -> Message {
+    fn meet(&mut self, meeting: Meeting, vote: bool, act: impl FnOnce(Mask) -> Payload) -> Payload {
         // Whatever goes wrong, the others must not be left waiting for this lane.
         struct LeaveOnPanic<'a>(&'a mut Lane);
 
@@ -139,23 +140,25 @@ impl Lane {
         }
 
         let guard = LeaveOnPanic(self);
-        let message =
-            guard.0.try_meet(meeting, vote, act).unwrap_or_else(|mishap| panic!("{mishap}"));
+        let payload = guard
+            .0
+            .try_meet(meeting, vote, act)
+            .unwrap_or_else(|divergence| panic!("{divergence}"));
         mem::forget(guard);
-        message
+        payload
     }
 
     fn try_meet(
         &self,
         meeting: Meeting,
         vote: bool,
-        act: impl FnOnce(Mask) -> Message,
-    ) -> Result<Message, Mishap> {
+        act: impl FnOnce(Mask) -> Payload,
+    ) -> Result<Payload, Divergence> {
         let (mask, me) = (meeting.mask, Mask::only(self.id));
         assert!(mask.contains(self.id), "lane {} is not in the mask {mask:?}", self.id);
         assert!(mask & self.wave_mask == mask, "the mask {mask:?} has lanes that the wave lacks");
         if self.has_left {
-            return Err(Mishap::Left(self.id));
+            return Err(Divergence::Left(self.id));
         }
         if meeting.leader() != self.id {
             return self.cell.attend(self.id, meeting, vote);
@@ -164,9 +167,9 @@ impl Lane {
         if mask == me {
             return Ok(act(own_vote));
         }
-        let message = act(self.cell.gather(meeting)? | own_vote);
-        self.cell.post(meeting, message);
-        Ok(message)
+        let payload = act(self.cell.gather(meeting)? | own_vote);
+        self.cell.post(meeting, payload);
+        Ok(payload)
     }
 
     fn leave(&mut self) {
@@ -176,8 +179,8 @@ impl Lane {
     }
 }
 
-fn first_word(message: Message) -> u64 {
-    message.expect("only a queue or a pool refuses")[0]
+fn first_word(payload: Payload) -> u64 {
+    payload.expect("only a queue or a pool refuses")[0]
 }
 
 impl Drop for Lane {

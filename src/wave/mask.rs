@@ -126,7 +126,7 @@ impl Mask {
             if self.is_prefix() {
                 std::ptr::copy_nonoverlapping(values.as_ptr(), out, self.count());
             } else {
-                vector::compact(self, values, out);
+                vector::compact(self.0, values, out);
             }
         }
     }

@@ -13,7 +13,7 @@ mod mask;
 mod vector;
 mod width;
 
-pub(crate) use cell::Topic;
+pub(crate) use cell::Operation;
 pub use lane::{Lane, Workgroup};
 pub use mask::Mask;
 pub(crate) use width::check_threads;

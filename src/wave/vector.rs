@@ -1,8 +1,6 @@
 //! Ballot and compaction for a whole wave at once: AVX2 where the processor has it, and a portable
 //! form that gives the same results.
 
-use super::Mask;
-
 /// `values` has at most 64 items.
 #[inline]
 pub(super) fn ballot<T>(values: &[T], vote: impl FnMut(&T) -> bool) -> u64 {
@@ -15,11 +13,14 @@ pub(super) fn ballot<T>(values: &[T], vote: impl FnMut(&T) -> bool) -> u64 {
 }
 
 /// # Safety
-/// `values` reaches every active lane, and `out` has room for `mask.count()` values.
+/// `values` reaches every active lane, and `out` has room for a value for each.
 #[inline]
-pub(super) unsafe fn compact<T: Copy>(mask: Mask, values: &[T], out: *mut T) {
+pub(super) unsafe fn compact<T: Copy>(mask: u64, values: &[T], out: *mut T) {
     #[cfg(target_arch = "x86_64")]
-    if matches!(size_of::<T>(), 4 | 8) && mask.count() >= avx2::WORTHWHILE && avx2::is_present() {
+    if matches!(size_of::<T>(), 4 | 8)
+        && mask.count_ones() as usize >= avx2::WORTHWHILE
+        && avx2::is_present()
+    {
         // SAFETY: the processor has AVX2, the size is right, and the caller promises the rest.
         return unsafe { avx2::compact(mask, values, out) };
     }
@@ -28,8 +29,6 @@ pub(super) unsafe fn compact<T: Copy>(mask: Mask, values: &[T], out: *mut T) {
 }
 
 mod portable {
-    use super::Mask;
-
     #[inline]
     pub(super) fn ballot<T>(values: &[T], mut vote: impl FnMut(&T) -> bool) -> u64 {
         values
@@ -41,8 +40,10 @@ mod portable {
     /// # Safety
     /// As for [`super::compact`].
     #[inline]
-    pub(super) unsafe fn compact<T: Copy>(mask: Mask, values: &[T], out: *mut T) {
-        for (rank, lane) in mask.lanes().enumerate() {
+    pub(super) unsafe fn compact<T: Copy>(mut mask: u64, values: &[T], out: *mut T) {
+        for rank in 0..mask.count_ones() as usize {
+            let lane = mask.trailing_zeros() as usize;
+            mask &= mask - 1;
             // SAFETY: `lane` is active, and `rank` is below the count.
             unsafe { out.add(rank).write(*values.get_unchecked(lane)) };
         }
@@ -51,7 +52,7 @@ mod portable {
 
 #[cfg(target_arch = "x86_64")]
 mod avx2 {
-    use super::{Mask, portable};
+    use super::portable;
     use std::arch::asm;
     use std::arch::x86_64::{__m256i, _mm256_movemask_epi8};
 
@@ -98,10 +99,10 @@ mod avx2 {
     /// # Safety
     /// As for [`super::compact`], and `T` is 4 or 8 bytes.
     #[target_feature(enable = "avx2,popcnt")]
-    pub(super) unsafe fn compact<T: Copy>(mask: Mask, values: &[T], mut out: *mut T) {
+    pub(super) unsafe fn compact<T: Copy>(mask: u64, values: &[T], mut out: *mut T) {
         let (step, table): (usize, &[[u8; 8]]) =
             if size_of::<T>() == 4 { (8, &OF_FOUR_BYTES) } else { (4, &OF_EIGHT_BYTES) };
-        let (mut bits, mut left, mut lane) = (mask.bits(), mask.count(), 0);
+        let (mut bits, mut left, mut lane) = (mask, mask.count_ones() as usize, 0);
         // While a vector's worth of active lanes is left, a whole vector can be read and written.
         while left >= step {
             let subset = bits as usize & ((1 << step) - 1);
@@ -123,13 +124,14 @@ mod avx2 {
             (bits, left, lane) = (bits >> step, left - subset.count_ones() as usize, lane + step);
         }
         // SAFETY: what is left of the mask fits what is left of both arrays.
-        unsafe { portable::compact(Mask::from_bits(bits), values.get_unchecked(lane..), out) }
+        unsafe { portable::compact(bits, values.get_unchecked(lane..), out) }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{Mask, portable};
+    use super::portable;
+    use crate::Mask;
 
     fn masks() -> impl Iterator<Item = u64> {
         let mut rng = fastrand::Rng::with_seed(1);
@@ -161,7 +163,7 @@ mod tests {
             for compact in [super::compact, portable::compact] {
                 let mut out = [value(255); 80];
                 // SAFETY: `values` reaches the highest lane, and `out` has room for any wave.
-                unsafe { compact(mask, &values, out.as_mut_ptr()) };
+                unsafe { compact(mask.bits(), &values, out.as_mut_ptr()) };
                 assert_eq!(out[..], expected, "{mask:?}");
             }
         }

@@ -143,7 +143,7 @@ fn a_select_races_two_pushes_and_a_close() {
     });
 }
 
-/// The third thread is the lookout.
+/// The third thread is the notifier.
 #[test]
 fn a_future_on_a_segment_is_woken_by_another_process() {
     check("", Preemptions(2), [7], || {

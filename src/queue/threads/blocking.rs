@@ -1,11 +1,11 @@
 //! A thread's wait in a line: it takes a ticket, and sleeps until it is served or woken for its turn.
 
 use super::call::{Call, Calls, Mover, Owner, Turn};
-use super::{Threads, Visitor, advance_unhandled};
+use super::lines::{Caller, Threads, advance_unhandled};
+use crate::Refusal;
 use crate::lock::{Flags, Status, Ticket, Waiter};
-use crate::queue::ring::{Demand, Obstacle, Ring};
+use crate::queue::ring::{Demand, Obstacle, Position, Ring};
 use crate::sync::{Sleeper, TUNED, Wait};
-use crate::{Position, Refusal};
 use std::pin::pin;
 use std::ptr::NonNull;
 
@@ -16,7 +16,7 @@ const CONVOY: usize = 32;
 
 impl Threads {
     /// Takes a ticket, and waits for its turn. Once its time is up, it is refused as a `try_` call is.
-    pub(in crate::queue) fn wait_in_line(
+    pub(crate) fn wait_in_line(
         &self,
         ring: &Ring,
         demand: Demand,
@@ -32,7 +32,7 @@ impl Threads {
         let waiter = pin!(Waiter::new(Call::new(demand, owner), Sleeper::this_thread()));
         let (me, mut line) = (&*waiter, self.line(side));
         if TUNED && self.is_strict(demand) && is_convoy(ring, demand, &mut line, wait) {
-            self.advance(ring, side, line, Visitor::Own(None));
+            self.advance(ring, side, line, Caller::Own(None));
             wait.stand_aside();
             line = self.line(side);
         }
@@ -42,7 +42,7 @@ impl Threads {
         }
         let mut overtime = None;
         loop {
-            let status = self.advance(ring, side, line, Visitor::Own(Some(me)));
+            let status = self.advance(ring, side, line, Caller::Own(Some(me)));
             match wait.verdict() {
                 _ if status == Status::Done => break,
                 Ok(()) => sleep(me, status, wait),
@@ -57,7 +57,7 @@ impl Threads {
                         if is_late { stuck(ring, demand, &line) } else { Some(refusal) }
                     {
                         line.leave(me);
-                        self.advance(ring, side, line, Visitor::Own(None));
+                        self.advance(ring, side, line, Caller::Own(None));
                         return Err(refusal);
                     }
                     // Only calls in progress are ahead, and even a `try_` call waits for those.
@@ -76,7 +76,7 @@ impl Threads {
     }
 
     /// Waits until the consumers have released the item at `position`, or never will.
-    pub(in crate::queue) fn wait_handled(
+    pub(crate) fn wait_handled(
         &self,
         ring: &Ring,
         position: Position,

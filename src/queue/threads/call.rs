@@ -10,11 +10,11 @@ use std::time::Instant;
 
 /// Moves a call's items into or out of a run of slots. It runs no user code, and any thread may call
 /// it.
-pub(in crate::queue) type Mover<'a> = dyn FnMut(Run) + 'a;
+pub(crate) type Mover<'a> = dyn FnMut(Run) + 'a;
 
 /// How a call's wait ended.
 #[derive(Clone, Copy)]
-pub(in crate::queue) enum Turn {
+pub(crate) enum Turn {
     /// It has the end.
     Holding(Hold),
     /// Another thread has moved its items through these slots.
@@ -22,7 +22,7 @@ pub(in crate::queue) enum Turn {
 }
 
 impl Turn {
-    pub(in crate::queue) fn into_hold(self) -> Hold {
+    pub(crate) fn into_hold(self) -> Hold {
         match self {
             Self::Holding(hold) => hold,
             Self::Served(_) => unreachable!("a call with no mover serves itself"),
@@ -57,7 +57,7 @@ impl Call {
 
 /// What a line's lock guards besides its calls.
 #[derive(Default)]
-pub(super) struct Extras {
+pub(super) struct LineState {
     /// Futures that were sent off to try again, and have not yet. Each counts as one slot taken.
     pub(super) dispatched: usize,
     /// Each with the number of slots that it wants.
@@ -66,7 +66,7 @@ pub(super) struct Extras {
     pub(super) convoy: usize,
 }
 
-pub(super) type Calls<'a> = LineGuard<'a, Call, Extras>;
+pub(super) type Calls<'a> = LineGuard<'a, Call, LineState>;
 
 // SAFETY: a mover only copies items, which are `Send`, while their owner is blocked.
 unsafe impl Send for Call {}

@@ -3,26 +3,26 @@
 //! Invariant: a future that is dropped leaves its line and advances it, so that a wakeup that was
 //! meant for it goes to the next.
 
-use super::call::{Call, Extras, Owner, Turn};
-use super::{Threads, Visitor, advance_unhandled};
+use super::call::{Call, LineState, Owner, Turn};
+use super::lines::{Caller, Threads, advance_unhandled};
+use crate::Refusal;
 use crate::lock::{Status, Ticket, Waiter};
-use crate::queue::ring::{Demand, Hold, Ring};
+use crate::queue::ring::{Demand, Hold, Position, Ring};
 use crate::sync::{self, Sleeper};
-use crate::{Position, Refusal};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
 /// Waits until the call has its end. It takes its ticket when it is first polled.
-pub(in crate::queue) struct Locking<'a> {
+pub(crate) struct Locking<'a> {
     threads: &'a Threads,
     ring: &'a Ring,
     demand: Demand,
     /// Present from the first poll to the last.
-    waiter: Option<Waiter<'a, Call, Extras>>,
+    waiter: Option<Waiter<'a, Call, LineState>>,
 }
 
 impl<'a> Locking<'a> {
-    pub(in crate::queue) fn new(threads: &'a Threads, ring: &'a Ring, demand: Demand) -> Self {
+    pub(crate) fn new(threads: &'a Threads, ring: &'a Ring, demand: Demand) -> Self {
         Self { threads, ring, demand, waiter: None }
     }
 }
@@ -54,7 +54,7 @@ impl Future for Locking<'_> {
                 me
             }
         };
-        if threads.advance(ring, side, line, Visitor::Own(Some(me))) != Status::Done {
+        if threads.advance(ring, side, line, Caller::Own(Some(me))) != Status::Done {
             return Poll::Pending;
         }
         // With no outcome, it has been sent off again while the line was unlocked, and so woken.
@@ -71,13 +71,13 @@ impl Drop for Locking<'_> {
             if !line.leave(me) && me.call().outcome.get().is_none() {
                 line.state().dispatched -= 1;
             }
-            self.threads.advance(self.ring, self.demand.side, line, Visitor::Own(None));
+            self.threads.advance(self.ring, self.demand.side, line, Caller::Own(None));
         }
     }
 }
 
 /// Waits until the item at a position is handled, or never will be.
-pub(in crate::queue) struct Handling<'a> {
+pub(crate) struct Handling<'a> {
     threads: &'a Threads,
     ring: &'a Ring,
     position: Position,
@@ -85,7 +85,7 @@ pub(in crate::queue) struct Handling<'a> {
 }
 
 impl<'a> Handling<'a> {
-    pub(in crate::queue) fn new(threads: &'a Threads, ring: &'a Ring, position: Position) -> Self {
+    pub(crate) fn new(threads: &'a Threads, ring: &'a Ring, position: Position) -> Self {
         Self { threads, ring, position, waiter: None }
     }
 }

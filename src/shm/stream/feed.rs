@@ -37,10 +37,10 @@ impl<T: Pod> StreamSegment<T> {
         let seat = Arc::new(self.join(Side::Producer)?);
         // SAFETY: the word is in the region, which the patrol's seat keeps.
         let aborted = unsafe { Words::<AtomicU64>::at(base.add(offset + to_host::ABORTED), 1) };
-        let ((patrol, ended), lookout) = (mpsc::channel(), Arc::clone(&seat));
+        let ((patrol, ended), notifier) = (mpsc::channel(), Arc::clone(&seat));
         let rounds = move || {
             while ended.recv_timeout(PATROL) == Err(RecvTimeoutError::Timeout) {
-                if lookout.is_deserted(Side::Consumer) {
+                if notifier.is_deserted(Side::Consumer) {
                     return aborted[0].store(1, Relaxed);
                 }
             }

@@ -10,41 +10,12 @@
 //! off, so they add no schedules of their own.
 
 use super::mode::is_over;
-use super::wait::{self, Sleeper};
+use super::wait;
+use super::word::{AtomicU64, in_same_step};
 use loom::sync::atomic::AtomicU64 as Raw;
-use loom::thread::{self, ThreadId};
+use loom::thread;
 use std::mem::replace;
 use std::sync::atomic::Ordering::{self, Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
-
-/// A handle to one modelled word. Its clones are the same word.
-#[derive(Clone, Debug)]
-pub struct AtomicU64(Arc<Word>);
-
-#[derive(Debug)]
-struct Word {
-    raw: Raw,
-    shadows: [Raw; loom::MAX_THREADS],
-    /// Loom runs one thread at a time, and knows nothing of this lock.
-    books: Mutex<Books>,
-}
-
-#[derive(Debug, Default)]
-pub(super) struct Books {
-    /// The newest value, which a load may not see yet.
-    pub(super) newest: u64,
-    pub(super) sleepers: Vec<Sleeper>,
-    /// The owner of each shadow, and whether it has loaded since the last write.
-    readers: Vec<(ThreadId, bool)>,
-}
-
-/// Runs `f` as part of the step that loom has just scheduled.
-pub(super) fn in_same_step<R>(f: impl FnOnce() -> R) -> R {
-    loom::stop_exploring();
-    let result = f();
-    loom::explore();
-    result
-}
 
 /// The newest value. It is no step, but others can still run before the exchange that follows it, and
 /// make it wrong.
@@ -53,23 +24,6 @@ pub(crate) fn guess(word: &AtomicU64) -> u64 {
 }
 
 impl AtomicU64 {
-    pub fn new(value: u64) -> Self {
-        let books = Mutex::new(Books { newest: value, ..Books::default() });
-        Self(Arc::new(Word {
-            raw: Raw::new(value),
-            shadows: std::array::from_fn(|_| Raw::new(0)),
-            books,
-        }))
-    }
-
-    pub(super) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-    }
-
-    pub(super) fn books<R>(&self, f: impl FnOnce(&mut Books) -> R) -> R {
-        f(&mut self.0.books.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-
     pub fn load(&self, order: Ordering) -> u64 {
         if is_over() {
             return self.books(|books| books.newest);
@@ -86,13 +40,6 @@ impl AtomicU64 {
         in_same_step(|| self.0.shadows[shadow].store(0, Relaxed));
         wait::note_read(self, value);
         value
-    }
-
-    /// A step that conflicts with every other on this word, reads the newest value, and orders
-    /// nothing. It is an exchange that fails.
-    pub(super) fn step(&self) -> u64 {
-        const NEVER: u64 = 0x6e65_7665_725f_7365;
-        self.0.raw.compare_exchange(NEVER, NEVER, Relaxed, Relaxed).unwrap_or_else(|newest| newest)
     }
 
     /// Finishes a step with `write`, which stores `new`.

@@ -1,9 +1,9 @@
 //! The futex. Like the real one, it compares only the low half of a word.
 
 use super::super::{Alarm, clock};
-use super::atomic::AtomicU64;
 use super::mode::{SLEEP, Sleep, is_over};
-use super::wait::{self, Kind};
+use super::wait;
+use super::word::{AtomicU64, Kind};
 use std::cell::Cell;
 
 loom::thread_local! {

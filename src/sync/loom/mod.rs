@@ -14,15 +14,17 @@ mod mutex;
 pub(crate) mod park;
 pub(crate) mod views;
 pub(crate) mod wait;
+mod word;
 
 pub(crate) use super::clock::now;
+pub use atomic::AtomicU32;
 pub(crate) use atomic::guess;
-pub use atomic::{AtomicU32, AtomicU64};
 pub(super) use loom::thread_local;
 pub(crate) use mutex::{Mutex, MutexGuard, lock};
 pub(crate) use park::Thread;
 pub(super) use park::{nap, park, spawn};
 pub(crate) use std::thread::panicking as has_failed;
-pub(crate) use views::{Guarded, Tracker, Words};
+pub(crate) use views::{Note, Tracker, Words};
+pub use word::AtomicU64;
 
 pub(crate) const TUNED: bool = false;

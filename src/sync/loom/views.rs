@@ -2,7 +2,8 @@
 //!
 //! Views are listed by address, so that C++ code in the same model reaches the same ones.
 
-use super::atomic::{AtomicU32, AtomicU64};
+use super::atomic::AtomicU32;
+use super::word::AtomicU64;
 use loom::cell::UnsafeCell;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -48,9 +49,9 @@ impl Plain<()> {
 
 /// A word that only the holder of a lock may touch, which loom checks.
 #[derive(Default)]
-pub(crate) struct Guarded(Plain<u64>, std::sync::atomic::AtomicU64);
+pub(crate) struct Note(Plain<u64>, std::sync::atomic::AtomicU64);
 
-impl Guarded {
+impl Note {
     pub(crate) fn get(&self) -> u64 {
         // SAFETY: see `Plain`.
         if std::thread::panicking() { 0 } else { self.0.0.with(|value| unsafe { *value }) }

@@ -4,25 +4,11 @@
 //! load is also explored without a sleep before it, and `Sleep::Spurious` leaves `unpark` out
 //! altogether for models of two threads.
 
-use super::atomic::{AtomicU64, in_same_step};
 use super::mode::is_over;
+use super::word::{AtomicU64, Kind, Sleeper, in_same_step};
 use loom::thread::{self, Thread, ThreadId};
 use std::cell::RefCell;
 use std::collections::HashSet;
-
-#[derive(Debug)]
-pub(super) struct Sleeper {
-    thread: Thread,
-    kind: Kind,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
-    /// Woken by a futex wake that has one of these bits.
-    Futex(u32),
-    /// Woken by any write.
-    Polling,
-}
 
 std::thread_local! {
     static PARKED: RefCell<HashSet<ThreadId>> = RefCell::default();

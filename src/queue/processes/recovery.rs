@@ -5,28 +5,27 @@
 //! Invariant: an end is freed only while it is still held in the dead seat's name, and the caller has
 //! that seat.
 
-use super::end::Side;
 use super::holder::HolderCell;
 use super::peers::Peers;
-use super::ring::Ring;
 use crate::error::Refusal;
 use crate::lock::{Flags, Holder};
+use crate::queue::ring::{Ring, Side};
 use crate::sync::Wait;
 use std::time::Duration;
 
 /// How long a `try_` call waits for another process before it asks whether that one is dead.
 const SUSPICION: Duration = Duration::from_millis(1);
 /// How long it waits before it reports `Busy`. A process, unlike a thread, can be stopped by itself.
-pub(super) const GRACE: Duration = Duration::from_millis(50);
+pub(crate) const GRACE: Duration = Duration::from_millis(50);
 
-pub(super) struct Recovery {
+pub(crate) struct Recovery {
     ring: Ring,
-    pub(super) peers: Box<dyn Peers>,
-    pub(super) holder: HolderCell,
+    pub(crate) peers: Box<dyn Peers>,
+    holder: HolderCell,
 }
 
 impl Recovery {
-    pub(super) fn new(ring: Ring, peers: Box<dyn Peers>) -> Self {
+    pub(crate) fn new(ring: Ring, peers: Box<dyn Peers>) -> Self {
         let recovery = Self { ring, peers, holder: HolderCell::default() };
         _ = recovery.seat();
         recovery
@@ -34,7 +33,7 @@ impl Recovery {
 
     /// This process's seat. A forked child takes one here, at its first call.
     #[inline]
-    pub(super) fn seat(&self) -> Result<Holder, Refusal> {
+    pub(crate) fn seat(&self) -> Result<Holder, Refusal> {
         self.holder.get().map_or_else(|| self.take_seat(), Ok)
     }
 
@@ -50,7 +49,7 @@ impl Recovery {
 
     /// For a `try_` call that found its end held: frees it if the holder is dead, and returns whether
     /// it is stuck.
-    pub(super) fn unblock(&self, side: Side, wait: &Wait) -> bool {
+    pub(crate) fn unblock(&self, side: Side, wait: &Wait) -> bool {
         let is_claimed = self.ring.word(side).load().has(Flags::CLAIMED);
         let is_freed = (is_claimed || wait.elapsed() >= SUSPICION) && self.recover(side);
         is_claimed && !is_freed || wait.elapsed() >= GRACE
@@ -58,7 +57,7 @@ impl Recovery {
 
     /// Once in a round, looks for deaths, which no wakeup reports. Returns whether a wait for the
     /// opposite end should fail, if one more look finds too little.
-    pub(super) fn check_peers(&self, side: Side, wait: &mut Wait) -> bool {
+    pub(crate) fn check_peers(&self, side: Side, wait: &mut Wait) -> bool {
         if !wait.is_round_due() && wait.verdict().is_ok() {
             return false;
         }
@@ -67,12 +66,12 @@ impl Recovery {
     }
 
     /// Whether calls at `side` should fail if they find too little, since nobody is left opposite.
-    pub(super) fn is_abandoned(&self, side: Side) -> bool {
+    pub(crate) fn is_abandoned(&self, side: Side) -> bool {
         self.peers.ends_waits() && self.peers.is_deserted(side.opposite())
     }
 
     /// Frees an end whose holder has died, or whose heir may have. A living heir asks again.
-    pub(super) fn recover(&self, side: Side) -> bool {
+    pub(crate) fn recover(&self, side: Side) -> bool {
         let (word, mut is_freed) = (self.ring.word(side), false);
         if let Some(holder) = word.load().holder() {
             self.peers.if_dead(holder, &mut || is_freed = self.evict(side, holder));

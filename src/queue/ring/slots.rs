@@ -121,7 +121,7 @@ impl<T> Slots<T> {
     /// # Safety
     /// As for [`put`](Self::put), for each slot. `slot` may be the capacity.
     #[cold]
-    pub(super) unsafe fn touch(&self, slot: usize, count: usize, step: usize) {
+    pub(crate) unsafe fn touch(&self, slot: usize, count: usize, step: usize) {
         let [run, _] = self.runs(slot, count);
         self.tracker.write(run.clone());
         let (first, bytes) = (self.run(run.clone()).cast::<u8>(), run.len() * size_of::<T>());
@@ -133,7 +133,7 @@ impl<T> Slots<T> {
 
     /// The array's first byte and its length in bytes, for prefetching.
     #[inline(always)]
-    pub(super) fn bytes(&self) -> (*const u8, usize) {
+    pub(crate) fn bytes(&self) -> (*const u8, usize) {
         (self.base.as_ptr().cast(), self.capacity * size_of::<T>())
     }
 }
@@ -167,4 +167,21 @@ impl<T: Copy> Slots<T> {
             }
         }
     }
+}
+
+/// Drops every item once, also if one of them panics.
+///
+/// # Safety
+/// The runs hold items, which nobody uses afterwards.
+pub(crate) unsafe fn drop_runs<T>(runs: [*mut [T]; 2]) {
+    struct Run<T>(*mut [T]);
+
+    impl<T> Drop for Run<T> {
+        fn drop(&mut self) {
+            // SAFETY: promised by the caller of `drop_runs`.
+            unsafe { self.0.drop_in_place() }
+        }
+    }
+
+    drop(runs.map(Run));
 }

@@ -23,7 +23,7 @@ impl Position {
 
     /// Like `<`, but right across the wrap.
     #[inline]
-    pub(super) fn precedes(self, other: Self) -> bool {
+    pub(crate) fn precedes(self, other: Self) -> bool {
         other.0.wrapping_sub(self.0).cast_signed() > 0
     }
 

@@ -1,17 +1,17 @@
 //! What the kernel does for the processes that share a ring: it tells who is alive, and keeps the
 //! futexes.
 
-use super::end::Side;
 use crate::lock::{Flags, Holder, State, Word};
+use crate::queue::ring::Side;
 use crate::sync::{Alarm, AtomicU64};
 use std::num::NonZeroU32;
 
 /// Some of the sleepers on a word, as a futex's bitset. The values are part of the segment format.
 #[derive(Clone, Copy)]
 #[cfg_attr(not(feature = "shm"), allow(dead_code, reason = "for segments"))]
-pub(crate) struct Sleepers(pub(crate) NonZeroU32);
+pub(crate) struct Bitset(pub(crate) NonZeroU32);
 
-impl Sleepers {
+impl Bitset {
     /// Those who wait for the cursor to move.
     pub(super) const WATCHERS: Self = Self::of(1);
     /// Those who wait for the lock.
@@ -43,20 +43,20 @@ pub(crate) trait Peers: Send + Sync {
     /// Whether a wait for the other end should fail once that end is deserted.
     fn ends_waits(&self) -> bool;
 
-    /// Sleeps as one of `sleepers`, unless the word's low half differs from `seen`.
-    fn sleep(&self, word: &AtomicU64, seen: u32, sleepers: Sleepers, alarm: Alarm);
+    /// Sleeps as one of `bitset`, unless the word's low half differs from `seen`.
+    fn sleep(&self, word: &AtomicU64, seen: u32, bitset: Bitset, alarm: Alarm);
 
-    /// Wakes up to `count` of `sleepers`. Change the word first.
-    fn wake(&self, word: &AtomicU64, sleepers: Sleepers, count: u32);
+    /// Wakes up to `count` of `bitset`. Change the word first.
+    fn wake(&self, word: &AtomicU64, bitset: Bitset, count: u32);
 }
 
 impl dyn Peers {
     /// Wakes whoever is next for the lock of `word`, which has just been released from state `old`.
     pub(super) fn wake_next(&self, word: &Word, old: State) {
         if old.has(Flags::PROMISED) {
-            self.wake(word.as_atomic(), Sleepers::HEIR, 1);
+            self.wake(word.as_atomic(), Bitset::HEIR, 1);
         } else if old.has(Flags::QUEUED) {
-            self.wake(word.as_atomic(), Sleepers::NEXT, 1);
+            self.wake(word.as_atomic(), Bitset::NEXT, 1);
         }
     }
 }

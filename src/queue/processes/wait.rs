@@ -8,16 +8,13 @@
 //! Invariant: while anyone sleeps on a lock, either it is `QUEUED`, or a call that was woken is about
 //! to flag it again or to wake the next.
 
-use super::Position;
-use super::end::Side;
-use super::peers::{Peers, Sleepers};
+use super::peers::{Bitset, Peers};
 use super::recovery::Recovery;
-use super::ring::{Demand, Hold, Obstacle, Released, Ring};
-use super::threads::OVERDUE;
 use super::turnstile::Turnstiles;
 use crate::Refusal;
-use crate::lock::{Flags, Rank, Scope, State, Ticket, Waiter};
-use crate::sync::{Sleeper, TUNED, Wait};
+use crate::lock::{Flags, Priority, Scope, State, Ticket, Waiter};
+use crate::queue::ring::{Demand, Hold, Obstacle, Position, Released, Ring, Side};
+use crate::sync::{OVERDUE, Sleeper, TUNED, Wait};
 use std::mem::replace;
 use std::pin::pin;
 use std::sync::Arc;
@@ -47,19 +44,19 @@ pub(crate) struct Sharing {
 }
 
 pub(crate) struct Processes {
-    pub(super) recovery: Recovery,
+    pub(crate) recovery: Recovery,
     turnstiles: Arc<Turnstiles>,
     waves_hold_end: bool,
 }
 
 impl Processes {
-    pub(super) fn new(ring: &Ring, sharing: Sharing) -> Self {
+    pub(crate) fn new(ring: &Ring, sharing: Sharing) -> Self {
         let Sharing { peers, turnstiles, waves_hold_end } = sharing;
         Self { recovery: Recovery::new(ring.clone(), peers), turnstiles, waves_hold_end }
     }
 
     /// Whether a call with `demand` waits with its end locked.
-    pub(super) fn holds_for(&self, demand: Demand) -> bool {
+    pub(crate) fn holds_for(&self, demand: Demand) -> bool {
         self.waves_hold_end && demand.is_wave()
     }
 
@@ -68,7 +65,7 @@ impl Processes {
     }
 
     /// Waits until the call has its end.
-    pub(super) fn wait_for_turn(
+    pub(crate) fn wait_for_turn(
         &self,
         ring: &Ring,
         demand: Demand,
@@ -95,8 +92,8 @@ impl Processes {
                 self.pass_on(ring, side, role);
                 return Err(Refusal::Deserted);
             }
-            let rank = if role == Role::Heir { Rank::Next } else { Rank::Newcomer };
-            let refusal = match ring.attempt(to_lock, rank, holder) {
+            let priority = if role == Role::Heir { Priority::Next } else { Priority::Newcomer };
+            let refusal = match ring.attempt(to_lock, priority, holder) {
                 Ok(hold) => {
                     if role != Role::Newcomer {
                         _ = word.flag(Flags::QUEUED, Scope::Processes, |_| true);
@@ -144,22 +141,22 @@ impl Processes {
         let word = ring.word(side);
         let is_heir = role == Role::Heir
             || role == Role::Woken && wait.elapsed() >= OVERDUE && !seen.has(Flags::PROMISED);
-        let (flags, rank, sleepers) = match is_heir {
-            true => (Flags::QUEUED | Flags::PROMISED, Rank::Next, Sleepers::HEIR),
-            false => (Flags::QUEUED, Rank::Newcomer, Sleepers::QUEUED),
+        let (flags, priority, bitset) = match is_heir {
+            true => (Flags::QUEUED | Flags::PROMISED, Priority::Next, Bitset::HEIR),
+            false => (Flags::QUEUED, Priority::Newcomer, Bitset::QUEUED),
         };
         if !is_heir && wait.back_off() {
             return role;
         }
         let is_due = |own: State| {
             let has_rival = is_heir && role != Role::Heir && own.has(Flags::PROMISED);
-            !own.is_open_to(rank) && own.is_level_with(seen) && !has_rival
+            !own.is_open_to(priority) && own.is_level_with(seen) && !has_rival
         };
         let Ok(own) = word.flag(flags, Scope::Processes, is_due) else {
             wait.read_clock();
             return role;
         };
-        wait.sleep(|alarm| self.peers().sleep(word.as_atomic(), own.low_half(), sleepers, alarm));
+        wait.sleep(|alarm| self.peers().sleep(word.as_atomic(), own.low_half(), bitset, alarm));
         if is_heir { Role::Heir } else { Role::Woken }
     }
 
@@ -167,7 +164,7 @@ impl Processes {
     fn pass_on(&self, ring: &Ring, side: Side, role: Role) {
         if role != Role::Newcomer {
             ring.word(side).unflag(Flags::PROMISED, |_| role == Role::Heir);
-            self.peers().wake(ring.word(side).as_atomic(), Sleepers::NEXT, 1);
+            self.peers().wake(ring.word(side).as_atomic(), Bitset::NEXT, 1);
         }
     }
 
@@ -200,7 +197,7 @@ impl Processes {
     }
 
     /// Waits until the consumers have released the item at `position`, or never will.
-    pub(super) fn wait_handled(
+    pub(crate) fn wait_handled(
         &self,
         ring: &Ring,
         position: Position,
@@ -223,26 +220,26 @@ impl Processes {
     }
 
     /// Waits a while for the end at `side` to move on from `seen`.
-    pub(super) fn watch(&self, ring: &Ring, side: Side, seen: State, wait: &mut Wait) {
+    pub(crate) fn watch(&self, ring: &Ring, side: Side, seen: State, wait: &mut Wait) {
         if wait.spin() {
             return;
         }
         let Ok(state) = ring.watch(side, seen, Scope::Processes) else { return wait.read_clock() };
         let (word, seen) = (ring.word(side).as_atomic(), state.low_half());
-        wait.sleep(|alarm| self.peers().sleep(word, seen, Sleepers::WATCHERS, alarm));
+        wait.sleep(|alarm| self.peers().sleep(word, seen, Bitset::WATCHERS, alarm));
     }
 
     /// Tells those who waited for a release at `side`.
-    pub(super) fn wake(&self, ring: &Ring, side: Side, released: Released) {
+    pub(crate) fn wake(&self, ring: &Ring, side: Side, released: Released) {
         let word = ring.word(side);
         if released.has_watchers {
-            self.peers().wake(word.as_atomic(), Sleepers::WATCHERS, Sleepers::EVERYONE);
+            self.peers().wake(word.as_atomic(), Bitset::WATCHERS, Bitset::EVERYONE);
         }
         self.peers().wake_next(word, released.old);
     }
 
     /// Tells all who sleep on the end at `side` that it is closed.
-    pub(super) fn wake_all(&self, ring: &Ring, side: Side) {
-        self.peers().wake(ring.word(side).as_atomic(), Sleepers::ALL, Sleepers::EVERYONE);
+    pub(crate) fn wake_all(&self, ring: &Ring, side: Side) {
+        self.peers().wake(ring.word(side).as_atomic(), Bitset::ALL, Bitset::EVERYONE);
     }
 }

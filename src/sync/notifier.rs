@@ -3,7 +3,7 @@
 //! It starts with the first observer, and ends when it has had none for a while.
 //!
 //! Invariant: while there are observers, the thread runs. It touches nothing that it watches once the
-//! lookout has been dropped.
+//! notifier has been dropped.
 
 use super::{Key, Mutex, Observers, Patience, PerProcess, Sleeper, Thread, Wait, backend, lock};
 use std::ptr::NonNull;
@@ -32,14 +32,14 @@ pub(crate) trait Watched: Send + Sync + 'static {
 }
 
 /// It alone owns what it watches, since a forked child has no thread to drop its share.
-pub(crate) struct Lookout<W: Watched>(Shared<W>);
+pub(crate) struct Notifier<W: Watched>(Shared<W>);
 
 struct Shared<W: Watched> {
     watched: NonNull<W>,
     state: Arc<PerProcess<Mutex<State<W::Want>>>>,
 }
 
-// SAFETY: the pointer stands for a `Box<W>` in the lookout, and for a `&W` in its thread.
+// SAFETY: the pointer stands for a `Box<W>` in the notifier, and for a `&W` in its thread.
 unsafe impl<W: Watched> Send for Shared<W> {}
 // SAFETY: as above.
 unsafe impl<W: Watched> Sync for Shared<W> {}
@@ -60,7 +60,7 @@ impl<Want> Default for State<Want> {
     }
 }
 
-impl<W: Watched> Lookout<W> {
+impl<W: Watched> Notifier<W> {
     pub(crate) fn new(watched: W) -> Self {
         Self(Shared { watched: NonNull::from(Box::leak(Box::new(watched))), state: Arc::default() })
     }
@@ -78,7 +78,7 @@ impl<W: Watched> Lookout<W> {
             return false;
         } else if !state.is_running {
             let shared = Shared { watched: self.0.watched, state: Arc::clone(&self.0.state) };
-            if !backend::spawn("wavequeue-lookout", move || shared.run()) {
+            if !backend::spawn("wavequeue-notifier", move || shared.run()) {
                 return false;
             }
             state.is_running = true;
@@ -97,7 +97,7 @@ impl<W: Watched> Lookout<W> {
     }
 }
 
-impl<W: Watched> Drop for Lookout<W> {
+impl<W: Watched> Drop for Notifier<W> {
     fn drop(&mut self) {
         let mut wait = None;
         loop {

@@ -5,9 +5,9 @@
 //!
 //! Invariant: whoever leaves a line wakes its new front.
 
-use super::end::Side;
 use crate::Refusal;
 use crate::lock::{Line, Ticket, Waiter};
+use crate::queue::ring::Side;
 use crate::sync::{PerProcess, Sleeper, Wait};
 use std::pin::Pin;
 

@@ -1,31 +1,29 @@
-//! What the lookouts of a segment watch, for futures and selects. No peer does anything special: to
-//! the other processes a lookout is one more sleeper on a futex.
+//! What the notifiers of a segment watch, for futures and selects. No peer does anything special: to
+//! the other processes a notifier is one more sleeper on a futex.
 
-use super::Position;
-use super::end::Side;
-use super::processes::Processes;
-use super::ring::{Demand, Obstacle, Ring};
+use super::wait::Processes;
 use crate::lock::{Scope, State};
-use crate::sync::{Lookout, Wait, Watched};
+use crate::queue::ring::{Demand, Obstacle, Position, Ring, Side};
+use crate::sync::{Notifier, Wait, Watched};
 use std::sync::Arc;
 
-pub(super) struct Lookouts {
-    pub(super) ends: [Lookout<EndWatch>; 2],
-    pub(super) handled: Lookout<HandledWatch>,
+pub(crate) struct Notifiers {
+    pub(crate) ends: [Notifier<EndWatch>; 2],
+    pub(crate) handled: Notifier<HandledWatch>,
 }
 
-impl Lookouts {
-    pub(super) fn new(ring: &Ring, processes: &Arc<Processes>) -> Self {
+impl Notifiers {
+    pub(crate) fn new(ring: &Ring, processes: &Arc<Processes>) -> Self {
         let end = |side| EndWatch { ring: ring.clone(), processes: Arc::clone(processes), side };
         Self {
-            ends: Side::BOTH.map(end).map(Lookout::new),
-            handled: Lookout::new(HandledWatch(end(Side::Producer))),
+            ends: Side::BOTH.map(end).map(Notifier::new),
+            handled: Notifier::new(HandledWatch(end(Side::Producer))),
         }
     }
 }
 
 /// Watches for an end to become ready.
-pub(super) struct EndWatch {
+pub(crate) struct EndWatch {
     ring: Ring,
     processes: Arc<Processes>,
     side: Side,
@@ -66,7 +64,7 @@ impl Watched for EndWatch {
 }
 
 /// Watches for positions to be handled.
-pub(super) struct HandledWatch(EndWatch);
+pub(crate) struct HandledWatch(EndWatch);
 
 impl Watched for HandledWatch {
     type Want = Position;

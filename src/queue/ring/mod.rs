@@ -4,109 +4,20 @@
 //! Invariant: the producers' cursor is ahead of the consumers' by 0 to `capacity`, and the slots
 //! between them hold items. The holder of an end has the slots of its [`Hold`] to itself.
 
-use super::Position;
-use super::end::{End, Side};
-use crate::lock::{Cursor, Flags, Holder, Rank, Scope, State, Unflagged, Word};
+mod end;
+mod position;
+mod slots;
+mod step;
+
+pub(crate) use end::{End, Side};
+pub use position::Position;
+pub(crate) use slots::{Slots, drop_runs};
+pub(crate) use step::{Demand, Hold, Miss, Obstacle, Offer, Released, Run};
+
+use crate::lock::{Cursor, Flags, Holder, Priority, Scope, State, Unflagged, Word};
+use crate::sync::TUNED;
 use crate::{CapacityError, Refusal};
 use std::ptr::NonNull;
-
-/// What a call asks of an end: the slots it needs, and the slots it could use.
-/// `least <= most <= capacity`.
-#[derive(Clone, Copy)]
-pub(crate) struct Demand {
-    pub(crate) side: Side,
-    pub(crate) least: usize,
-    pub(crate) most: usize,
-}
-
-impl Demand {
-    #[inline]
-    pub(crate) fn exactly(side: Side, count: usize) -> Self {
-        Self { side, least: count, most: count }
-    }
-
-    /// What a `try_` call says if it finds too little.
-    #[inline]
-    pub(super) fn shortage(self) -> Refusal {
-        match self.side {
-            Side::Producer => Refusal::Full,
-            Side::Consumer => Refusal::Empty,
-        }
-    }
-
-    /// The demand once nobody is left opposite: a consumer takes the last items, however few.
-    pub(super) fn when_deserted(self) -> Self {
-        if self.side == Side::Consumer { Self { least: 1, ..self } } else { self }
-    }
-
-    /// Whether smaller calls could keep it waiting for ever.
-    pub(super) fn is_wave(self) -> bool {
-        self.least > 1
-    }
-}
-
-/// Why a call cannot go ahead now.
-#[derive(Clone, Copy)]
-pub(super) enum Obstacle {
-    /// It never will.
-    Refused(Refusal),
-    /// There is too little room, or there are too few items, and this is the opposite end's state.
-    Short(State),
-    /// Another call has this end, or has just had it, and this is its state.
-    Held(State),
-}
-
-/// Why a quick attempt failed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Miss {
-    /// Another call had the end.
-    Collision,
-    Unusual,
-}
-
-/// What a call would get if it locked its end while that is level with `own`.
-#[derive(Clone, Copy)]
-pub(super) struct Offer {
-    pub(super) own: State,
-    opposite: Cursor,
-    available: usize,
-}
-
-/// Consecutive slots, which may wrap.
-#[derive(Clone, Copy)]
-pub(crate) struct Run {
-    /// The position of the item before the first.
-    pub(crate) start: Position,
-    pub(crate) slot: usize,
-    pub(crate) len: usize,
-}
-
-impl Run {
-    /// The position of the last item.
-    #[inline]
-    pub(crate) fn end(self) -> Position {
-        self.start.after(self.len)
-    }
-}
-
-/// A locked end, which must be [released](Ring::release).
-#[derive(Clone, Copy)]
-pub(super) struct Hold {
-    pub(super) side: Side,
-    pub(super) state: State,
-    pub(super) run: Run,
-}
-
-/// What a release found.
-#[derive(Clone, Copy)]
-pub(super) struct Released {
-    /// The state that it replaced.
-    pub(super) old: State,
-    /// False if a close came first, which stops only producers.
-    pub(super) is_accepted: bool,
-    /// Whether the cursor moved while somebody watched it.
-    pub(super) has_watchers: bool,
-}
 
 #[derive(Clone)]
 pub(crate) struct Ring {
@@ -135,25 +46,25 @@ impl Ring {
     }
 
     #[inline]
-    pub(super) fn end(&self, side: Side) -> &End {
+    pub(crate) fn end(&self, side: Side) -> &End {
         // SAFETY: promised to `new`.
         unsafe { &self.ends.as_ref()[side as usize] }
     }
 
     #[inline]
-    pub(super) fn word(&self, side: Side) -> &Word {
+    pub(crate) fn word(&self, side: Side) -> &Word {
         &self.end(side).word
     }
 
     #[inline]
-    pub(super) fn capacity(&self) -> usize {
+    pub(crate) fn capacity(&self) -> usize {
         self.capacity
     }
 
     /// Room for a producer, or items for a consumer. More than `capacity` means that the two
     /// cursors do not belong together.
     #[inline]
-    pub(super) fn available(&self, side: Side, own: Cursor, opposite: Cursor) -> u64 {
+    pub(crate) fn available(&self, side: Side, own: Cursor, opposite: Cursor) -> u64 {
         match side {
             Side::Producer => (self.capacity as u64).wrapping_sub(own.since(opposite)),
             Side::Consumer => opposite.since(own),
@@ -163,7 +74,7 @@ impl Ring {
     /// What is available by the end's own note of the opposite cursor, if that is all that `demand`
     /// could use.
     #[inline(always)]
-    pub(super) fn known_offer(&self, demand: Demand, own: State) -> Option<Offer> {
+    pub(crate) fn known_offer(&self, demand: Demand, own: State) -> Option<Offer> {
         let opposite = Cursor(self.end(demand.side).opposite.peek());
         let available = self.available(demand.side, own.cursor(), opposite);
         let is_enough = (demand.most as u64..=self.capacity as u64).contains(&available);
@@ -173,7 +84,7 @@ impl Ring {
     /// The usual case of [`attempt`](Self::attempt): the end is idle, and its notes are enough.
     /// Also returns how many more slots are known to follow.
     #[inline(always)]
-    pub(super) fn attempt_quickly(
+    pub(crate) fn attempt_quickly(
         &self,
         demand: Demand,
         holder: Holder,
@@ -196,21 +107,21 @@ impl Ring {
     /// The one step of every call: locks its end if it can go ahead now. A consumer gets fewer than
     /// `demand.least` only if they are a closed ring's last.
     #[inline(always)]
-    pub(super) fn attempt(
+    pub(crate) fn attempt(
         &self,
         demand: Demand,
-        rank: Rank,
+        priority: Priority,
         holder: Holder,
     ) -> Result<Hold, Obstacle> {
         let offer = self.look(demand)?;
-        let own = self.word(demand.side).lock(offer.own, rank, holder);
+        let own = self.word(demand.side).lock(offer.own, priority, holder);
         Ok(self.take(demand, Offer { own: own.ok_or(Obstacle::Held(offer.own))?, ..offer }))
     }
 
     /// Judges a call without the lock. The opposite end is read after its own, so this can only
     /// overstate what is available, and a shortage is true.
     #[inline(always)]
-    pub(super) fn look(&self, demand: Demand) -> Result<Offer, Obstacle> {
+    pub(crate) fn look(&self, demand: Demand) -> Result<Offer, Obstacle> {
         let (side, own) = (demand.side, self.word(demand.side).load());
         if side == Side::Producer && own.has(Flags::CLOSED) {
             return Err(Obstacle::Refused(Refusal::Closed));
@@ -234,7 +145,7 @@ impl Ring {
     }
 
     /// `Ok` if a `try_` call for `demand` would succeed, or be refused for good.
-    pub(super) fn readiness(&self, demand: Demand, scope: Scope) -> Result<(), Obstacle> {
+    pub(crate) fn readiness(&self, demand: Demand, scope: Scope) -> Result<(), Obstacle> {
         // Between processes a `try_` call gets past a promise.
         let promised = if scope == Scope::Threads { Flags::PROMISED } else { Flags::NONE };
         match self.look(demand) {
@@ -244,13 +155,23 @@ impl Ring {
         }
     }
 
-    pub(super) fn is_short(&self, demand: Demand) -> bool {
+    /// A guess, in two loads, that an open ring has no slot at all for `side`.
+    #[inline]
+    pub(crate) fn is_plainly_short(&self, side: Side) -> bool {
+        let [own, theirs] = [side, side.opposite()].map(|side| self.word(side).peek());
+        TUNED
+            && self.available(side, own.cursor(), theirs.cursor()) == 0
+            && !own.has(Flags::CLOSED)
+            && !theirs.has(Flags::CLOSED)
+    }
+
+    pub(crate) fn is_short(&self, demand: Demand) -> bool {
         matches!(self.look(demand), Err(Obstacle::Short(_)))
     }
 
     /// Takes up `offer`, for the holder of the end, and brings the end's notes up to date.
     #[inline(always)]
-    pub(super) fn take(&self, demand: Demand, offer: Offer) -> Hold {
+    pub(crate) fn take(&self, demand: Demand, offer: Offer) -> Hold {
         let (end, capacity) = (self.end(demand.side), self.capacity as u64);
         end.opposite.set(offer.opposite.0);
         let mut lap = end.lap.get();
@@ -266,7 +187,7 @@ impl Ring {
 
     /// All that is known to be available to `hold`, which may be more than it asked for.
     #[inline]
-    pub(super) fn widened(&self, hold: Hold) -> Hold {
+    pub(crate) fn widened(&self, hold: Hold) -> Hold {
         let opposite = Cursor(self.end(hold.side).opposite.get());
         let known = self.available(hold.side, hold.state.cursor(), opposite);
         let len = if known <= self.capacity as u64 { known as usize } else { 0 };
@@ -275,7 +196,7 @@ impl Ring {
 
     /// Hands the first `count` slots to the other end, and unlocks. The caller wakes whoever waits.
     #[inline(always)]
-    pub(super) fn release(&self, side: Side, held: State, count: usize) -> Released {
+    pub(crate) fn release(&self, side: Side, held: State, count: usize) -> Released {
         let unless = if side == Side::Producer { Flags::CLOSED } else { Flags::NONE };
         let old = self.word(side).release(held, count, unless);
         let is_accepted = !old.has(unless);
@@ -287,12 +208,12 @@ impl Ring {
     }
 
     /// Asks for a wakeup when the end at `side` is no longer level with `seen`.
-    pub(super) fn watch(&self, side: Side, seen: State, scope: Scope) -> Result<State, Unflagged> {
+    pub(crate) fn watch(&self, side: Side, seen: State, scope: Scope) -> Result<State, Unflagged> {
         self.word(side).flag(Flags::WATCHED, scope, |now| now.is_level_with(seen))
     }
 
     /// Whether the consumers have released the item at `position`, if their end is like `state`.
-    pub(super) fn check_handled(&self, position: Position, state: State) -> Result<(), Obstacle> {
+    pub(crate) fn check_handled(&self, position: Position, state: State) -> Result<(), Obstacle> {
         if !self.end(Side::Consumer).position(state).precedes(position) {
             Ok(())
         } else if state.has(Flags::DESERTED) {
@@ -303,7 +224,7 @@ impl Ring {
     }
 
     /// The items that are left in a closed ring that has no consumer: the first slot, and how many.
-    pub(super) fn remains(&self) -> (usize, usize) {
+    pub(crate) fn remains(&self) -> (usize, usize) {
         let [tail, head] = Side::BOTH.map(|side| self.word(side).load().cursor());
         let slot = head.since(Cursor(self.end(Side::Consumer).lap.get())) % self.capacity as u64;
         (slot as usize, tail.since(head) as usize)

@@ -1,8 +1,8 @@
 //! One end of the cursor ring, as it lies in memory: a word, and notes that its holders keep.
 
-use super::Position;
+use super::position::Position;
 use crate::lock::{Cursor, State, Word};
-use crate::sync::Guarded;
+use crate::sync::Note;
 use std::sync::atomic::AtomicU64;
 
 /// The two ends of a ring.
@@ -33,23 +33,23 @@ impl Side {
 #[derive(Default)]
 #[repr(C, align(128))]
 pub(crate) struct End {
-    pub(super) word: Word,
+    pub(crate) word: Word,
     /// Keeps the notes off the word's line, where loading them would stall behind the lock.
     _gap: [AtomicU64; 7],
     /// The full 64-bit position at which some lap began. It lags the cursor by under two laps.
-    pub(super) lap: Guarded,
+    pub(crate) lap: Note,
     /// The opposite cursor, as it was at some earlier time.
-    pub(super) opposite: Guarded,
+    pub(crate) opposite: Note,
     /// The state of the slip: see `pace`.
-    pub(super) pace: AtomicU64,
+    pub(crate) pace: AtomicU64,
     /// How many calls had to wait.
-    pub(super) waits: AtomicU64,
+    pub(crate) waits: AtomicU64,
 }
 
 impl End {
     /// An end whose next item is at `position`, for testing the wraps.
     #[cfg(test)]
-    pub(super) fn starting_at(position: u64) -> Self {
+    pub(crate) fn starting_at(position: u64) -> Self {
         let end = Self { word: Word::starting_at(Cursor(position)), ..Self::default() };
         end.lap.set(position);
         end.opposite.set(position);
@@ -70,7 +70,7 @@ impl End {
 
     /// The full position of a recent `state`. The note of the lap may be older or newer than it.
     #[inline]
-    pub(super) fn position(&self, state: State) -> Position {
+    pub(crate) fn position(&self, state: State) -> Position {
         let lap = self.lap.peek();
         Position(lap.wrapping_add_signed(state.cursor().offset_from(Cursor(lap))))
     }

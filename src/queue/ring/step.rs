@@ -1,0 +1,104 @@
+//! What a call asks of the ring, and the answers that it can get. These are plain values.
+
+use super::end::Side;
+use super::position::Position;
+use crate::error::Refusal;
+use crate::lock::{Cursor, State};
+
+/// What a call asks of an end: the slots it needs, and the slots it could use.
+/// `least <= most <= capacity`.
+#[derive(Clone, Copy)]
+pub(crate) struct Demand {
+    pub(crate) side: Side,
+    pub(crate) least: usize,
+    pub(crate) most: usize,
+}
+
+impl Demand {
+    #[inline]
+    pub(crate) fn exactly(side: Side, count: usize) -> Self {
+        Self { side, least: count, most: count }
+    }
+
+    /// What a `try_` call says if it finds too little.
+    #[inline]
+    pub(crate) fn shortage(self) -> Refusal {
+        match self.side {
+            Side::Producer => Refusal::Full,
+            Side::Consumer => Refusal::Empty,
+        }
+    }
+
+    /// The demand once nobody is left opposite: a consumer takes the last items, however few.
+    pub(crate) fn when_deserted(self) -> Self {
+        if self.side == Side::Consumer { Self { least: 1, ..self } } else { self }
+    }
+
+    /// Whether smaller calls could keep it waiting for ever.
+    pub(crate) fn is_wave(self) -> bool {
+        self.least > 1
+    }
+}
+
+/// Why a call cannot go ahead now.
+#[derive(Clone, Copy)]
+pub(crate) enum Obstacle {
+    /// It never will.
+    Refused(Refusal),
+    /// There is too little room, or there are too few items, and this is the opposite end's state.
+    Short(State),
+    /// Another call has this end, or has just had it, and this is its state.
+    Held(State),
+}
+
+/// Why a quick attempt failed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Miss {
+    /// Another call had the end.
+    Collision,
+    Unusual,
+}
+
+/// What a call would get if it locked its end while that is level with `own`.
+#[derive(Clone, Copy)]
+pub(crate) struct Offer {
+    pub(crate) own: State,
+    pub(crate) opposite: Cursor,
+    pub(crate) available: usize,
+}
+
+/// Consecutive slots, which may wrap.
+#[derive(Clone, Copy)]
+pub(crate) struct Run {
+    /// The position of the item before the first.
+    pub(crate) start: Position,
+    pub(crate) slot: usize,
+    pub(crate) len: usize,
+}
+
+impl Run {
+    /// The position of the last item.
+    #[inline]
+    pub(crate) fn end(self) -> Position {
+        self.start.after(self.len)
+    }
+}
+
+/// A locked end, which must be released.
+#[derive(Clone, Copy)]
+pub(crate) struct Hold {
+    pub(crate) side: Side,
+    pub(crate) state: State,
+    pub(crate) run: Run,
+}
+
+/// What a release found.
+#[derive(Clone, Copy)]
+pub(crate) struct Released {
+    /// The state that it replaced.
+    pub(crate) old: State,
+    /// False if a close came first, which stops only producers.
+    pub(crate) is_accepted: bool,
+    /// Whether the cursor moved while somebody watched it.
+    pub(crate) has_watchers: bool,
+}
