@@ -32,23 +32,27 @@
 mod args;
 mod buffer;
 mod grid;
+#[cfg(not(any(all(loom, feature = "loom"), wavequeue_shuttle)))]
+mod host_buffer;
 mod params;
+#[cfg(not(any(all(loom, feature = "loom"), wavequeue_shuttle)))]
+mod software;
+#[cfg(not(any(all(loom, feature = "loom"), wavequeue_shuttle)))]
+mod state;
+#[cfg(not(any(all(loom, feature = "loom"), wavequeue_shuttle)))]
+mod wave;
+#[cfg(not(any(all(loom, feature = "loom"), wavequeue_shuttle)))]
+mod worker;
 
 pub use args::{ArgError, Args};
 pub use buffer::{Access, BufferArg};
 pub use grid::Grid;
+#[cfg(feature = "cuda")]
 pub(crate) use params::Params;
 
-cfg_select! {
-    any(all(loom, feature = "loom"), wavequeue_shuttle) => {}
-    _ => {
-        mod host_buffer;
-        mod software;
-        mod wave;
-        mod workgroup;
-
-        pub use host_buffer::{Buffer, View};
-        pub use software::{Cpu, Event, LaunchError};
-        pub use wave::Wave;
-    }
-}
+#[cfg(not(any(all(loom, feature = "loom"), wavequeue_shuttle)))]
+pub use {
+    host_buffer::{Buffer, View},
+    software::{Cpu, Event, LaunchError},
+    wave::Wave,
+};

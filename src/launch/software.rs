@@ -3,14 +3,15 @@
 //! Invariant: the event completes only after every worker has dropped the kernel, and it keeps the
 //! first panic, which is recorded before any wave is cancelled.
 
-use super::{ArgError, Args, Grid, Params, Wave, workgroup};
-use crate::sync::{AtomicU64, Cancel, Mutex, lock};
+use super::args::{ArgError, Args};
+use super::grid::Grid;
+use super::state::Launch;
+use super::wave::Wave;
+use super::worker;
+use crate::sync::lock;
 use crate::{Consumer, Refusal};
-use std::any::Any;
 use std::num::NonZero;
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{fmt, io};
@@ -65,16 +66,16 @@ impl Cpu {
     where
         K: AsyncFn(&Wave) + Send + Sync + 'static,
     {
-        let launch = Arc::new(Launch::new(grid, args)?);
+        let launch = Arc::new(Launch::new(grid, args, Self::LOCAL_BYTES)?);
         let (kernel, (running, ended)) = (Arc::new(kernel), crate::bounded::<()>(1));
         let count = launch.workgroups.min(self.workers.get() as u64);
-        // The last worker takes this thread's share, so that a worker always drops the kernel.
+        // The last worker gets the original, not a clone, so it is a worker that drops the kernel.
         let workers = std::iter::repeat_n((kernel, running), count as usize)
             .map(|(kernel, running)| {
                 let launch = Arc::clone(&launch);
                 thread::Builder::new().name("wavequeue worker".into()).spawn(move || {
                     launch.cancel.install();
-                    launch.catch(|| workgroup::work(&launch, &*kernel));
+                    launch.catch(|| worker::work(&launch, &*kernel));
                     launch.catch(|| drop(kernel));
                     drop(running);
                 })
@@ -83,46 +84,6 @@ impl Cpu {
             .inspect_err(|_| launch.cancel.raise())
             .map_err(LaunchError::Worker)?;
         Ok(Event { launch, workers, ended })
-    }
-}
-
-/// What the workers of one launch share.
-pub(super) struct Launch {
-    pub(super) grid: Grid,
-    pub(super) args: Args,
-    pub(super) params: Params,
-    pub(super) cancel: Cancel,
-    workgroups: u64,
-    started: AtomicU64,
-    panic: Mutex<Option<Box<dyn Any + Send>>>,
-}
-
-impl Launch {
-    fn new(grid: Grid, args: &Args) -> Result<Self, ArgError> {
-        if let Some((index, ..)) = args.buffers().find(|(_, buffer, _)| !buffer.is_on_host()) {
-            return Err(ArgError::ForeignBuffer { index });
-        }
-        Ok(Self {
-            grid,
-            args: args.clone(),
-            params: Params::new(args, &grid, Cpu::LOCAL_BYTES)?,
-            cancel: Cancel::default(),
-            workgroups: grid.workgroups().map(u64::from).iter().product(),
-            started: AtomicU64::new(0),
-            panic: Mutex::new(None),
-        })
-    }
-
-    pub(super) fn next_workgroup(&self) -> Option<u64> {
-        let index = self.started.fetch_add(1, Relaxed);
-        (index < self.workgroups && !self.cancel.is_raised()).then_some(index)
-    }
-
-    pub(super) fn catch(&self, work: impl FnOnce()) {
-        if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(work)) {
-            lock(&self.panic).get_or_insert(payload);
-            self.cancel.raise();
-        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::args::Arg;
 use super::host_buffer::{Cells, View};
-use super::workgroup::Group;
+use super::state::Workgroup;
 use crate::Mask;
 use bytemuck::Pod;
 use std::cell::Cell;
@@ -17,7 +17,7 @@ use std::{fmt, mem, slice};
 /// wave that waits for another of its workgroup must use [`barrier`](Self::barrier), or await a call
 /// such as [`pop_async`](crate::Consumer::pop_async): a blocking call holds up the whole workgroup.
 pub struct Wave {
-    pub(super) group: Rc<Group>,
+    pub(super) group: Rc<Workgroup>,
     pub(super) index: usize,
     pub(super) mask: Mask,
     pub(super) at_barrier: Cell<bool>,

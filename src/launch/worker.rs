@@ -2,11 +2,9 @@
 //!
 //! Invariant: a wave passes a barrier only when every wave that has not ended is at one.
 
-use super::software::Launch;
-use super::{Wave, grid};
+use super::state::{Launch, Workgroup};
+use super::wave::Wave;
 use crate::Refusal;
-use crate::memory::LINE;
-use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -18,50 +16,34 @@ use std::time::Duration;
 const LONGEST_SLEEP: Duration = Duration::from_millis(1);
 
 /// The waker of all the waves on one worker.
-struct Signal {
+struct WorkerWaker {
     thread: Thread,
     is_woken: AtomicBool,
 }
 
-impl Wake for Signal {
+impl Wake for WorkerWaker {
     fn wake(self: Arc<Self>) {
         self.is_woken.store(true, Relaxed);
         self.thread.unpark();
     }
 }
 
-/// What the waves of a workgroup share.
-pub(super) struct Group {
-    pub(super) launch: Arc<Launch>,
-    pub(super) id: Cell<[u32; 3]>,
-    /// Local memory, with a line to spare for its alignment.
-    memory: Box<[Cell<u8>]>,
-}
-
-impl Group {
-    pub(super) fn local(&self) -> &[Cell<u8>] {
-        &self.memory[self.memory.as_ptr().addr().wrapping_neg() % LINE..]
-    }
-}
-
 /// Runs workgroups of `launch` until none is left.
 pub(super) fn work(launch: &Arc<Launch>, kernel: &impl AsyncFn(&Wave)) {
-    let memory = vec![Cell::new(0); launch.args.local_bytes() + LINE].into();
-    let group = Rc::new(Group { launch: Arc::clone(launch), id: Cell::default(), memory });
+    let group = Rc::new(Workgroup::new(launch));
     let masks = launch.grid.width().waves(launch.grid.threads().iter().product::<u32>() as usize);
     let waves: Vec<_> = (masks.enumerate())
         .map(|(index, mask)| Wave { group: group.clone(), index, mask, at_barrier: false.into() })
         .collect();
-    let signal = Arc::new(Signal { thread: thread::current(), is_woken: false.into() });
+    let waker = Arc::new(WorkerWaker { thread: thread::current(), is_woken: false.into() });
     while let Some(index) = launch.next_workgroup() {
-        group.id.set(grid::coordinates(index, launch.grid.workgroups()));
-        group.memory.iter().for_each(|byte| byte.set(0));
-        run(launch, &waves, kernel, &signal);
+        group.start(index);
+        run(launch, &waves, kernel, &waker);
     }
 }
 
-fn run(launch: &Launch, waves: &[Wave], kernel: &impl AsyncFn(&Wave), signal: &Arc<Signal>) {
-    let waker = Waker::from(Arc::clone(signal));
+fn run(launch: &Launch, waves: &[Wave], kernel: &impl AsyncFn(&Wave), worker: &Arc<WorkerWaker>) {
+    let waker = Waker::from(Arc::clone(worker));
     let mut context = Context::from_waker(&waker);
     waves.iter().for_each(|wave| wave.at_barrier.set(false));
     let mut live: Vec<_> = waves.iter().map(|wave| (wave, Box::pin(kernel(wave)))).collect();
@@ -74,7 +56,7 @@ fn run(launch: &Launch, waves: &[Wave], kernel: &impl AsyncFn(&Wave), signal: &A
             });
             if live.iter().all(|(wave, _)| wave.at_barrier.get()) {
                 live.iter().for_each(|(wave, _)| wave.at_barrier.set(false));
-            } else if signal.is_woken.swap(false, Relaxed) {
+            } else if worker.is_woken.swap(false, Relaxed) {
                 // A wave has yielded, and may be waiting for another thread.
                 thread::yield_now();
             } else {
