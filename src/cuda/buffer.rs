@@ -1,7 +1,7 @@
 //! An array in device memory.
 
 use super::memory::DeviceMemory;
-use super::{Error, Gpu};
+use super::{error::Error, gpu::Gpu};
 use crate::CapacityError;
 use crate::launch::BufferArg;
 use bytemuck::Pod;

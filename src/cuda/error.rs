@@ -2,7 +2,6 @@
 
 use crate::launch::ArgError;
 use crate::{CapacityError, HeapError, Refusal};
-use cudarc::driver::DriverError;
 
 /// Why a call on a GPU failed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -12,8 +11,11 @@ pub enum Error {
     #[error("cannot load the NVIDIA driver's library, libcuda")]
     NoDriver,
     /// CUDA's run-time compiler is not installed.
-    #[error("cannot load NVRTC: put CUDA 13's libnvrtc on the library path")]
+    #[error("cannot load NVRTC: put the libnvrtc of CUDA 12 or 13 on the library path")]
     NoNvrtc,
+    /// The driver, NVRTC or the GPU is too old, or they do not suit each other. The text says which.
+    #[error("{0}")]
+    Version(String),
     /// The driver has no GPU with this number.
     #[error("there is no GPU number {0}")]
     NoGpu(usize),
@@ -35,7 +37,7 @@ pub enum Error {
     /// A heap refused a call from the host.
     #[error(transparent)]
     Heap(#[from] HeapError),
-    /// A pool refused a buffer.
+    /// A pool refused a buffer, or a queue its seed.
     #[error(transparent)]
     Refused(#[from] Refusal),
     /// A stream's segment could not be joined, for this reason.
@@ -51,19 +53,4 @@ pub enum Error {
         /// The driver's words for it.
         message: String,
     },
-}
-
-/// Adds to a driver's error what was being done.
-pub(super) trait Doing<T> {
-    fn doing(self, action: &'static str) -> Result<T, Error>;
-}
-
-impl<T> Doing<T> for Result<T, DriverError> {
-    fn doing(self, action: &'static str) -> Result<T, Error> {
-        self.map_err(|error| Error::Driver {
-            action,
-            code: error.0 as u32,
-            message: error.error_string().unwrap_or(c"unknown").to_string_lossy().into_owned(),
-        })
-    }
 }

@@ -1,9 +1,11 @@
 //! The end of a launch.
 
-use super::Gpu;
-use super::error::{Doing, Error};
-use cudarc::driver::sys::{self, CUevent_flags, CUresult};
-use cudarc::driver::{DriverError, result};
+use super::context::Current;
+use super::driver::{CUstream, Doing};
+use super::error::Error;
+use super::gpu::Gpu;
+use super::library::Code;
+use super::marker::Marker;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,45 +15,34 @@ use std::time::Duration;
 #[must_use = "a kernel's fault is reported only through its event"]
 pub struct Event {
     gpu: Gpu,
-    launch: Arc<Launch>,
+    start: Arc<Marker>,
+    pub(super) end: Arc<Marker>,
 }
-
-/// A CUDA event on each side of a kernel.
-pub(super) struct Launch {
-    start: Mark,
-    end: Mark,
-}
-
-struct Mark(sys::CUevent);
-
-// SAFETY: the driver's handles belong to no thread, and its calls are thread-safe.
-unsafe impl Send for Mark {}
-// SAFETY: as above.
-unsafe impl Sync for Mark {}
 
 impl Event {
     /// Runs `enqueue` on a CUDA stream of its own.
     pub(super) fn of(
         gpu: &Gpu,
-        enqueue: impl FnOnce(sys::CUstream) -> Result<(), DriverError>,
+        enqueue: impl FnOnce(&Current, CUstream) -> Result<(), Code>,
     ) -> Result<Self, Error> {
-        gpu.bind()?;
-        let mark =
-            || result::event::create(CUevent_flags::CU_EVENT_DEFAULT).doing("create an event");
-        let launch = Arc::new(Launch { start: Mark(mark()?), end: Mark(mark()?) });
-        // SAFETY: the events and the stream are alive.
-        gpu.start(&launch, |stream| unsafe {
-            result::event::record(launch.start.0, stream)?;
-            enqueue(stream)?;
-            result::event::record(launch.end.0, stream)
+        let marker = || Marker::new(gpu.context()).map(Arc::new);
+        let (start, end) = (marker()?, marker()?);
+        gpu.start(&end, |cuda, stream| {
+            // SAFETY: the event and the stream are alive.
+            unsafe { cuda.cuEventRecord(start.raw, stream) }?;
+            enqueue(cuda, stream)
         })?;
-        Ok(Self { gpu: gpu.clone(), launch })
+        Ok(Self { gpu: gpu.clone(), start, end })
     }
 
     /// Whether the kernel has returned or faulted.
     #[must_use]
     pub fn is_finished(&self) -> bool {
-        self.outcome().inspect(|_| self.gpu.retire(None)).is_some()
+        let is_finished = self.end.is_reached() != Ok(false);
+        if is_finished {
+            self.gpu.tidy();
+        }
+        is_finished
     }
 
     /// Waits for the kernel, and returns how long it ran by the GPU's clock.
@@ -59,36 +50,16 @@ impl Event {
     /// # Errors
     /// If it faulted. CUDA then refuses every later call in this process.
     pub fn wait(&self) -> Result<Duration, Error> {
-        self.gpu.bind()?;
-        let Launch { start, end } = &*self.launch;
+        let (cuda, mut milliseconds) = (self.gpu.context().enter()?, 0.0);
         // SAFETY: the events are alive, and were recorded.
-        let millis = unsafe {
-            result::event::synchronize(end.0).and_then(|()| result::event::elapsed(start.0, end.0))
+        let ended = unsafe {
+            (cuda.cuEventSynchronize(self.end.raw)).and_then(|()| {
+                cuda.cuEventElapsedTime(&mut milliseconds, self.start.raw, self.end.raw)
+            })
         };
-        self.gpu.retire(None);
-        Ok(Duration::from_secs_f64(f64::from(millis.doing("finish the kernel")?.max(0.0)) / 1e3))
-    }
-
-    pub(super) fn outcome(&self) -> Option<Result<(), Error>> {
-        self.gpu.bind().map_or_else(|error| Some(Err(error)), |()| self.launch.outcome())
-    }
-}
-
-impl Launch {
-    /// How it ended, if it has.
-    pub(super) fn outcome(&self) -> Option<Result<(), Error>> {
-        // SAFETY: the event is alive.
-        match unsafe { result::event::query(self.end.0) } {
-            Err(DriverError(CUresult::CUDA_ERROR_NOT_READY)) => None,
-            ended => Some(ended.doing("finish the kernel")),
-        }
-    }
-}
-
-impl Drop for Mark {
-    fn drop(&mut self) {
-        // SAFETY: the event is ours.
-        _ = unsafe { result::event::destroy(self.0) };
+        self.gpu.tidy();
+        ended.doing("finish the kernel")?;
+        Ok(Duration::from_secs_f64(f64::from(milliseconds.max(0.0)) / 1e3))
     }
 }
 

@@ -1,78 +1,61 @@
-//! One GPU, and what is running on it.
+//! One GPU, and the crate's launches on it.
 //!
-//! Invariant: nothing is freed while one of our launches runs. A kernel may still use it, and the
-//! driver would wait for that kernel, which may be waiting for us.
+//! Invariant: what has been dropped is not released while one of those launches runs, because its
+//! kernel may still use it. Each CUDA stream does one thing at a time, so that nothing queues behind
+//! a persistent kernel.
 
-use super::Module;
-use super::error::{Doing, Error};
-use super::event::Launch;
-use super::memory::Resource;
+use super::context::{Context, Current};
+use super::driver::{CUstream, Doing, STREAM_NON_BLOCKING};
+use super::error::Error;
+use super::library::Code;
+use super::marker::Marker;
+use super::reclaim::{Kept, Resource};
 use crate::sync::{Mutex, lock};
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
-use cudarc::driver::{CudaContext, DriverError, result};
 use std::collections::BTreeMap;
+use std::ptr::NonNull;
 use std::sync::Arc;
 use std::{fmt, mem};
 
 /// An NVIDIA GPU, in the primary context that it shares with other CUDA libraries.
 ///
-/// Dropping a buffer, queue or module never waits for a kernel. Its memory is freed at the first
-/// call that finds none of this GPU's launches running.
+/// No call changes the thread's current context, or disturbs a graph that is being captured.
+///
+/// Dropping a buffer, queue, stream or module waits for no kernel. It is released at the first call
+/// that finds none of this crate's launches running. The crate cannot see launches of your own, so
+/// keep alive what those use. [`trim`](Self::trim) says what stays allocated.
 #[derive(Clone)]
 pub struct Gpu(Arc<Device>);
 
 struct Device {
-    context: Arc<CudaContext>,
+    ordinal: usize,
+    context: Context,
     name: String,
     work: Mutex<Work>,
-    own_modules: Mutex<BTreeMap<&'static str, Module>>,
 }
 
 #[derive(Default)]
 struct Work {
-    running: Vec<(Arc<Launch>, Channel)>,
-    idle: Vec<Channel>,
-    retired: Vec<Resource>,
+    /// The end of each launch, and the stream that it is on.
+    running: Vec<(Arc<Marker>, CUstream)>,
+    idle: Vec<CUstream>,
+    dropped: Vec<Resource>,
+    kept: Kept,
 }
-
-/// A CUDA stream that does one thing at a time, so that nothing queues behind a persistent kernel.
-struct Channel(sys::CUstream);
-
-// SAFETY: the driver's handles belong to no thread.
-unsafe impl Send for Channel {}
 
 impl Gpu {
     /// Opens GPU number `ordinal`, counting from 0.
     ///
     /// # Errors
-    /// If there is no driver, or no such GPU.
+    /// If there is no such GPU, no driver, or one from before CUDA 12.
     pub fn new(ordinal: usize) -> Result<Self, Error> {
         static OPEN: Mutex<BTreeMap<usize, Gpu>> = Mutex::new(BTreeMap::new());
         let mut open = lock(&OPEN);
         if let Some(gpu) = open.get(&ordinal) {
             return Ok(gpu.clone());
         }
-        // SAFETY: this only loads NVIDIA's library.
-        if !unsafe { sys::is_culib_present() } {
-            return Err(Error::NoDriver);
-        }
-        let count = match CudaContext::device_count() {
-            Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE)) => 0,
-            count => count.doing("start the driver")?,
-        };
-        if ordinal >= count as usize {
-            return Err(Error::NoGpu(ordinal));
-        }
-        let context = CudaContext::new(ordinal).doing("open the GPU")?;
-        let name = context.name().doing("ask for the GPU's name")?;
-        let gpu = Self(Arc::new(Device {
-            context,
-            name,
-            work: Mutex::default(),
-            own_modules: Mutex::default(),
-        }));
-        open.insert(ordinal, gpu.clone());
-        Ok(gpu)
+        let context = Context::open(ordinal)?;
+        let device = Device { ordinal, context, name: context.name()?, work: Mutex::default() };
+        Ok(open.entry(ordinal).or_insert(Self(Arc::new(device))).clone())
     }
 
     /// The product's name, such as "NVIDIA H100 80GB HBM3".
@@ -81,82 +64,116 @@ impl Gpu {
         &self.0.name
     }
 
-    /// One of the crate's own kernels, compiled at its first use.
-    pub(super) fn compile_once(&self, source: &'static str) -> Result<Module, Error> {
-        let mut modules = lock(&self.0.own_modules);
-        if !modules.contains_key(source) {
-            modules.insert(source, self.compile(source)?);
+    /// Frees the pinned memory of dropped streams, and unloads dropped modules. **The driver makes
+    /// this wait for every kernel on the GPU**, which is why a drop keeps them. It does nothing
+    /// while one of this crate's launches runs.
+    ///
+    /// New streams use kept memory again. A drop trims by itself only if over 64 things, or over
+    /// 256 MiB, would be kept.
+    pub fn trim(&self) -> Result<(), Error> {
+        let (cuda, mut work) = (self.context().enter()?, lock(&self.0.work));
+        work.tidy(&cuda);
+        if work.running.is_empty() {
+            work.kept.trim(&cuda);
         }
-        Ok(modules[source].clone())
+        Ok(())
     }
 
-    pub(super) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+    pub(super) fn ordinal(&self) -> usize {
+        self.0.ordinal
     }
 
-    /// Makes this thread's driver calls go to this GPU.
-    pub(super) fn bind(&self) -> Result<(), Error> {
-        self.0.context.bind_to_thread().doing("use the GPU")
-    }
-
-    pub(super) fn attribute(&self, attribute: Attribute) -> Result<i32, Error> {
-        self.0.context.attribute(attribute).doing("ask about the GPU")
+    pub(super) fn context(&self) -> Context {
+        self.0.context
     }
 
     /// Runs a copy or a fill beside any kernels, and waits for it.
     pub(super) fn transfer(
         &self,
-        start: impl FnOnce(sys::CUstream) -> Result<(), DriverError>,
+        enqueue: impl FnOnce(&Current, CUstream) -> Result<(), Code>,
     ) -> Result<(), Error> {
-        self.bind()?;
-        let channel = lock(&self.0.work).channel()?;
-        // SAFETY: channels are never destroyed.
+        let cuda = self.context().enter()?;
+        let stream = lock(&self.0.work).stream(&cuda)?;
+        // SAFETY: streams are never destroyed.
         let done =
-            start(channel.0).and_then(|()| unsafe { result::stream::synchronize(channel.0) });
-        lock(&self.0.work).idle.push(channel);
+            enqueue(&cuda, stream).and_then(|()| unsafe { cuda.cuStreamSynchronize(stream) });
+        lock(&self.0.work).idle.push(stream);
         done.doing("copy to or from the GPU")
     }
 
-    /// Starts a launch beside any others, and counts it as running.
+    /// Starts a launch beside any others. It counts as running until `end` is reached.
     pub(super) fn start(
         &self,
-        launch: &Arc<Launch>,
-        start: impl FnOnce(sys::CUstream) -> Result<(), DriverError>,
+        end: &Arc<Marker>,
+        enqueue: impl FnOnce(&Current, CUstream) -> Result<(), Code>,
     ) -> Result<(), Error> {
-        self.bind()?;
-        let mut work = lock(&self.0.work);
-        work.tidy();
-        let channel = work.channel()?;
-        let started = start(channel.0);
-        work.running.push((launch.clone(), channel));
+        let (cuda, mut work) = (self.context().enter()?, lock(&self.0.work));
+        work.tidy(&cuda);
+        let stream = work.stream(&cuda)?;
+        // SAFETY: the event and the stream are alive.
+        let started =
+            enqueue(&cuda, stream).and_then(|()| unsafe { cuda.cuEventRecord(end.raw, stream) });
+        work.running.push((Arc::clone(end), stream));
         started.doing("launch the kernel")
     }
 
-    /// Frees `resource` and all that was retired before it, unless a launch is running.
-    pub(super) fn retire(&self, resource: Option<Resource>) {
-        let mut work = lock(&self.0.work);
-        work.retired.extend(resource);
-        if self.bind().is_ok() {
-            work.tidy();
+    /// Releases all that has been dropped, unless a launch is running.
+    pub(super) fn tidy(&self) {
+        if let Ok(cuda) = self.context().enter() {
+            lock(&self.0.work).tidy(&cuda);
         }
+    }
+
+    /// A dropped stream's block of pinned memory, if one is `bytes` long.
+    pub(super) fn take_pinned(&self, bytes: usize) -> Option<NonNull<[u8]>> {
+        self.tidy();
+        lock(&self.0.work).kept.take_pinned(bytes)
     }
 }
 
 impl Work {
-    fn channel(&mut self) -> Result<Channel, Error> {
-        let create = || result::stream::create(result::stream::StreamKind::NonBlocking);
-        self.idle.pop().map_or_else(|| create().map(Channel).doing("create a CUDA stream"), Ok)
+    fn stream(&mut self, cuda: &Current) -> Result<CUstream, Error> {
+        if let Some(stream) = self.idle.pop() {
+            return Ok(stream);
+        }
+        let mut stream = CUstream::default();
+        // SAFETY: the call only fills in its result.
+        unsafe { cuda.cuStreamCreate(&mut stream, STREAM_NON_BLOCKING) }
+            .doing("create a CUDA stream")?;
+        Ok(stream)
     }
 
-    fn tidy(&mut self) {
-        let ended = self.running.extract_if(.., |(launch, _)| launch.outcome().is_some());
-        self.idle.extend(ended.map(|(_, channel)| channel));
-        if self.running.is_empty() {
-            // SAFETY: their owners are gone, and no kernel is running.
-            mem::take(&mut self.retired)
-                .into_iter()
-                .for_each(|resource| unsafe { resource.free() });
+    fn tidy(&mut self, cuda: &Current) {
+        let ended = self.running.extract_if(.., |(end, _)| end.is_reached() != Ok(false));
+        self.idle.extend(ended.map(|(_, stream)| stream));
+        if self.running.is_empty()
+            && !self.dropped.is_empty()
+            && let Ok(stream) = self.stream(cuda)
+        {
+            // SAFETY: their owners are gone, no launch is running, and the stream is idle.
+            unsafe { self.kept.release(cuda, stream, mem::take(&mut self.dropped)) };
+            self.idle.push(stream);
         }
+    }
+}
+
+/// Hands a resource back to its GPU when dropped.
+pub(super) struct Owned {
+    pub(super) gpu: Gpu,
+    resource: Option<Resource>,
+}
+
+impl Owned {
+    /// `None` stands for something that the caller frees.
+    pub(super) fn new(gpu: &Gpu, resource: Option<Resource>) -> Self {
+        Self { gpu: gpu.clone(), resource }
+    }
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        lock(&self.gpu.0.work).dropped.extend(self.resource.take());
+        self.gpu.tidy();
     }
 }
 

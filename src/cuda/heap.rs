@@ -3,7 +3,7 @@
 //! Invariant: only kernels change the page map. The host allocates and frees by launching one.
 
 use super::memory::DeviceMemory;
-use super::{Buffer, Error, Gpu, Kernel};
+use super::{buffer::Buffer, builtin, error::Error, gpu::Gpu, kernel::Kernel};
 use crate::heap::Geometry;
 use crate::launch::{Access, Args, Grid};
 use crate::sync::{Mutex, lock};
@@ -12,21 +12,8 @@ use bytemuck::Pod;
 use std::fmt;
 
 const PAGE: usize = crate::Heap::PAGE;
-/// What the kernels below reply when the heap refuses.
+/// What the kernels in `builtin.cu` reply when the heap refuses.
 const REFUSED: u64 = u64::MAX;
-const KERNELS: &str = r#"
-#include <wavequeue/wavequeue.hpp>
-using namespace wavequeue;
-
-extern "C" __global__ void host_alloc(Heap heap, u64 size, u64* reply) {
-  void* block = heap.alloc(size);
-  *reply = block ? heap.offset_of(block) : ~0ull;
-}
-
-extern "C" __global__ void host_free(Heap heap, u64 offset, u64* reply) {
-  *reply = offset < heap.capacity() && heap.free(heap.at(offset)) == Freed::ok ? 0 : ~0ull;
-}
-"#;
 
 /// A heap of 64-byte pages on a GPU. Any thread of any kernel, or the host, may free any block.
 ///
@@ -59,19 +46,18 @@ pub struct Heap {
 }
 
 impl Heap {
-    /// A heap with `bytes` to give out, rounded up to whole pages. It compiles two small kernels,
-    /// so make it before you launch any that run for long.
+    /// A heap with `bytes` to give out, rounded up to whole pages. A GPU's first heap or queue
+    /// loads a few small kernels, and so waits for running ones.
     ///
     /// # Errors
-    /// If `bytes` is zero or reaches 128 GiB, the GPU has no room, or NVRTC is missing.
+    /// If `bytes` is zero or reaches 128 GiB, or the GPU has no room.
     pub fn new(gpu: &Gpu, bytes: usize) -> Result<Self, Error> {
         let geometry = Geometry::new(bytes)?;
-        let module = gpu.compile(KERNELS)?;
         Ok(Self {
             memory: DeviceMemory::zeroed(gpu, geometry.layout.size())?,
             geometry,
-            alloc: module.kernel("host_alloc")?,
-            free: module.kernel("host_free")?,
+            alloc: builtin::kernel(gpu, "heap_alloc")?,
+            free: builtin::kernel(gpu, "heap_free")?,
             reply: Mutex::new(Buffer::zeroed(gpu, 1)?),
         })
     }

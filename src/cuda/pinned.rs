@@ -1,7 +1,7 @@
 //! The caller's own host memory, made reachable for kernels.
 
 use super::memory::PinnedMemory;
-use super::{Error, Gpu};
+use super::{error::Error, gpu::Gpu, reclaim::Resource};
 use std::fmt;
 use std::ptr::NonNull;
 
@@ -11,7 +11,8 @@ use std::ptr::NonNull;
 pub struct Pinned(PinnedMemory);
 
 impl Pinned {
-    /// Pins `memory` where it lies. Dropping the value unpins it, as [`Gpu`] describes.
+    /// Pins `memory` where it lies. Dropping the value unpins it, once none of this crate's
+    /// launches is running. Unlike other drops, that waits for any other kernel on the GPU.
     ///
     /// # Errors
     /// If it is empty, some of it is pinned already, or the driver cannot pin it.
@@ -20,9 +21,9 @@ impl Pinned {
     /// `memory` stays mapped and writable until this value has been dropped, and every launch that
     /// was running then has been waited for.
     pub unsafe fn new<T>(gpu: &Gpu, memory: NonNull<[T]>) -> Result<Self, Error> {
-        let bytes = memory.len() * size_of::<T>();
+        let pages = NonNull::slice_from_raw_parts(memory.cast(), memory.len() * size_of::<T>());
         // SAFETY: promised by the caller.
-        unsafe { PinnedMemory::in_place(gpu, memory.cast(), bytes) }.map(Self)
+        unsafe { PinnedMemory::in_place(gpu, pages, Resource::Registered(pages)) }.map(Self)
     }
 
     /// Where a kernel finds the first byte.

@@ -3,7 +3,7 @@
 //! Invariant: the host writes the ring only while no kernel uses the pool.
 
 use super::memory::DeviceMemory;
-use super::{Buffer, Error, Gpu};
+use super::{buffer::Buffer, error::Error, gpu::Gpu};
 use crate::device::pool::{ABORTED, GIVE, Offsets, RING, Slot, TAKE};
 use crate::wave::Width;
 use crate::{Refusal, device};
@@ -72,10 +72,11 @@ impl<T: Pod> Pool<T> {
         // SAFETY: promised by the caller.
         let cells = |bytes| Ok(unsafe { DeviceMemory::borrowed(gpu, cells, bytes) });
         let mut pool = Self::empty(gpu, capacity, width, cells)?;
+        let laps = pool.offsets.laps;
         let slot =
-            |nth| [(nth * width.get()) as u32, pool.full_stamp(nth as u64), 0, 0, 0, 0, 0, 0];
+            |nth| [(nth * width.get()) as u32, laps.full_stamp(nth as u64), 0, 0, 0, 0, 0, 0];
         pool.state.write(RING, &(0..capacity).map(slot).collect::<Vec<Slot>>())?;
-        pool.store(GIVE, capacity as u64)?;
+        pool.state.store(GIVE, capacity as u64)?;
         pool.filled = capacity;
         Ok(pool)
     }
@@ -103,11 +104,11 @@ impl<T: Pod> Pool<T> {
         } else if self.filled == self.capacity {
             return Err(Refusal::Full.into());
         }
-        let (base, ticket) = (self.filled * self.width.get(), self.load(GIVE)?);
+        let (base, ticket) = (self.filled * self.width.get(), self.state.load(GIVE)?);
         self.cells.write(base * size_of::<T>(), buffer)?;
-        let word = [base as u32, self.full_stamp(ticket)];
+        let word = [base as u32, self.offsets.laps.full_stamp(ticket)];
         self.state.write(RING + self.offsets.laps.slot(ticket) * size_of::<Slot>(), &word)?;
-        self.store(GIVE, ticket + 1)?;
+        self.state.store(GIVE, ticket + 1)?;
         self.filled += 1;
         Ok(base)
     }
@@ -116,12 +117,12 @@ impl<T: Pod> Pool<T> {
     #[must_use]
     pub fn handle(&self) -> device::Pool {
         let handle = device::Pool::at::<T>(self.state.address(), self.capacity, self.width);
-        device::Pool { cells: self.cells.address(), ..handle.expect("it fits") }
+        device::Pool { cells: self.cells.address(), ..handle.expect("it is aligned") }
     }
 
     /// Ends every wait for a buffer, now and later, with `Status::aborted`. Leases stay valid.
     pub fn abort(&self) -> Result<(), Error> {
-        self.store(ABORTED, 1)
+        self.state.store(ABORTED, 1)
     }
 
     /// The bases that are not lent, next first. It is exact while no kernel uses the pool.
@@ -131,9 +132,11 @@ impl<T: Pod> Pool<T> {
         self.state.read(RING, &mut ring)?;
         self.state.read(self.offsets.holders, &mut holders)?;
         let mut tickets = HashMap::new();
-        for ticket in (self.load(TAKE)?..self.load(GIVE)?).take(ring.len()) {
+        for ticket in (self.state.load(TAKE)?..self.state.load(GIVE)?).take(ring.len()) {
             let [base, stamp, ..] = ring[self.offsets.laps.slot(ticket)];
-            tickets.extend((stamp == self.full_stamp(ticket)).then_some((base as usize, ticket)));
+            tickets.extend(
+                (stamp == self.offsets.laps.full_stamp(ticket)).then_some((base as usize, ticket)),
+            );
         }
         let free = (0..self.filled).filter(|&buffer| holders[buffer] == 0);
         let mut bases: Vec<_> = free.map(|buffer| buffer * self.width.get()).collect();
@@ -159,21 +162,6 @@ impl<T: Pod> Pool<T> {
     #[must_use]
     pub fn width(&self) -> Width {
         self.width
-    }
-
-    /// The stamp of a slot that holds this ticket's base.
-    fn full_stamp(&self, ticket: u64) -> u32 {
-        ((ticket >> self.offsets.laps.shift) as u32) << 1 | 1
-    }
-
-    fn load(&self, offset: usize) -> Result<u64, Error> {
-        let mut value = [0];
-        self.state.read(offset, &mut value)?;
-        Ok(value[0])
-    }
-
-    fn store(&self, offset: usize, value: u64) -> Result<(), Error> {
-        self.state.write(offset, &[value])
     }
 }
 

@@ -1,75 +1,12 @@
-//! The owners of queues between the threads of one GPU. `ring.hpp` has the protocol and the layout.
-//!
-//! The host ends a queue in two ways at once. It sets a request, which any waiting lane carries
-//! out, and it launches a kernel that closes the queue, which runs unless the GPU is full.
+//! The owners of queues between the threads of one GPU.
 
-use super::memory::DeviceMemory;
-use super::{Error, Gpu, Kernel};
-use crate::device::{
-    self,
-    queue::{END, HEAD, REQUEST, TAIL},
-};
-use crate::launch::{Args, Grid};
-use crate::sync::{Patience, Wait};
+use super::error::Error;
+use super::gpu::Gpu;
+use super::ring::{Request, Ring};
+use crate::device;
 use bytemuck::Pod;
 use std::fmt;
 use std::marker::PhantomData;
-use std::time::Duration;
-
-const CLOSE_REQUEST: usize = REQUEST;
-const ABORT_REQUEST: usize = REQUEST + 4;
-
-/// Set in the cursors and the end of a closed queue.
-const CLOSED: u64 = 1 << 63;
-
-struct Ring {
-    memory: DeviceMemory,
-    capacity: usize,
-    handle: device::TryQueue,
-    closer: Kernel,
-}
-
-impl Ring {
-    fn new<T: Pod>(gpu: &Gpu, capacity: usize, closer: &str) -> Result<Self, Error> {
-        let bytes = device::Queue::bytes::<T>(capacity)?;
-        // Loaded now, because loading could wait for the very kernel that a close is to end.
-        let closer = gpu.compile_once(include_str!("close.cu"))?.kernel(closer)?;
-        let memory = DeviceMemory::zeroed(gpu, bytes)?;
-        let handle = device::TryQueue::at::<T>(memory.address(), capacity).expect("it fits");
-        Ok(Self { memory, capacity, handle, closer })
-    }
-
-    fn word(&self, offset: usize) -> Result<u64, Error> {
-        let mut word = [0];
-        self.memory.read(offset, &mut word).map(|()| word[0])
-    }
-
-    fn end(&self, request: usize) -> Result<(), Error> {
-        self.memory.write(request, &[1u32])?;
-        let mut args = Args::new();
-        args.set(0, &self.handle.ring)?;
-        // SAFETY: the kernel touches only this ring's counters.
-        drop(unsafe { self.closer.launch(Grid::new([1], [1]).expect("one thread"), &args) }?);
-        let mut wait = Wait::new(Patience::Forever, Duration::ZERO);
-        while self.word(END)? == 0 && wait.verdict().is_ok() {
-            wait.pause();
-        }
-        Ok(())
-    }
-
-    fn len(&self) -> Result<usize, Error> {
-        let (head, tail, end) = (self.word(HEAD)?, self.word(TAIL)?, self.word(END)?);
-        let last = if end == 0 { tail } else { end };
-        Ok((last & !CLOSED).saturating_sub(head & !CLOSED).min(self.capacity as u64) as usize)
-    }
-}
-
-impl Drop for Ring {
-    fn drop(&mut self) {
-        // Only a faulted GPU refuses, and nothing waits on that one.
-        _ = self.memory.write(ABORT_REQUEST, &[1u32]);
-    }
-}
 
 /// A blocking queue between the threads of one GPU. Dropping it aborts it.
 ///
@@ -99,13 +36,22 @@ impl<T> TryQueue<T> {
 macro_rules! owner {
     ($name:ident, $closer:literal) => {
         impl<T: Pod> $name<T> {
-            /// An empty queue of `capacity` slots. A GPU's first queue compiles a small kernel, so
-            /// like [`Gpu::compile`] it may wait for running ones.
+            /// An empty queue of `capacity` slots. A GPU's first queue or heap loads a few
+            /// small kernels, and so waits for running ones.
             ///
             /// # Errors
             /// Unless `capacity` is a power of two from 128 to 2^30, and the GPU has room for it.
             pub fn new(gpu: &Gpu, capacity: usize) -> Result<Self, Error> {
                 Ring::new::<T>(gpu, capacity, $closer).map(|ring| Self(ring, PhantomData))
+            }
+
+            /// Pushes all of `items` from the host, or none. Call it only while no kernel uses the
+            /// queue.
+            ///
+            /// # Errors
+            /// [`Error::Refused`] if the queue is closed, or they do not fit.
+            pub fn seed(&mut self, items: &[T]) -> Result<(), Error> {
+                self.0.seed(items)
             }
         }
 
@@ -113,12 +59,18 @@ macro_rules! owner {
             /// Refuses later pushes and ends every wait, even while kernels fill the GPU. Each
             /// accepted item can still be popped.
             pub fn close(&self) -> Result<(), Error> {
-                self.0.end(CLOSE_REQUEST)
+                self.0.end(Request::Close)
             }
 
             /// Like [`close`](Self::close), but items that are still in the queue may be lost.
             pub fn abort(&self) -> Result<(), Error> {
-                self.0.end(ABORT_REQUEST)
+                self.0.end(Request::Abort)
+            }
+
+            /// Makes the queue empty and open again. Its handle stays the same, and positions start
+            /// over. Call it only while no kernel uses the queue.
+            pub fn reset(&mut self) -> Result<(), Error> {
+                self.0.reset()
             }
 
             /// The number of items. It is an estimate while a kernel uses the queue.
@@ -134,7 +86,7 @@ macro_rules! owner {
             /// The number of slots.
             #[must_use]
             pub fn capacity(&self) -> usize {
-                self.0.capacity
+                self.0.laps.capacity()
             }
         }
 

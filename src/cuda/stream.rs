@@ -1,13 +1,15 @@
 //! The owners of streams between a GPU and its host. They allocate the two blocks of each.
 
 use super::memory::{DeviceMemory, PinnedMemory};
-use super::{Error, Event, Gpu};
+use super::{error::Error, event::Event, gpu::Gpu};
+use crate::Refusal;
+use crate::device::{self, CLOSED};
 use crate::stream::{Blocks, Consumer, Producer, ToDevice, ToHost};
-use crate::{Refusal, device};
 use bytemuck::Pod;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// A stream of `capacity` slots, which kernels push into and the host drains while they run.
 ///
@@ -58,7 +60,7 @@ struct Memory {
 
 impl Memory {
     fn new(gpu: &Gpu, pinned: usize, device: usize) -> Result<Self, Error> {
-        let pinned = Arc::new(PinnedMemory::zeroed(gpu, pinned)?);
+        let pinned = Arc::new(PinnedMemory::new(gpu, pinned)?);
         Ok(Self { pinned, device: DeviceMemory::zeroed(gpu, device)? })
     }
 
@@ -73,8 +75,8 @@ impl Memory {
 
 /// The device's end of the stream in `segment`, which another process may drain.
 ///
-/// The stream closes when a kernel closes it, or when this end has been dropped and its memory
-/// freed, as [`Gpu`] describes. If the consumer's process dies, the stream is aborted.
+/// The stream closes when a kernel or the [host](StreamProducer::close) closes it, or when this end
+/// has been dropped and released, as [`Gpu`] describes. If the consumer's process dies, the stream is aborted.
 ///
 /// # Errors
 /// If the segment has had a producer, or its pages cannot be pinned.
@@ -83,11 +85,15 @@ pub fn stream_to_process<T: Pod>(
     gpu: &Gpu,
     segment: &crate::shm::StreamSegment<T>,
 ) -> Result<StreamProducer<T>, Error> {
-    let (feed, layout) = segment.feed().map_err(|error| Error::Segment(error.to_string()))?;
-    let offset = feed.offset as u64;
-    let pinned = Arc::new(PinnedMemory::of_segment(gpu, feed)?);
+    use super::reclaim::Resource;
+    use crate::shm::ProducerSeat;
+
+    let (seat, layout) = segment.producer().map_err(|error| Error::Segment(error.to_string()))?;
     let device = DeviceMemory::zeroed(gpu, layout.device_bytes())?;
-    let handle = layout.handle(pinned.address() + offset, device.address());
+    // SAFETY: the seat keeps its pages mapped.
+    let pinned =
+        Arc::new(unsafe { PinnedMemory::in_place(gpu, seat.pages, Resource::Segment(seat)) }?);
+    let handle = layout.handle(pinned.address() + ProducerSeat::STREAM as u64, device.address());
     Ok(StreamProducer { memory: Memory { pinned, device }, handle, items: PhantomData })
 }
 
@@ -119,6 +125,35 @@ impl<T> StreamProducer<T> {
     pub fn handle(&self) -> device::StreamProducer {
         self.handle
     }
+
+    /// Closes the stream from the host, as a kernel's `close` would: its consumer, in this process
+    /// or another, gets the items that are left and then [`Refusal::Closed`]. Call it only while no
+    /// kernel pushes, or that kernel's last items may be lost.
+    pub fn close(&self) -> Result<(), Error> {
+        let Memory { pinned, device } = &self.memory;
+        let [tail, last] = [self.handle.tail, self.handle.last].map(|at| device.offset_of(at));
+        let count = device.load(tail)?;
+        if count & CLOSED == 0 {
+            device.store(last, CLOSED | count)?;
+            device.store(tail, CLOSED | count)?;
+            let offset = (self.handle.end - pinned.address()) as usize;
+            // SAFETY: the word is in the pinned block, aligned, and only ever accessed atomically.
+            let end: &AtomicU64 = unsafe { pinned.base().add(offset).cast().as_ref() };
+            end.store(CLOSED | count, Relaxed);
+        }
+        Ok(())
+    }
+
+    /// Makes the stream empty and open again, as [`Consumer::reset`] says. The handle stays the same.
+    ///
+    /// # Safety
+    /// `rx` is this stream's other end, and no kernel is using the stream.
+    pub unsafe fn reset(&self, rx: &mut Consumer<T>) -> Result<(), Error> {
+        self.memory.device.fill(0)?;
+        // SAFETY: promised by the caller, and the device block is zeroed.
+        unsafe { rx.reset() };
+        Ok(())
+    }
 }
 
 /// The device's end of a stream from the host.
@@ -134,13 +169,24 @@ impl<T> StreamConsumer<T> {
     pub fn handle(&self) -> device::StreamConsumer {
         self.handle
     }
+
+    /// Makes the stream empty and open again, as [`Producer::reset`] says. The handle stays the same.
+    ///
+    /// # Safety
+    /// `tx` is this stream's other end, and no kernel is using the stream.
+    pub unsafe fn reset(&self, tx: &mut Producer<T>) -> Result<(), Error> {
+        self.memory.device.fill(0)?;
+        // SAFETY: promised by the caller, and the device block is zeroed.
+        unsafe { tx.reset() };
+        Ok(())
+    }
 }
 
 impl<T> Consumer<T> {
     /// Ends the stream when `launch` has finished and its items are out: with [`Refusal::Closed`],
     /// or [`Refusal::Deserted`] if it faulted. It replaces any launch given before.
     pub fn close_after(&mut self, launch: &Event) {
-        self.close_when(check(launch));
+        self.close_when(has_finished(launch));
     }
 }
 
@@ -148,17 +194,13 @@ impl<T> Producer<T> {
     /// Ends every wait once `launch` has finished: with [`Refusal::Closed`], or
     /// [`Refusal::Deserted`] if it faulted. It replaces any launch given before.
     pub fn close_after(&mut self, launch: &Event) {
-        self.close_when(check(launch));
+        self.close_when(has_finished(launch));
     }
 }
 
-fn check(launch: &Event) -> impl Fn() -> Result<bool, Refusal> + use<> {
-    let launch = launch.clone();
-    move || match launch.outcome() {
-        None => Ok(false),
-        Some(Ok(())) => Ok(true),
-        Some(Err(_)) => Err(Refusal::Deserted),
-    }
+fn has_finished(launch: &Event) -> impl Fn() -> Result<bool, Refusal> + use<> {
+    let end = Arc::clone(&launch.end);
+    move || end.is_reached().map_err(|_| Refusal::Deserted)
 }
 
 impl<T> fmt::Debug for StreamProducer<T> {

@@ -5,6 +5,9 @@
 use crate::CapacityError;
 use crate::memory::LINE;
 
+/// Set in a ticket counter by a close, and in an `end` word once the count below it is final.
+pub(crate) const CLOSED: u64 = 1 << 63;
+
 /// A capacity that is a power of two.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Laps {
@@ -35,6 +38,12 @@ impl Laps {
     #[inline]
     pub(crate) fn stamp(self, ticket: u64) -> u32 {
         ((ticket >> self.shift) as u32).wrapping_add(1)
+    }
+
+    /// What marks the slot of a queue or a pool as holding this ticket's item.
+    #[cfg(all(feature = "cuda", not(all(loom, feature = "loom"))))]
+    pub(crate) fn full_stamp(self, ticket: u64) -> u32 {
+        ((ticket >> self.shift) as u32) << 1 | 1
     }
 
     /// The header's `Laps` for items of `T`, which is the last field of a handle.

@@ -25,4 +25,4 @@ mod tests;
 pub use address::LayoutError;
 pub(crate) use address::check_block;
 pub use handles::{Heap, Pool, Queue, StreamConsumer, StreamProducer, TryQueue};
-pub(crate) use laps::Laps;
+pub(crate) use laps::{CLOSED, Laps};

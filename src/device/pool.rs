@@ -11,9 +11,8 @@ use crate::memory::LINE;
 use crate::wave::Width;
 use bytemuck::Pod;
 
-#[cfg(feature = "cuda")]
 pub(crate) const TAKE: usize = 0;
-pub(crate) const GIVE: usize = SPACING;
+pub(crate) const GIVE: usize = TAKE + SPACING;
 pub(crate) const ABORTED: usize = GIVE + SPACING;
 pub(crate) const RING: usize = ABORTED + LINE;
 

@@ -36,5 +36,5 @@ pub use message::MessageSegment;
 pub use region::remove;
 pub use segment::Segment;
 #[cfg(feature = "cuda")]
-pub(crate) use stream::Feed;
+pub(crate) use stream::ProducerSeat;
 pub use stream::StreamSegment;

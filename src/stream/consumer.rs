@@ -5,13 +5,13 @@
 
 use super::arrivals::Arrivals;
 use super::cursors::{CompleteError, Cursors};
-use super::layout::{CLOSED, ToHost, to_host};
+use super::layout::{ToHost, to_host};
 use super::source::{Owner, source};
 use super::wait::{Look, SPIN, until};
 use super::watch::Watch;
+use crate::device::CLOSED;
 use crate::queue::Finish;
-use crate::sync::AsConsumer;
-use crate::sync::{AtomicU64, Patience, Source, Words};
+use crate::sync::{AsConsumer, AtomicU64, Patience, Source, Words};
 use crate::{Batch, Position, Refusal};
 use bytemuck::Pod;
 use std::fmt;
@@ -156,12 +156,16 @@ impl<T: Pod> Consumer<T> {
     /// reads on behind them, and they count as handled only at [`complete`](Self::complete).
     ///
     /// Pending items keep their slots, and kernels may be waiting for them. So while any are
-    /// pending, use a form that does not wait for ever. Meanwhile `read` and `pop` are refused with
-    /// [`Refusal::Busy`], because they would complete those items too.
+    /// pending, use a form that does not wait for ever; with every slot pending, this one is refused
+    /// with [`Refusal::Full`]. `read` and `pop` would complete pending items too, so while there
+    /// are any they are refused with [`Refusal::Busy`].
     ///
     /// # Panics
     /// If `most` is zero.
     pub fn read_pending(&mut self, most: usize) -> Result<Batch<'_, T>, Refusal> {
+        if !self.is_aborted && self.cursors.pending() == self.capacity() {
+            return Err(Refusal::Full);
+        }
         self.read_within(most, Completion::Later, Patience::Forever)
     }
 
@@ -223,7 +227,7 @@ impl<T: Pod> Consumer<T> {
         assert!(most > 0, "a batch holds at least one item");
         if self.is_aborted {
             return Err(Refusal::Closed);
-        } else if completion == Completion::Now && self.cursors.has_pending() {
+        } else if completion == Completion::Now && self.cursors.pending() > 0 {
             return Err(Refusal::Busy);
         }
         let (other_end, start) = (self.watch.ask(look), self.cursors.read.get());

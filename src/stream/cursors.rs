@@ -64,8 +64,8 @@ impl Cursors {
     }
 
     #[inline]
-    pub(super) fn has_pending(&self) -> bool {
-        self.complete.load(Relaxed) != self.read.get()
+    pub(super) fn pending(&self) -> usize {
+        (self.read.get() - self.complete.load(Relaxed)) as usize
     }
 
     #[inline]

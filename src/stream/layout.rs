@@ -10,9 +10,6 @@ use bytemuck::Pod;
 use std::fmt;
 use std::marker::PhantomData;
 
-/// Set in a stream's `end` word, once the number of items below it is final.
-pub(super) const CLOSED: u64 = 1 << 63;
-
 /// The header's `Ordered` and `Relaxed`: how an item travels to the host.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Kind {

@@ -2,13 +2,12 @@
 //!
 //! Invariant: every ticket below `handled` has its receipt, and `tail` is at most a lap ahead of it.
 
-use super::layout::{CLOSED, ToDevice, to_device};
+use super::layout::{ToDevice, to_device};
 use super::source::{Owner, source};
 use super::wait::{Look, SPIN, until};
 use super::watch::Watch;
-use crate::device::Laps;
-use crate::sync::AsProducer;
-use crate::sync::{AtomicU32, AtomicU64, Budget, Patience, Source, Words};
+use crate::device::{CLOSED, Laps};
+use crate::sync::{AsProducer, AtomicU32, AtomicU64, Budget, Patience, Source, Words};
 use crate::{Mask, Position, PushError, PushSliceError, Refusal};
 use bytemuck::Pod;
 use std::fmt;

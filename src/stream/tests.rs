@@ -107,6 +107,7 @@ fn a_whole_ring_can_be_pending_on_every_lap() {
         kernel.push(start..start + 128);
         assert!(pending(&mut rx, 1000).into_iter().eq(start..start + 128));
         assert_eq!(rx.try_read_pending(1).unwrap_err(), Refusal::Empty);
+        assert_eq!(rx.read_pending(1).unwrap_err(), Refusal::Full);
         rx.complete(Position(start + 128)).unwrap();
     }
 }

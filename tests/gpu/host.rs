@@ -138,6 +138,6 @@ fn a_fault_ends_the_stream() {
     let (out, mut rx) = cuda::stream_to_host::<u32>(&rig.gpu, 128).unwrap();
     let kernel = launch!(rig.streams(1), "push_then_trap", [1, 1], out.handle());
     rx.close_after(&kernel);
-    assert_eq!((rx.pop(), rx.pop()), (Ok(7), Err(Refusal::Deserted)));
+    assert_eq!((rx.iter().collect(), rx.ending()), (vec![7], Some(Refusal::Deserted)));
     assert!(matches!(kernel.wait(), Err(Error::Driver { .. })));
 }

@@ -2,7 +2,9 @@
 //! `cargo test --release --all-features --test gpu -- --include-ignored`.
 
 mod branches;
+mod drivers;
 mod host;
+mod owners;
 #[cfg(feature = "shm")]
 mod processes;
 mod queue;

@@ -69,6 +69,43 @@ fn another_process_drains_the_stream() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn the_host_closes_the_stream_to_another_process() {
+    if let Some(name) = role() {
+        let mut rx = StreamSegment::<Item>::open(&name).unwrap().consumer().unwrap();
+        return assert_eq!((rx.iter().count(), rx.ending()), (64, Some(Refusal::Closed)));
+    }
+    let (mut rig, segment) = (Rig::new(), Named::new("close"));
+    let out = cuda::stream_to_process(&rig.gpu, &segment.1).unwrap();
+    let (mut consumer, position_of) =
+        (in_child(&segment.0).spawn().unwrap(), rig.buffer::<u64>(64));
+    let (by, at) = (By::Wave as u32, position_of.address());
+    launch!(rig.streams(4), "send", [1, 64], out.handle(), by, 1u32, NEVER, at).wait().unwrap();
+    out.close().unwrap();
+    assert!(consumer.wait().unwrap().success());
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_fault_leaves_the_stream_deserted() {
+    let mut rig = Rig::new();
+    if let Some(name) = role() {
+        let out = cuda::stream_to_process(&rig.gpu, &StreamSegment::<u32>::open(&name).unwrap());
+        let out = out.unwrap();
+        return assert!(
+            launch!(rig.streams(1), "push_then_trap", [1, 1], out.handle()).wait().is_err()
+        );
+    }
+    let name = format!("wavequeue-fault-{}", std::process::id());
+    let mut rx = StreamSegment::<u32>::create(&name, 128).unwrap().consumer().unwrap();
+    let mut producer = in_child(&name).spawn().unwrap();
+    let first = rx.pop_timeout(Duration::from_secs(60));
+    shm::remove(&name).unwrap();
+    assert_eq!((first, rx.pop()), (Ok(7), Err(Refusal::Deserted)));
+    assert!(producer.wait().unwrap().success());
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn killing_the_consumer_ends_the_kernel() {
     if let Some(name) = role() {
         let _rx = StreamSegment::<Item>::open(&name).unwrap().consumer().unwrap();

@@ -1,0 +1,109 @@
+//! What the host does to a queue in device memory. `ring.hpp` has the protocol.
+//!
+//! The host ends a queue in two ways at once. It sets a request, which any waiting lane carries
+//! out, and it launches a kernel that closes the queue, which runs unless the GPU is full.
+//! Invariant: only a request is written while kernels use the queue.
+
+use super::builtin;
+use super::error::Error;
+use super::event::Event;
+use super::gpu::Gpu;
+use super::kernel::Kernel;
+use super::memory::DeviceMemory;
+use crate::Refusal;
+use crate::device::queue::{END, HEAD, REQUEST, ROOM, STAMPS, STOCK, TAIL};
+use crate::device::{self, CLOSED, Laps};
+use crate::launch::{Args, Grid};
+use crate::sync::{Mutex, Patience, Wait, lock};
+use bytemuck::Pod;
+use std::time::Duration;
+
+/// The offset of each half of the `request` word.
+#[derive(Clone, Copy)]
+#[repr(usize)]
+pub(super) enum Request {
+    Close = REQUEST,
+    Abort = REQUEST + 4,
+}
+
+pub(super) struct Ring {
+    memory: DeviceMemory,
+    pub(super) laps: Laps,
+    pub(super) handle: device::TryQueue,
+    closer: Kernel,
+    /// The launches of `closer` that may not have run yet.
+    closing: Mutex<Vec<Event>>,
+}
+
+impl Ring {
+    pub(super) fn new<T: Pod>(gpu: &Gpu, capacity: usize, closer: &str) -> Result<Self, Error> {
+        let (laps, bytes) = (Laps::new(capacity)?, device::Queue::bytes::<T>(capacity)?);
+        // Loaded now, because loading would wait for the very kernel that a close is to end.
+        let closer = builtin::kernel(gpu, closer)?;
+        let memory = DeviceMemory::zeroed(gpu, bytes)?;
+        let handle = device::TryQueue::at::<T>(memory.address(), capacity).expect("it is aligned");
+        Ok(Self { memory, laps, handle, closer, closing: Mutex::default() })
+    }
+
+    pub(super) fn end(&self, request: Request) -> Result<(), Error> {
+        self.memory.write(request as usize, &[1u32])?;
+        let mut args = Args::new();
+        args.set(0, &self.handle.ring)?;
+        // SAFETY: the kernel touches only this ring's counters.
+        let launch =
+            unsafe { self.closer.launch(Grid::new([1], [1]).expect("one thread"), &args) }?;
+        let mut closing = lock(&self.closing);
+        closing.retain(|launch| !launch.is_finished());
+        closing.push(launch);
+        drop(closing);
+        let mut wait = Wait::new(Patience::Forever, Duration::ZERO);
+        while self.memory.load(END)? == 0 && wait.verdict().is_ok() {
+            wait.pause();
+        }
+        Ok(())
+    }
+
+    pub(super) fn len(&self) -> Result<usize, Error> {
+        let load = |offset| self.memory.load(offset);
+        let (head, tail, end) = (load(HEAD)?, load(TAIL)?, load(END)?);
+        let last = if end == 0 { tail } else { end };
+        let len = (last & !CLOSED).saturating_sub(head & !CLOSED);
+        Ok(len.min(self.laps.capacity() as u64) as usize)
+    }
+
+    /// Leaves the words as a kernel's push of `items` would.
+    pub(super) fn seed<T: Pod>(&mut self, items: &[T]) -> Result<(), Error> {
+        let (memory, capacity) = (&self.memory, self.laps.capacity());
+        if items.len() > capacity {
+            return Err(Refusal::TooLarge.into());
+        } else if memory.load(END)? != 0 {
+            return Err(Refusal::Closed.into());
+        } else if items.len() > capacity - self.len()? {
+            return Err(Refusal::Full.into());
+        }
+        let (mut ticket, slots) = (memory.load(TAIL)?, memory.offset_of(self.handle.ring.slots));
+        let (first, second) = items.split_at(items.len().min(capacity - self.laps.slot(ticket)));
+        for run in [first, second] {
+            let (slot, stamp) = (self.laps.slot(ticket), self.laps.full_stamp(ticket));
+            memory.write(slots + slot * size_of::<T>(), run)?;
+            memory.write(STAMPS + slot * size_of::<u32>(), &vec![stamp; run.len()])?;
+            ticket += run.len() as u64;
+        }
+        memory.store(ROOM, memory.load(ROOM)?.wrapping_sub(items.len() as u64))?;
+        memory.store(STOCK, memory.load(STOCK)?.wrapping_add(items.len() as u64))?;
+        memory.store(TAIL, ticket)
+    }
+
+    pub(super) fn reset(&mut self) -> Result<(), Error> {
+        // One that ran later would close the queue again.
+        lock(&self.closing).drain(..).try_for_each(|launch| launch.wait().map(drop))?;
+        self.memory.fill(0)
+    }
+}
+
+impl Drop for Ring {
+    fn drop(&mut self) {
+        // Only a faulted GPU refuses, and nothing waits on that one.
+        _ = self.memory.write(Request::Abort as usize, &[1u32]);
+    }
+}
