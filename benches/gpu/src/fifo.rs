@@ -9,7 +9,9 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
 use wavequeue::cuda::{Buffer, Event, Gpu};
 
-pub const NAME: &str = "MSCCL++-style FIFO (reimplemented)";
+pub const NAME: &str = "MSCCL++-style FIFO";
+/// Its proxy rests once it has caught up, as ours does.
+pub const PACED_NAME: &str = "the FIFO, paced";
 
 /// The distance between the two counters, which is that between our queue's.
 const SPACING: u64 = 4096;

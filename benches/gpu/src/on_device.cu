@@ -25,7 +25,10 @@ template <u32 N, class Exchange> __device__ void run(u32 rounds, u64* totals, Ex
   }
 }
 
-template <u32 N, class Group> __device__ void blocking(Queue<u64> queue, u32 rounds, u64* totals, Group group) {
+// The ring's slots, for N items a lane. They hold what all the threads of the chip push at once.
+template <u32 N> constexpr u32 capacity = N == 1 ? CAPACITY : 2 * CAPACITY;
+
+template <u32 N, class Group> __device__ void exchange(Queue<u64> queue, u32 rounds, u64* totals, Group group) {
   run<N>(rounds, totals, [&](u64(&items)[N]) {
     queue.push(group, items);
     for (u64& item : items) item = 0;
@@ -33,67 +36,83 @@ template <u32 N, class Group> __device__ void blocking(Queue<u64> queue, u32 rou
   });
 }
 
-extern "C" __global__ void FULL_CHIP by_wave(Queue<u64> queue, u32 rounds, u64* totals) {
-  blocking<1>(queue, rounds, totals, Wave::active());
-}
-
-extern "C" __global__ void FULL_CHIP by_workgroup(Queue<u64> queue, u32 rounds, u64* totals) {
-  blocking<1>(queue, rounds, totals, Workgroup());
-}
-
-extern "C" __global__ void several_each(Queue<u64> queue, u32 rounds, u64* totals) {
-  blocking<SEVERAL>(queue, rounds, totals, Workgroup());
-}
-
-extern "C" __global__ void FULL_CHIP try_by_wave(TryQueue<u64> queue, u32 rounds, u64* totals) {
-  Wave wave = Wave::active();
-  run<1>(rounds, totals, [&](u64(&items)[1]) {
-    while (!queue.try_push(wave, items)) {}
-    items[0] = 0;
-    while (!queue.try_pop(wave, items)) {}
-    return 1;
+template <u32 N, class Group> __device__ void exchange(TryQueue<u64> queue, u32 rounds, u64* totals, Group group) {
+  run<N>(rounds, totals, [&](u64(&items)[N]) {
+    while (!queue.try_push(group, items)) {}
+    for (u64& item : items) item = 0;
+    while (!queue.try_pop(group, items)) {}
+    return N;
   });
 }
 
 // The peers keep their counters as far apart as ours, in a zeroed block.
 constexpr u32 spacing = 4096 / 8;
 
-// The Broker Work Distributor (Kerbl et al., ICS 2018), reimplemented from its description. It works
-// for each thread; the compiler merges the atomics of a wave.
-struct Broker {
-  int* count;
-  u32 *head, *tail;
-  volatile u32* tickets;
-  volatile u64* slots;
+// The Broker Work Distributor (Kerbl et al., ICS 2018), reimplemented from its description. There each
+// thread calls for itself, which is Lane here, and the compiler merges the atomics of a wave. With a
+// wider group it is extended to reserve as we do.
+//
+// Without its count it cannot refuse, and is a ring whose calls wait for their slots, as Queue's do.
+template <bool CanRefuse> struct Broker {
+  u64* memory;
 
-  __device__ bool admit(int step) const {
-    auto allows = [&](int seen) { return step > 0 ? seen < int(CAPACITY) : seen > 0; };
+  __device__ bool admit(int step, int capacity) const {
+    int* count = reinterpret_cast<int*>(memory);
+    auto allows = [&](int seen) { return step > 0 ? seen + step <= capacity : seen + step >= 0; };
     for (int seen = *static_cast<volatile int*>(count); allows(seen); seen = atomicAdd(count, -step) - step) {
       if (allows(atomicAdd(count, step))) return true;
     }
     return false;
   }
 
-  template <class Copy> __device__ void move(u32* cursor, u32 side, Copy copy) const {
-    u32 position = atomicAdd(cursor, 1u), slot = position % CAPACITY, turn = 2 * (position / CAPACITY) + side;
-    while (tickets[slot] != turn) __nanosleep(20);
-    copy(slots[slot]);
+  // Side 0 pushes, and side 1 pops.
+  template <u32 N, class Group, class Copy> __device__ void move(const Group& group, u32 side, Copy copy) const {
+    constexpr u32 slot_count = capacity<N>;
+    volatile u64* slots = memory + 8 * spacing;
+    volatile u32* tickets = reinterpret_cast<volatile u32*>(slots + slot_count);
+    int width = N * group.size();
+    u32 first = group.rank() + elect(group, [&] {
+      while (CanRefuse && !admit(side ? -width : width, slot_count)) {}
+      return atomicAdd(reinterpret_cast<u32*>(memory + (1 + side) * spacing), u32(width));
+    });
+    auto slot = [&](u32 k) { return (first + k * group.size()) % slot_count; };
+    auto turn = [&](u32 k) { return 2 * ((first + k * group.size()) / slot_count) + side; };
+    for (;; __nanosleep(20)) {
+      u32 differences = 0;
+      for (u32 k = 0; k < N; ++k) differences |= tickets[slot(k)] ^ turn(k);
+      if (!differences) break;
+    }
+    for (u32 k = 0; k < N; ++k) copy(k, slots[slot(k)]);
     __threadfence();
-    tickets[slot] = turn + 1;
+    for (u32 k = 0; k < N; ++k) tickets[slot(k)] = turn(k) + 1;
   }
 };
 
-extern "C" __global__ void FULL_CHIP broker(u64* memory, u32 rounds, u64* totals) {
-  Broker queue{(int*)memory, (u32*)(memory + spacing), (u32*)(memory + 2 * spacing),
-               (u32*)(memory + 8 * spacing + CAPACITY), memory + 8 * spacing};
-  run<1>(rounds, totals, [&](u64(&items)[1]) {
-    while (!queue.admit(1)) {}
-    queue.move(queue.tail, 0, [&](volatile u64& slot) { slot = items[0]; });
-    while (!queue.admit(-1)) {}
-    queue.move(queue.head, 1, [&](volatile u64& slot) { items[0] = slot; });
-    return 1;
+template <u32 N, bool CanRefuse, class Group>
+__device__ void exchange(Broker<CanRefuse> queue, u32 rounds, u64* totals, Group group) {
+  run<N>(rounds, totals, [&](u64(&items)[N]) {
+    queue.template move<N>(group, 0, [&](u32 k, volatile u64& slot) { slot = items[k]; });
+    queue.template move<N>(group, 1, [&](u32 k, volatile u64& slot) { items[k] = slot; });
+    return N;
   });
 }
+
+#define KERNELS(name, Handle, group)                                                        \
+  extern "C" __global__ void FULL_CHIP name##_1(Handle queue, u32 rounds, u64* totals) {    \
+    exchange<1>(queue, rounds, totals, group);                                              \
+  }                                                                                         \
+  extern "C" __global__ void name##_4(Handle queue, u32 rounds, u64* totals) {              \
+    exchange<4>(queue, rounds, totals, group);                                              \
+  }
+
+KERNELS(try_by_wave, TryQueue<u64>, Wave::active())
+KERNELS(broker_by_thread, Broker<true>, Lane())
+KERNELS(broker_by_wave, Broker<true>, Wave::active())
+KERNELS(queue_by_wave, Queue<u64>, Wave::active())
+KERNELS(ring_by_thread, Broker<false>, Lane())
+KERNELS(ring_by_wave, Broker<false>, Wave::active())
+KERNELS(queue_by_workgroup, Queue<u64>, Workgroup())
+KERNELS(ring_by_workgroup, Broker<false>, Workgroup())
 
 // One end of a ring under a ticket lock. A waiter sleeps in proportion to its place in line. Each
 // thread pops only after it has pushed, so the ring is never full or empty, and nobody checks.
@@ -122,10 +141,10 @@ template <class Group> __device__ void locked(u64* memory, u32 rounds, u64* tota
   });
 }
 
-extern "C" __global__ void locked_by_wave(u64* memory, u32 rounds, u64* totals) {
+extern "C" __global__ void locked_by_wave_1(u64* memory, u32 rounds, u64* totals) {
   locked(memory, rounds, totals, Wave::active());
 }
 
-extern "C" __global__ void locked_by_thread(u64* memory, u32 rounds, u64* totals) {
+extern "C" __global__ void locked_by_thread_1(u64* memory, u32 rounds, u64* totals) {
   locked(memory, rounds, totals, Lane());
 }

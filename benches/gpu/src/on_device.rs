@@ -1,78 +1,96 @@
 //! Between the threads of one GPU. An item is one push and one pop of a `u64`.
+//!
+//! Within a shape all contenders have the same ring and items for each lane, and their best grid.
 
 use crate::Result;
 use crate::table::{Contender, Run, Shape, Unit, verify};
 use wavequeue::cuda::{Buffer, Gpu, Kernel, Queue, TryQueue};
 use wavequeue::launch::{Access, Args, Grid};
 
+/// The slots for one item a lane. Four items a lane have twice as many.
 const CAPACITY: usize = 1 << 20;
 const THREADS: u32 = 256;
-/// The items for each lane, where a lane moves several.
-const SEVERAL: u32 = 4;
 
 #[derive(Clone, Copy)]
 enum Kind {
-    Blocking,
-    Several,
-    Try,
+    Queue,
+    TryQueue,
     Peer,
-    /// A peer that would take too long on a full grid.
-    SlowPeer,
+    /// A peer under locks, which moves about this many items in a run.
+    Locked(u32),
 }
 
-fn run(gpu: &Gpu, kernel: &Kernel, kind: Kind, rounds: u32) -> Result<Run> {
+/// A row's name, its kernel's name up to the items for each lane, and what that kernel takes.
+type Entrant = (&'static str, &'static str, Kind);
+
+const CAN_REFUSE: &[Entrant] = &[
+    ("wavequeue", "try_by_wave", Kind::TryQueue),
+    ("Broker Work Distributor", "broker_by_thread", Kind::Peer),
+    ("the Broker, reserving by wave", "broker_by_wave", Kind::Peer),
+];
+const BY_WAVE: &[Entrant] = &[
+    ("wavequeue", "queue_by_wave", Kind::Queue),
+    ("the Broker's ring", "ring_by_thread", Kind::Peer),
+    ("the Broker's ring, reserving by wave", "ring_by_wave", Kind::Peer),
+    ("ticket locks, taken by each wave", "locked_by_wave", Kind::Locked(1 << 20)),
+    ("ticket locks, taken by each thread", "locked_by_thread", Kind::Locked(1 << 14)),
+];
+const BY_WORKGROUP: &[Entrant] = &[
+    ("wavequeue", "queue_by_workgroup", Kind::Queue),
+    ("the Broker's ring, reserving by workgroup", "ring_by_workgroup", Kind::Peer),
+];
+
+fn run(gpu: &Gpu, kernel: &Kernel, kind: Kind, each: u32, workgroups: u32) -> Result<Run> {
     let (mut args, totals) = (Args::new(), Buffer::<u64>::zeroed(gpu, 2)?);
-    let (mut workgroups, mut each) = (kernel.resident_workgroups(THREADS, 0)?, 1);
+    let capacity = if each == 1 { CAPACITY } else { 2 * CAPACITY };
     let (queue, try_queue);
     match kind {
-        Kind::Blocking | Kind::Several => {
-            let several = matches!(kind, Kind::Several);
-            each = if several { SEVERAL } else { 1 };
-            queue = Queue::<u64>::new(gpu, CAPACITY << u8::from(several))?;
+        Kind::Queue => {
+            queue = Queue::<u64>::new(gpu, capacity)?;
             args.set(0, &queue.handle())?;
         }
-        Kind::Try => {
-            try_queue = TryQueue::<u64>::new(gpu, CAPACITY)?;
+        Kind::TryQueue => {
+            try_queue = TryQueue::<u64>::new(gpu, capacity)?;
             args.set(0, &try_queue.handle())?;
         }
-        Kind::Peer | Kind::SlowPeer => {
-            workgroups /= if matches!(kind, Kind::SlowPeer) { 32 } else { 1 };
-            args.set_buffer(0, &Buffer::<u64>::zeroed(gpu, 2 * CAPACITY)?, Access::ReadWrite)?;
+        Kind::Peer | Kind::Locked(_) => {
+            args.set_buffer(0, &Buffer::<u64>::zeroed(gpu, 2 * capacity)?, Access::ReadWrite)?;
         }
     }
+    let in_a_round = workgroups * THREADS * each;
+    let rounds =
+        if let Kind::Locked(items) = kind { items } else { 1u32 << 28 }.div_ceil(in_a_round);
     args.set(1, &rounds)?;
     args.set_buffer(2, &totals, Access::ReadWrite)?;
     // SAFETY: each kernel takes a queue of its kind, the rounds and two totals.
     let time = unsafe { kernel.launch(Grid::new([workgroups], [THREADS])?, &args) }?.wait()?;
-    let (items, totals) =
-        (u64::from(workgroups * THREADS * each) * u64::from(rounds), totals.to_vec()?);
+    let (items, totals) = (u64::from(in_a_round) * u64::from(rounds), totals.to_vec()?);
     verify(items, totals[0], totals[1])?;
     Ok(Run::Rate { items, time })
 }
 
 pub fn shapes(gpu: &Gpu) -> Result<Vec<Shape>> {
-    let constants = format!("constexpr unsigned CAPACITY = {CAPACITY}, SEVERAL = {SEVERAL};\n");
+    let constants = format!("constexpr unsigned CAPACITY = {CAPACITY};\n");
     let module = gpu.compile(&(constants + include_str!("on_device.cu")))?;
-    let contender = |name, kernel, kind, rounds| -> Result<Contender> {
-        let (gpu, kernel) = (gpu.clone(), module.kernel(kernel)?);
-        Ok(Contender::new(name, move || run(&gpu, &kernel, kind, rounds)))
+    let shape = |name, entrants: &[Entrant], each| -> Result<Shape> {
+        let contender = |&(name, kernel, kind): &Entrant| {
+            let (gpu, kernel) = (gpu.clone(), module.kernel(&format!("{kernel}_{each}"))?);
+            let full = kernel.resident_workgroups(THREADS, 0)?;
+            let grids = match kind {
+                Kind::Locked(_) => [1, 4, 16, 64],
+                _ => [full / 8, full / 4, full / 2, full],
+            };
+            let run = move |workgroups| run(&gpu, &kernel, kind, each, workgroups);
+            Ok(Contender::at_best_of(name, &grids, "workgroups", run))
+        };
+        let contenders = entrants.iter().map(contender).collect::<Result<_>>()?;
+        Ok(Shape::new(format!("on the device, {name}"), Unit::BillionsPerSecond, contenders))
     };
-    let against_broker = |name, kernel, kind| -> Result<Shape> {
-        let contenders = vec![
-            contender("wavequeue", kernel, kind, 1024)?,
-            contender("Broker Work Distributor (reimplemented)", "broker", Kind::Peer, 256)?,
-        ];
-        Ok(Shape::new(name, Unit::BillionsPerSecond, contenders))
-    };
-    let mut by_wave = against_broker("on the device, by wave", "by_wave", Kind::Blocking)?;
-    by_wave.contenders.extend([
-        contender("ticket locks, taken by each wave", "locked_by_wave", Kind::Peer, 4)?,
-        contender("ticket locks, taken by each thread", "locked_by_thread", Kind::SlowPeer, 2)?,
-    ]);
     Ok(vec![
-        by_wave,
-        against_broker("on the device, try calls by wave", "try_by_wave", Kind::Try)?,
-        against_broker("on the device, by workgroup", "by_workgroup", Kind::Blocking)?,
-        against_broker("on the device, 4 items for each lane", "several_each", Kind::Several)?,
+        shape("calls that can refuse", CAN_REFUSE, 1)?,
+        shape("calls that can refuse, 4 items a lane", CAN_REFUSE, 4)?,
+        shape("calls that wait", BY_WAVE, 1)?,
+        shape("calls that wait, by workgroup", BY_WORKGROUP, 1)?,
+        shape("calls that wait, by workgroup, 4 items a lane", BY_WORKGROUP, 4)?,
     ])
 }

@@ -38,7 +38,7 @@ pub struct Rings {
     /// At most four.
     pub count: usize,
     pub capacity: usize,
-    /// The items for each ring, if that is known. The FIFO has no close, and stops there.
+    /// The items for each ring, if that is known. Its proxy stops there.
     pub items: Option<u64>,
 }
 
@@ -68,14 +68,17 @@ impl Rings {
         let streams = (0..self.count).map(|_| make(gpu, self.capacity));
         let (ends, consumers): (Vec<_>, Vec<_>) = streams.collect::<std::result::Result<_, _>>()?;
         args.set(0, &array::from_fn::<_, 4, _>(|ring| ends[ring % self.count].handle()))?;
-        in_threads(consumers, || launch(args), drain_stream)
+        let most = self.items.unwrap_or(u64::MAX);
+        in_threads(consumers, || launch(args), |rx, launch| drain_stream(rx, launch, most))
     }
 }
 
-fn drain_stream(mut rx: Consumer<Item>, launch: &Event) -> Totals {
+fn drain_stream(mut rx: Consumer<Item>, launch: &Event, most: u64) -> Totals {
     rx.close_after(launch);
     let mut totals = Totals::default();
-    while let Ok(batch) = rx.read(1024) {
+    while totals.count < most
+        && let Ok(batch) = rx.read(1024)
+    {
         let sums = batch.iter().fold([0; 2], |sums, item| [sums[0] + item[0], sums[1] + item[1]]);
         totals = totals.and(Totals { count: batch.len() as u64, sums });
     }

@@ -4,6 +4,7 @@
 use crate::proxy::{Kind, Rings, Totals};
 use crate::table::{Contender, Run, Shape, Unit};
 use crate::{Result, fifo};
+use std::rc::Rc;
 use std::time::Duration;
 use wavequeue::cuda::{Buffer, Gpu, Kernel};
 use wavequeue::launch::{Access, Args, Grid};
@@ -23,20 +24,18 @@ struct Entrant {
     kind: Kind,
 }
 
+const FIFO: Entrant =
+    Entrant { name: fifo::NAME, kernels: "fifo", kind: Kind::Fifo(Duration::ZERO) };
 const EVERYWHERE: [Entrant; 3] = [
     Entrant { name: "wavequeue", kernels: "ordered", kind: Kind::Ordered },
     Entrant { name: "wavequeue, relaxed", kernels: "relaxed", kind: Kind::Relaxed },
-    Entrant { name: fifo::NAME, kernels: "fifo", kind: Kind::Fifo(Duration::ZERO) },
+    FIFO,
 ];
-/// These run only with single lanes, on 4,096 slots.
-const EXTRAS: [Entrant; 2] = [
-    Entrant {
-        name: "the FIFO, with a proxy that rests for 10 µs",
-        kernels: "fifo",
-        kind: Kind::Fifo(Duration::from_micros(10)),
-    },
-    Entrant { name: "wavequeue, try_push", kernels: "tried", kind: Kind::Ordered },
-];
+/// This only pushes commands, on 4,096 slots.
+const TRIED: Entrant =
+    Entrant { name: "wavequeue, try_push", kernels: "tried", kind: Kind::Ordered };
+/// The rests that the paced FIFO's proxy may take, in microseconds. Ours lie between them.
+const RESTS: &[u32] = &[2, 10];
 
 /// Who pushes in each workgroup.
 #[derive(Clone, Copy)]
@@ -54,12 +53,15 @@ const PUSHERS: [Pushers; 4] = [
 ];
 
 /// One contender's kernel, on rings of one size.
+#[derive(Clone)]
 struct Setup {
     gpu: Gpu,
     kernel: Kernel,
     rings: Rings,
     grid: Grid,
 }
+
+type Runner = Rc<dyn Fn(&Setup) -> Result<Run>>;
 
 impl Setup {
     /// Runs the kernel with the arguments 1 and 2 that `set` gives. Returns the number of commands,
@@ -110,36 +112,39 @@ pub fn shapes(gpu: &Gpu) -> Result<Vec<Shape>> {
             grid: Grid::new([workgroups], [waves * WAVE])?,
         })
     };
+    // The contenders that run everywhere, and then the paced FIFO at its best rest.
+    let contenders =
+        |work, capacity, [workgroups, waves]: [u32; 2], run: Runner| -> Result<Vec<_>> {
+            let setup = |entrant| setup(entrant, work, capacity, workgroups, waves);
+            let mut contenders = Vec::new();
+            let tries = work == "commands" && capacity == 4096;
+            for entrant in EVERYWHERE.into_iter().chain(tries.then_some(TRIED)) {
+                let (setup, run) = (setup(entrant)?, Rc::clone(&run));
+                contenders.push(Contender::new(entrant.name, move || run(&setup)));
+            }
+            let fifo = setup(FIFO)?;
+            contenders.push(Contender::at_best_of(fifo::PACED_NAME, RESTS, "µs", move |rest| {
+                let kind = Kind::Fifo(Duration::from_micros(rest.into()));
+                run(&Setup { rings: Rings { kind, ..fifo.rings }, ..fifo.clone() })
+            }));
+            Ok(contenders)
+        };
     let mut shapes = Vec::new();
     for Pushers { name, waves, is_whole_wave } in PUSHERS {
         for capacity in CAPACITIES {
-            let contender = |entrant: Entrant| {
-                let setup = setup(entrant, "commands", capacity, WORKGROUPS, waves)?;
-                Ok(Contender::new(entrant.name, move || setup.commands(is_whole_wave)))
-            };
-            let extras = EXTRAS.into_iter().filter(|_| capacity == 4096 && !is_whole_wave);
-            let contenders = EVERYWHERE.into_iter().chain(extras).map(contender);
+            let run = Rc::new(move |setup: &Setup| setup.commands(is_whole_wave));
+            let contenders = contenders("commands", capacity, [WORKGROUPS, waves], run)?;
             let name = format!("commands, {name}, {capacity} slots");
-            shapes.push(Shape::new(
-                name,
-                Unit::MillionsPerSecond,
-                contenders.collect::<Result<_>>()?,
-            ));
+            shapes.push(Shape::new(name, Unit::MillionsPerSecond, contenders));
         }
     }
     for (workgroups, waves, trips) in [(1, 1, 10_000), (WORKGROUPS, 1, 1000), (WORKGROUPS, 8, 200)]
     {
         let waiters = workgroups * waves;
-        let contender = |entrant: Entrant| {
-            let setup = setup(entrant, "round_trips", ROUND_TRIP_CAPACITY, workgroups, waves)?;
-            Ok(Contender::new(entrant.name, move || setup.round_trips(waiters, trips)))
-        };
-        let contenders = EVERYWHERE.into_iter().map(contender).collect::<Result<_>>()?;
-        shapes.push(Shape::new(
-            format!("push and wait, {waiters} waiting"),
-            Unit::Microseconds,
-            contenders,
-        ));
+        let run = Rc::new(move |setup: &Setup| setup.round_trips(waiters, trips));
+        let contenders = contenders("round_trips", ROUND_TRIP_CAPACITY, [workgroups, waves], run)?;
+        let name = format!("push and wait, {waiters} waiting");
+        shapes.push(Shape::new(name, Unit::Microseconds, contenders));
     }
     Ok(shapes)
 }

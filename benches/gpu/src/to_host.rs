@@ -9,16 +9,19 @@ use wavequeue::cuda::{Buffer, Gpu, Kernel};
 use wavequeue::launch::Grid;
 
 const THREADS: u32 = 256;
+/// Sixteen laps of the largest ring, so that the first, in which nobody waits, counts for little.
+const ITEMS: u64 = 1 << 24;
+/// Every contender gets the best of these thread counts.
 const GRIDS: &[u32] = &[1024, 2048, 4096, 8192, 32768];
 
-fn run(gpu: &Gpu, kernel: &Kernel, rings: &Rings, items: u64, threads: u32) -> Result<Run> {
+fn run(gpu: &Gpu, kernel: &Kernel, rings: &Rings, threads: u32) -> Result<Run> {
     let drained = rings.drain(gpu, |mut args| {
-        args.set(1, &items)?;
+        args.set(1, &ITEMS)?;
         // SAFETY: the kernel takes rings of this kind, and a count.
         Ok(unsafe { kernel.launch(Grid::new([threads / THREADS], [THREADS])?, &args) }?)
     })?;
-    drained.totals.sums.iter().try_for_each(|&sum| verify(items, drained.totals.count, sum))?;
-    Ok(Run::Rate { items, time: drained.time })
+    drained.totals.sums.iter().try_for_each(|&sum| verify(ITEMS, drained.totals.count, sum))?;
+    Ok(Run::Rate { items: ITEMS, time: drained.time })
 }
 
 /// One copy of 256 MiB into pinned memory. Nobody reads it while the clock runs.
@@ -40,34 +43,26 @@ fn copy(gpu: &Gpu) -> Result<Run> {
 pub fn shapes(gpu: &Gpu) -> Result<Vec<Shape>> {
     let module = gpu.compile(concat!(include_str!("fifo.cu"), include_str!("to_host.cu")))?;
     let (our_kernel, fifo_kernel) = (module.kernel("ours")?, module.kernel("fifo")?);
-    let contender = |name, kernel: &Kernel, grids, rings: Rings, items| {
-        let (gpu, kernel) = (gpu.clone(), kernel.clone());
-        let run = move |threads| run(&gpu, &kernel, &rings, items, threads);
-        Contender::at_best_of(name, grids, "threads", run)
+    let contenders = |count, capacity| {
+        let contender = |name, kernel: &Kernel, kind| {
+            let (gpu, kernel) = (gpu.clone(), kernel.clone());
+            let rings = Rings { kind, count, capacity, items: Some(ITEMS / count as u64) };
+            Contender::at_best_of(name, GRIDS, "threads", move |threads| {
+                run(&gpu, &kernel, &rings, threads)
+            })
+        };
+        vec![
+            contender("wavequeue", &our_kernel, Kind::Ordered),
+            contender(fifo::NAME, &fifo_kernel, Kind::Fifo(Duration::ZERO)),
+            contender(fifo::PACED_NAME, &fifo_kernel, Kind::Fifo(Duration::from_micros(10))),
+        ]
     };
-    let ours = |count, grids, capacity| {
-        let rings = Rings { kind: Kind::Ordered, count, capacity, items: None };
-        contender("wavequeue", &our_kernel, grids, rings, (count as u64) << 25)
-    };
-    let fifo = |grids, capacity| {
-        // Many laps, so that the first, in which nobody waits, counts for little.
-        let items = 32 * capacity as u64;
-        let rings =
-            Rings { kind: Kind::Fifo(Duration::ZERO), count: 1, capacity, items: Some(items) };
-        contender(fifo::NAME, &fifo_kernel, grids, rings, items)
-    };
-    let gpu = gpu.clone();
-    let copy = Contender::new("device-to-host copy", move || copy(&gpu));
+    let (mut four_rings, gpu) = (contenders(4, 1 << 16), gpu.clone());
+    four_rings.push(Contender::new("device-to-host copy", move || copy(&gpu)));
     let shape = |name, contenders| Shape::new(name, Unit::MillionsPerSecond, contenders);
     Ok(vec![
-        shape(
-            "to the host, one ring of 2^20",
-            vec![ours(1, GRIDS, 1 << 20), fifo(&GRIDS[..4], 1 << 20)],
-        ),
-        shape(
-            "to the host, one ring of 2^16",
-            vec![ours(1, &[32768], 1 << 16), fifo(&[32768], 1 << 16)],
-        ),
-        shape("to the host, four rings of 2^16", vec![ours(4, &GRIDS[2..], 1 << 16), copy]),
+        shape("to the host, one ring of 2^20", contenders(1, 1 << 20)),
+        shape("to the host, one ring of 2^16", contenders(1, 1 << 16)),
+        shape("to the host, four rings of 2^16", four_rings),
     ])
 }
