@@ -5,7 +5,7 @@
 
 use crate::Refusal;
 use crate::sync::{AsConsumer, AsProducer, Generation, History, Mutex, Patience, PerProcess};
-use crate::sync::{Sleeper, Source, Wait, lock};
+use crate::sync::{Sleeper, Snapshot, Source, TUNED, Wait, lock};
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -56,6 +56,20 @@ struct Entry {
     source: Box<dyn Source>,
     waker: Waker,
     is_candidate: bool,
+    /// From the last glance that found it not ready.
+    snapshot: Option<Snapshot>,
+}
+
+impl Entry {
+    #[inline]
+    fn glance(&mut self) -> bool {
+        // SAFETY: the snapshot is from this entry's source.
+        if self.snapshot.as_ref().is_some_and(|snapshot| unsafe { snapshot.is_current() }) {
+            return false;
+        }
+        self.snapshot = if TUNED { self.source.snapshot() } else { None };
+        self.snapshot.is_none() && self.source.is_ready(false)
+    }
 }
 
 #[derive(Default)]
@@ -112,7 +126,7 @@ impl Select {
     fn add(&mut self, source: Box<dyn Source>) -> usize {
         let index = self.entries.len();
         let waker = Arc::new(EntryWaker { inbox: Arc::clone(&self.inbox), index }).into();
-        self.entries.push(Some(Entry { source, waker, is_candidate: true }));
+        self.entries.push(Some(Entry { source, waker, is_candidate: true, snapshot: None }));
         self.candidates.push_back(index);
         self.len += 1;
         index
@@ -225,9 +239,7 @@ impl Select {
 
     /// A scan that changes nothing but whose turn is next.
     fn glance(&mut self) -> Option<usize> {
-        let is_ready = |&index: &usize| {
-            self.entries[index].as_ref().is_some_and(|entry| entry.source.is_ready(false))
-        };
+        let is_ready = |&index: &usize| self.entries[index].as_mut().is_some_and(Entry::glance);
         let place = self.candidates.iter().position(is_ready)?;
         self.candidates.rotate_left(place + 1);
         self.candidates.back().copied()

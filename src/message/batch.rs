@@ -21,9 +21,7 @@ pub struct Batch<'a> {
     /// What `lent` points to, unless the messages are read in place.
     _copy: Vec<Word>,
     span: Span,
-    /// Present until the batch is dropped.
-    reservation: Option<Reservation<'a>>,
-    start: Position,
+    reservation: Reservation<'a>,
     /// Whether the thread was already unwinding when it took the batch.
     was_panicking: bool,
 }
@@ -56,8 +54,7 @@ impl<'a> Batch<'a> {
             }
             lent = ptr::slice_from_raw_parts(copy.as_ptr(), copy.len());
         }
-        let (reservation, start) = (Some(reservation), run.start);
-        Ok(Self { lent, _copy: copy, span, reservation, start, was_panicking: panicking() })
+        Ok(Self { lent, _copy: copy, span, reservation, was_panicking: panicking() })
     }
 
     #[inline]
@@ -92,7 +89,7 @@ impl<'a> Batch<'a> {
     /// The position of the last message.
     #[must_use]
     pub fn position(&self) -> Position {
-        self.start.after(self.span.words)
+        self.reservation.run().start.after(self.span.words)
     }
 
     /// Keeps the first `len` messages, and leaves the rest in the queue for the next call.
@@ -107,10 +104,8 @@ impl<'a> Batch<'a> {
 impl Drop for Batch<'_> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(reservation) = self.reservation.take()
-            && (self.was_panicking || !panicking())
-        {
-            _ = reservation.publish(self.span.words);
+        if self.was_panicking || !panicking() {
+            _ = self.reservation.publish(self.span.words);
         }
     }
 }

@@ -50,7 +50,7 @@ impl<'a> Draft<'a> {
     ///
     /// If the queue has been closed meanwhile, the error holds the bytes, and allocates to do so.
     #[inline]
-    pub fn commit(self) -> Result<Position, PushError<Vec<u8>>> {
+    pub fn commit(mut self) -> Result<Position, PushError<Vec<u8>>> {
         let (run, words) = (self.reservation.run(), frame_words(self.len));
         if !self.reservation.is_inherited() {
             match self.copy {
@@ -60,7 +60,7 @@ impl<'a> Draft<'a> {
                 None => unsafe { self.in_place().cast::<Word>().write(Word::of_len(self.len)) },
             }
         }
-        let Self { frames, reservation, copy, len } = self;
+        let Self { frames, ref mut reservation, ref copy, len } = self;
         reservation.publish(words).map(|()| run.start.after(words)).map_err(|refusal| {
             // SAFETY: the frame was not published, and no producer locks a closed end.
             let in_place = || unsafe { &(&*frames.to_read(run.slot, words))[1..] };

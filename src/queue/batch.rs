@@ -5,6 +5,7 @@
 
 use super::reservation::Reservation;
 use super::ring::{Position, Run, Slots, drop_runs};
+use super::shared::Access;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -65,7 +66,7 @@ pub(crate) trait Finish: Sync {
 
 /// Gives the slots of `len` items back to their origin when dropped.
 struct Kept<'a> {
-    origin: Option<Origin<'a>>,
+    origin: Origin<'a>,
     start: Position,
     len: usize,
 }
@@ -78,18 +79,29 @@ enum Origin<'a> {
 impl Drop for Kept<'_> {
     #[inline]
     fn drop(&mut self) {
-        match self.origin.take() {
-            Some(Origin::Reservation(reservation)) => drop(reservation.publish(self.len)),
-            Some(Origin::Other(origin)) => origin.finish(self.start.after(self.len)),
-            None => {}
+        match &mut self.origin {
+            Origin::Reservation(reservation) => _ = reservation.publish(self.len),
+            Origin::Other(origin) => origin.finish(self.start.after(self.len)),
         }
     }
 }
 
 impl<'a, T> Batch<'a, T> {
-    pub(super) fn of_queue(slots: &'a Slots<T>, reservation: Reservation<'a>) -> Self {
+    /// # Safety
+    /// `reservation` holds the consumers' end of the ring of `slots`. For a copy, `T` is plain data.
+    #[inline(always)]
+    pub(super) unsafe fn of_queue(
+        slots: &'a Slots<T>,
+        reservation: Reservation<'a>,
+        access: Access,
+    ) -> Self {
         let Run { start, slot, len } = reservation.run();
-        Self::over(slots.to_read(slot, len), start, Origin::Reservation(reservation))
+        let (items, copy) = match access {
+            Access::InPlace => (slots.to_read(slot, len), Vec::new()),
+            // SAFETY: promised by the caller.
+            Access::Copy => unsafe { copy_of(slots.to_read(slot, len)) },
+        };
+        Self::over(items, copy, start, Origin::Reservation(reservation))
     }
 
     /// The items that follow position `start`.
@@ -102,14 +114,20 @@ impl<'a, T> Batch<'a, T> {
         start: Position,
         origin: &'a dyn Finish,
     ) -> Self {
-        Self::over(items, start, Origin::Other(origin))
+        Self::over(items, Vec::new(), start, Origin::Other(origin))
     }
 
-    fn over(items: [*mut [T]; 2], start: Position, origin: Origin<'a>) -> Self {
+    #[inline(always)]
+    fn over(
+        items: [*mut [T]; 2],
+        copy: Vec<MaybeUninit<T>>,
+        start: Position,
+        origin: Origin<'a>,
+    ) -> Self {
         Self {
             items,
-            kept: Kept { origin: Some(origin), start, len: items[0].len() + items[1].len() },
-            copy: Vec::new(),
+            kept: Kept { origin, start, len: items[0].len() + items[1].len() },
+            copy,
             was_panicking: panicking(),
             borrow: PhantomData,
         }
@@ -121,15 +139,8 @@ impl<'a, T> Batch<'a, T> {
     /// `T` is plain data.
     #[cfg_attr(wavequeue_shuttle, allow(dead_code, reason = "shuttle runs only queues"))]
     pub(crate) unsafe fn copied(mut self) -> Self {
-        let [first, second] = self.runs();
-        self.copy = Vec::with_capacity(self.len());
-        let base = self.copy.as_mut_ptr().cast::<T>();
-        // SAFETY: the buffer has room for both runs, and any bytes are a `T`.
-        unsafe {
-            base.copy_from_nonoverlapping(first.cast(), first.len());
-            base.add(first.len()).copy_from_nonoverlapping(second.cast(), second.len());
-        }
-        self.items = [self.len(), 0].map(|len| ptr::slice_from_raw_parts_mut(base, len));
+        // SAFETY: the items are the batch's, and the caller promises the rest.
+        (self.items, self.copy) = unsafe { copy_of(self.runs()) };
         self
     }
 
@@ -150,6 +161,7 @@ impl<'a, T> Batch<'a, T> {
     }
 
     /// The items in order.
+    #[inline]
     pub fn iter(&self) -> iter::Chain<slice::Iter<'_, T>, slice::Iter<'_, T>> {
         let (first, second) = self.as_slices();
         first.iter().chain(second)
@@ -179,7 +191,25 @@ impl<'a, T> Batch<'a, T> {
     }
 }
 
+/// The same items in a new buffer, and that buffer.
+///
+/// # Safety
+/// The runs can be read, and any bytes are a `T`.
+#[inline(always)]
+unsafe fn copy_of<T>([first, second]: [*mut [T]; 2]) -> ([*mut [T]; 2], Vec<MaybeUninit<T>>) {
+    let len = first.len() + second.len();
+    let mut copy = Vec::<MaybeUninit<T>>::with_capacity(len);
+    let base = copy.as_mut_ptr().cast::<T>();
+    // SAFETY: the buffer has room for both runs.
+    unsafe {
+        base.copy_from_nonoverlapping(first.cast(), first.len());
+        base.add(first.len()).copy_from_nonoverlapping(second.cast(), second.len());
+    }
+    ([len, 0].map(|len| ptr::slice_from_raw_parts_mut(base, len)), copy)
+}
+
 impl<T> Drop for Batch<'_, T> {
+    #[inline]
     fn drop(&mut self) {
         if panicking() && !self.was_panicking {
             self.truncate(0);

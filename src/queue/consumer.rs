@@ -3,7 +3,6 @@
 use super::batch::Batch;
 use super::handle::Handle;
 use super::ring::{Demand, Side};
-use super::shared::Access;
 use crate::sync::{AsConsumer, Patience, Source};
 use crate::{Mask, Refusal};
 use std::fmt;
@@ -127,11 +126,13 @@ impl<T> Consumer<T> {
     ///
     /// # Panics
     /// If `most` is zero.
+    #[inline]
     pub fn read(&self, most: usize) -> Result<Batch<'_, T>, Refusal> {
         self.read_within(most, Patience::Forever)
     }
 
     /// Like [`read`](Self::read), without waiting.
+    #[inline]
     pub fn try_read(&self, most: usize) -> Result<Batch<'_, T>, Refusal> {
         self.read_within(most, Patience::None)
     }
@@ -141,12 +142,12 @@ impl<T> Consumer<T> {
         self.read_within(most, Patience::For(timeout))
     }
 
+    #[inline(always)]
     fn read_within(&self, most: usize, patience: Patience) -> Result<Batch<'_, T>, Refusal> {
         assert!(most > 0, "a batch holds at least one item");
-        let batch =
-            Batch::of_queue(&self.0.slots, self.0.claim(self.0.up_to(SIDE, most), patience)?);
-        // SAFETY: only a segment asks for copies, and its items are plain data.
-        Ok(if self.0.access == Access::Copy { unsafe { batch.copied() } } else { batch })
+        let reservation = self.0.claim(self.0.up_to(SIDE, most), patience)?;
+        // SAFETY: the end is this ring's. Only a segment asks for copies, and its items are plain data.
+        Ok(unsafe { Batch::of_queue(&self.0.slots, reservation, self.0.access) })
     }
 
     /// Whether the producers are all gone. Between processes: whether there have been some, and

@@ -37,10 +37,11 @@ impl<T> Producer<T> {
 
     #[inline(always)]
     fn write_within(&self, count: usize, patience: Patience) -> Result<Draft<'_, T>, Refusal> {
-        let (mut reservation, mut slot) = (None, 0);
-        if count > 0 {
-            slot = reservation.insert(self.0.claim(self.room_for(count)?, patience)?).run().slot;
-        }
+        let reservation = match count {
+            0 => None,
+            _ => Some(self.0.claim(self.room_for(count)?, patience)?),
+        };
+        let slot = reservation.as_ref().map_or(0, |reserved| reserved.run().slot);
         let slots = &self.0.slots;
         Ok(Draft { slots, slot, len: 0, capacity: count, reservation, items: PhantomData })
     }
@@ -171,7 +172,7 @@ impl<T> Draft<'_, T> {
         if self.is_inherited() {
             return Err(PushError::new(Refusal::NoSeat, Vec::new()));
         }
-        let Some(reservation) = self.reservation.take().filter(|_| self.len > 0) else {
+        let Some(reservation) = self.reservation.as_mut().filter(|_| self.len > 0) else {
             return Ok(Position::default());
         };
         let (start, len) = (reservation.run().start, mem::take(&mut self.len));

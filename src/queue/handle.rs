@@ -151,10 +151,16 @@ impl<T> Handle<T> {
     /// Locks an end. If it is idle, `flags` are set in the same step.
     #[inline(always)]
     fn lock(&self, demand: Demand, patience: Patience, flags: Flags) -> Result<Hold, Refusal> {
-        self.attempt_quickly(demand, self.core.holder()?, flags).or_else(|miss| {
-            self.core.refuse_quickly(demand, patience)?;
-            self.lock_slowly(demand, miss, patience)
-        })
+        let miss = match self.attempt_quickly(demand, self.core.holder()?, flags) {
+            Ok(hold) => return Ok(hold),
+            Err(miss) => miss,
+        };
+        self.core.refuse_quickly(demand, patience)?;
+        // Taken apart, as in `transfer`.
+        let Demand { side, least, most } = demand;
+        let Hold { state, run: Run { start, slot, len }, .. } =
+            self.lock_slowly(Demand { side, least, most }, miss, patience)?;
+        Ok(Hold { side, state, run: Run { start, slot, len } })
     }
 
     #[cold]

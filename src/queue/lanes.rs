@@ -161,7 +161,7 @@ fn keep<'a>(kept: &mut Option<Reservation<'a>>, reservation: Reservation<'a>) ->
 
 /// Publishes the leader's reservation, and returns the position before it.
 fn publish(kept: Option<Reservation<'_>>) -> Result<[u64; 2], Refusal> {
-    let reservation = kept.expect("the lane that reserved leads again");
+    let mut reservation = kept.expect("the lane that reserved leads again");
     let Run { start, len, .. } = reservation.run();
     reservation.publish(len).map(|()| [start.get(), 0])
 }

@@ -2,7 +2,7 @@
 
 use super::core::{Core, Waiting};
 use super::ring::{Demand, Obstacle, Side};
-use crate::sync::{self, Key, Source};
+use crate::sync::{self, Key, Snapshot, Source};
 use std::task::Waker;
 
 /// It is ready when a `try_` call at its side would succeed, or be refused for good. As a [`Source`],
@@ -52,8 +52,13 @@ impl Observer {
 
 impl Source for Observer {
     fn is_ready(&self, is_thorough: bool) -> bool {
-        (is_thorough || !self.core.ring.is_plainly_short(self.side))
-            && self.is_ready_for(1, is_thorough)
+        self.is_ready_for(1, is_thorough)
+    }
+
+    fn snapshot(&self) -> Option<Snapshot> {
+        let Self { core: Core { ring, .. }, side, .. } = self;
+        let word = Snapshot::of(ring.word(side.opposite()).as_atomic());
+        ring.is_short(Demand::exactly(*side, 1)).then_some(word)
     }
 
     fn observe(&self, waker: &Waker) -> bool {

@@ -7,19 +7,19 @@ use super::ring::{Hold, Run};
 use crate::error::Refusal;
 use crate::lock::{Flags, Scope};
 use crate::sync::Generation;
-use std::mem::ManuallyDrop;
 
 /// A locked end. Dropping it publishes nothing.
 pub(crate) struct Reservation<'a> {
     core: &'a Core,
     hold: Hold,
     generation: Generation,
+    is_released: bool,
 }
 
 impl<'a> Reservation<'a> {
     #[inline]
     pub(super) fn new(core: &'a Core, hold: Hold) -> Self {
-        Self { core, hold, generation: Generation::current() }
+        Self { core, hold, generation: Generation::current(), is_released: false }
     }
 
     /// Like [`new`](Self::new), and tells `try_` calls that the end may be held for long.
@@ -49,21 +49,26 @@ impl<'a> Reservation<'a> {
         self.generation != Generation::current() && self.core.scope() == Scope::Processes
     }
 
-    /// Hands the first `count` slots to the other end.
-    #[inline]
-    pub(crate) fn publish(self, count: usize) -> Result<(), Refusal> {
-        debug_assert!(count <= self.hold.run.len);
-        ManuallyDrop::new(self).release(count)
+    /// Hands the first `count` slots to the other end. The reservation is spent afterwards, and is not
+    /// taken by value only because a guard that moves it out stalls on the copy.
+    #[inline(always)]
+    pub(crate) fn publish(&mut self, count: usize) -> Result<(), Refusal> {
+        debug_assert!(count <= self.hold.run.len && !self.is_released);
+        self.is_released = true;
+        if self.is_inherited() { Err(Refusal::NoSeat) } else { self.core.publish(self.hold, count) }
     }
 
-    #[inline(always)]
-    fn release(&self, count: usize) -> Result<(), Refusal> {
-        if self.is_inherited() { Err(Refusal::NoSeat) } else { self.core.publish(self.hold, count) }
+    #[cold]
+    fn abandon(&mut self) {
+        _ = self.publish(0);
     }
 }
 
 impl Drop for Reservation<'_> {
+    #[inline]
     fn drop(&mut self) {
-        _ = self.release(0);
+        if !self.is_released {
+            self.abandon();
+        }
     }
 }

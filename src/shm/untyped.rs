@@ -234,7 +234,7 @@ impl Consumer {
         mut handler: impl FnMut(*const u8),
     ) -> Result<usize, Refusal> {
         let demand = self.ring.0.up_to(Side::Consumer, most.get());
-        let reservation = self.ring.0.claim(demand, patience(timeout))?;
+        let mut reservation = self.ring.0.claim(demand, patience(timeout))?;
         let (Items { bytes, size }, run) = (&self.items, reservation.run());
         for rank in 0..run.len {
             handler(bytes.to_read(self.items.start(run.slot, rank), *size)[0].cast());

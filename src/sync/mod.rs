@@ -36,7 +36,7 @@ pub(crate) use cancel::Cancel;
 pub(crate) use fork::{Generation, PerProcess};
 pub(crate) use monitor::Monitor;
 pub(crate) use notifier::{Notifier, Watched};
-pub(crate) use observers::{AsConsumer, AsProducer, Key, Observers, Source};
+pub(crate) use observers::{AsConsumer, AsProducer, Key, Observers, Snapshot, Source};
 pub(crate) use patience::{Budget, Patience};
 pub(crate) use sleeper::Sleeper;
 pub(crate) use spin::{BEFORE_TICKET, History, OVERDUE, settle, spin_for};

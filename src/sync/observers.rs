@@ -2,7 +2,8 @@
 //!
 //! An observer takes no ticket and no wakeup from anyone. It is woken once, and must then ask again.
 
-use super::Sleeper;
+use super::{Sleeper, backend};
+use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::Waker;
 
@@ -14,6 +15,35 @@ pub trait Source: Send + Sync {
     /// Has `waker` woken when it may have become ready, in place of any earlier one. False if that
     /// will not happen, because it is ready or is changing: look again.
     fn observe(&self, waker: &Waker) -> bool;
+
+    /// If it is not ready: a word of its own that has to change before a look that is not thorough
+    /// can find it so.
+    fn snapshot(&self) -> Option<Snapshot> {
+        None
+    }
+}
+
+/// A word, and a value that it has had. It spares a spinning thread all but one load for a source.
+#[derive(Debug)]
+pub struct Snapshot(NonNull<backend::AtomicU64>, u64);
+
+// SAFETY: it stands for a shared reference to an atomic.
+unsafe impl Send for Snapshot {}
+// SAFETY: as above.
+unsafe impl Sync for Snapshot {}
+
+impl Snapshot {
+    pub(crate) fn of(word: &backend::AtomicU64) -> Self {
+        Self(word.into(), backend::guess(word))
+    }
+
+    /// # Safety
+    /// The source that it came from is alive.
+    #[inline]
+    pub(crate) unsafe fn is_current(&self) -> bool {
+        // SAFETY: the source keeps its word.
+        backend::guess(unsafe { self.0.as_ref() }) == self.1
+    }
 }
 
 /// An end that items go in at.

@@ -15,7 +15,6 @@ pub(crate) use slots::{Slots, drop_runs};
 pub(crate) use step::{Demand, Hold, Miss, Obstacle, Offer, Released, Run};
 
 use crate::lock::{Cursor, Flags, Holder, Priority, Scope, State, Unflagged, Word};
-use crate::sync::TUNED;
 use crate::{CapacityError, Refusal};
 use std::ptr::NonNull;
 
@@ -153,16 +152,6 @@ impl Ring {
             Ok(_) | Err(Obstacle::Refused(_)) => Ok(()),
             Err(obstacle) => Err(obstacle),
         }
-    }
-
-    /// A guess, in two loads, that an open ring has no slot at all for `side`.
-    #[inline]
-    pub(crate) fn is_plainly_short(&self, side: Side) -> bool {
-        let [own, theirs] = [side, side.opposite()].map(|side| self.word(side).peek());
-        TUNED
-            && self.available(side, own.cursor(), theirs.cursor()) == 0
-            && !own.has(Flags::CLOSED)
-            && !theirs.has(Flags::CLOSED)
     }
 
     pub(crate) fn is_short(&self, demand: Demand) -> bool {
