@@ -11,7 +11,7 @@ use super::wait::{Look, SPIN, until};
 use super::watch::Watch;
 use crate::device::CLOSED;
 use crate::queue::Finish;
-use crate::sync::{AsConsumer, AtomicU64, Patience, Source, Words};
+use crate::sync::{AsConsumer, AtomicU64, Generation, Patience, Source, Words};
 use crate::{Batch, Position, Refusal};
 use bytemuck::Pod;
 use std::fmt;
@@ -32,6 +32,8 @@ pub struct Consumer<T> {
     ending: Option<Refusal>,
     /// Whether others can write to the slots at any time, so that a batch must be a copy.
     pub(crate) copies: bool,
+    /// Announces a forked child that begins to read. False if it cannot.
+    pub(crate) rejoin: Option<Box<dyn Fn() -> bool + Send + Sync>>,
     pub(super) spin: Duration,
     watch: Watch,
     owner: Owner,
@@ -66,6 +68,7 @@ impl<T: Pod> Consumer<T> {
                 is_aborted: false,
                 ending: None,
                 copies: false,
+                rejoin: None,
                 spin: SPIN,
                 watch: Watch::default(),
                 owner,
@@ -230,6 +233,9 @@ impl<T: Pod> Consumer<T> {
         } else if completion == Completion::Now && self.cursors.pending() > 0 {
             return Err(Refusal::Busy);
         }
+        if self.cursors.is_inherited() {
+            self.take_over()?;
+        }
         let (other_end, start) = (self.watch.ask(look), self.cursors.read.get());
         self.ending = match self.arrivals.count(start, most) {
             0 if self.end[0].load(Relaxed) == CLOSED | start => Some(Refusal::Closed),
@@ -240,6 +246,16 @@ impl<T: Pod> Consumer<T> {
             }
         };
         Err(self.ending.unwrap_or(Refusal::Empty))
+    }
+
+    /// Makes a forked child the reader.
+    #[cold]
+    fn take_over(&mut self) -> Result<(), Refusal> {
+        if self.rejoin.as_ref().is_some_and(|rejoin| !rejoin()) {
+            return Err(Refusal::NoSeat);
+        }
+        self.cursors.reader = Generation::current();
+        Ok(())
     }
 
     /// # Safety
@@ -344,7 +360,9 @@ impl<T: Pod> AsConsumer for Consumer<T> {
 
 impl<T> Drop for Consumer<T> {
     fn drop(&mut self) {
-        self.abort();
+        if !self.cursors.is_inherited() {
+            self.abort();
+        }
     }
 }
 

@@ -5,7 +5,7 @@
 
 use crate::Position;
 use crate::queue::Finish;
-use crate::sync::{AtomicU64, Words};
+use crate::sync::{AtomicU64, Generation, Words};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64 as Count;
 use std::sync::atomic::Ordering::{Relaxed, Release};
@@ -56,11 +56,23 @@ pub(super) struct Cursors {
     complete: Count,
     /// The kernels' copy of `complete`. It is never read back, since another process may write it.
     published: Words<AtomicU64>,
+    /// The process that last read. A forked child's copy moves nothing until the child reads.
+    pub(super) reader: Generation,
 }
 
 impl Cursors {
     pub(super) fn new(published: Words<AtomicU64>) -> Self {
-        Self { read: ReadCursor::default(), complete: Count::new(0), published }
+        Self {
+            read: ReadCursor::default(),
+            complete: Count::new(0),
+            published,
+            reader: Generation::current(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_inherited(&self) -> bool {
+        self.reader != Generation::current()
     }
 
     #[inline]
@@ -93,7 +105,9 @@ impl Cursors {
 impl Finish for Cursors {
     #[inline]
     fn finish(&self, last: Position) {
-        self.read.finish(last);
-        self.publish(last);
+        if !self.is_inherited() {
+            self.read.finish(last);
+            self.publish(last);
+        }
     }
 }

@@ -1,11 +1,12 @@
 //! Handles, guards and selects that a child inherits through `fork`.
 
 use crate::peer::{CONSUMERS, PATIENCE, SEVERAL_ROUNDS, eventually, fork, holder, promptly};
-use crate::peer::{stay, word_at};
+use crate::peer::{file_of, stay, word_at};
 use std::io::{Read, Write, pipe};
+use std::os::unix::fs::FileExt;
 use std::thread;
 use std::time::Duration;
-use wavequeue::shm::{Error, MessageSegment, Segment};
+use wavequeue::shm::{Error, MessageSegment, Segment, StreamSegment};
 use wavequeue::{Consumer, Producer, Refusal, Select};
 
 fn queue(capacity: usize) -> (Segment<u64>, Producer<u64>, Consumer<u64>) {
@@ -199,4 +200,22 @@ fn a_child_waits_for_none_of_its_parents_threads() {
         fork(|| exchange(make(1), 20)).finish();
     }
     closer.close();
+}
+
+/// The stream's one item is written as a kernel would write it.
+#[test]
+fn a_streams_consumer_is_the_childs_only_once_it_reads() {
+    let segment = StreamSegment::<u64>::anonymous(128).unwrap();
+    let (mut rx, [cursor, aborted]) = (segment.consumer().ok(), [256, 264]);
+    file_of(&segment).write_all_at(&7u64.to_ne_bytes(), 1024).unwrap();
+    file_of(&segment).write_all_at(&1u32.to_ne_bytes(), 512).unwrap();
+
+    let mut batch = rx.as_mut().unwrap().try_read(1).ok();
+    fork(|| drop(batch.take())).finish();
+    batch.unwrap().truncate(0);
+    fork(|| drop(rx.take())).finish();
+    assert_eq!([cursor, aborted].map(|offset| word_at(&segment, offset)), [0, 0]);
+
+    fork(|| assert_eq!(rx.take().unwrap().try_pop(), Ok(7))).finish();
+    assert_eq!([cursor, aborted].map(|offset| word_at(&segment, offset)), [1, 1]);
 }

@@ -98,6 +98,9 @@ impl<T: Pod> StreamSegment<T> {
     /// The end that items come out at. After the last item it reports [`Refusal::Closed`], or
     /// [`Refusal::Deserted`] if the producer's process died.
     ///
+    /// A child made by `fork` may drop its copy, which does nothing, or take over by reading from it.
+    /// The parent must then neither use nor drop its own, and must outlive the child's first call.
+    ///
     /// # Errors
     /// If the stream has had a consumer.
     pub fn consumer(&self) -> Result<Consumer<T>, Error> {
@@ -108,6 +111,8 @@ impl<T: Pod> StreamSegment<T> {
         let mut consumer =
             unsafe { Consumer::at(self.base()?.add(size_of::<Front>()), self.layout, kept) };
         consumer.copies = !self.trusts_peers;
+        let own = Arc::clone(&seat);
+        consumer.rejoin = Some(Box::new(move || own.seat(&mut |_| {}).is_some()));
         consumer.close_when(move || {
             let is_deserted = seat.is_deserted(Side::Producer);
             // Acquire: pairs with the store in `ProducerSeat::finish`.
