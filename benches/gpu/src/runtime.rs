@@ -34,8 +34,8 @@ const EVERYWHERE: [Entrant; 3] = [
 /// This only pushes commands, on 4,096 slots.
 const TRIED: Entrant =
     Entrant { name: "wavequeue, try_push", kernels: "tried", kind: Kind::Ordered };
-/// The rests that the paced FIFO's proxy may take, in microseconds. Ours lie between them.
-const RESTS: &[u32] = &[2, 10];
+/// The rests that the paced FIFO's proxy may take, in microseconds. Ours are 1.5 to 10.
+const RESTS: &[u32] = &[2, 10, 50];
 
 /// Who pushes in each workgroup.
 #[derive(Clone, Copy)]

@@ -12,7 +12,7 @@ const THREADS: u32 = 256;
 /// Sixteen laps of the largest ring, so that the first, in which nobody waits, counts for little.
 const ITEMS: u64 = 1 << 24;
 /// Every contender gets the best of these thread counts.
-const GRIDS: &[u32] = &[1024, 2048, 4096, 8192, 32768];
+const GRIDS: &[u32] = &[256, 512, 1024, 2048, 4096, 8192, 32768];
 
 fn run(gpu: &Gpu, kernel: &Kernel, rings: &Rings, threads: u32) -> Result<Run> {
     let drained = rings.drain(gpu, |mut args| {
@@ -44,10 +44,12 @@ pub fn shapes(gpu: &Gpu) -> Result<Vec<Shape>> {
     let module = gpu.compile(concat!(include_str!("fifo.cu"), include_str!("to_host.cu")))?;
     let (our_kernel, fifo_kernel) = (module.kernel("ours")?, module.kernel("fifo")?);
     let contenders = |count, capacity| {
+        // Each ring needs a workgroup.
+        let grids = &GRIDS[GRIDS.partition_point(|&threads| threads < count as u32 * THREADS)..];
         let contender = |name, kernel: &Kernel, kind| {
             let (gpu, kernel) = (gpu.clone(), kernel.clone());
             let rings = Rings { kind, count, capacity, items: Some(ITEMS / count as u64) };
-            Contender::at_best_of(name, GRIDS, "threads", move |threads| {
+            Contender::at_best_of(name, grids, "threads", move |threads| {
                 run(&gpu, &kernel, &rings, threads)
             })
         };
