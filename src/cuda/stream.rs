@@ -27,7 +27,7 @@ pub fn stream_to_host<T: Pod>(
 
 /// Like [`stream_to_host`], for a kernel's `wavequeue::StreamProducer<T, wavequeue::Relaxed>`.
 ///
-/// Its pushes need no fence, which makes those of a single lane several times faster. In return they
+/// Its pushes need no fence, which makes those of single lanes up to three times as fast. In return they
 /// **order nothing**: the host may get an item before anything else that the kernel wrote, so an item
 /// must not refer to such data. Items still come in the order of their positions, and a kernel that
 /// waits until one is handled still sees what the handler wrote.
