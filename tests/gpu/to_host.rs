@@ -108,6 +108,7 @@ fn every_group_and_item_size_over_many_laps() {
     let mut rig = Rig::new();
     for kind in Kind::ALL {
         for (by, threads) in By::ALL.into_iter().flat_map(|by| [(by, 64), (by, 45)]) {
+            eprintln!("{kind:?}, {by:?}, {threads} threads");
             let counts = [send::<1>, send::<3>, send::<4>, send::<16>]
                 .map(|send| send(&mut rig, kind, by, threads, NEVER));
             assert_eq!(counts, [16 * threads * 10 * by.each(); 4], "{kind:?}, {by:?}");
