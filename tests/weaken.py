@@ -45,6 +45,8 @@ COVERAGE = {
     "src/message/": Models("loom", ("messages::",)),
     "src/pool.rs": Models("loom", ("partial_wave",)),
     "src/heap/": Models("loom", ("heap::",)),
+    "src/stream/arrivals": Models("loom-header", ("stream_pending",)),
+    "src/stream/cursors": Models("loom-header", ("stream_pending",)),
     "src/stream/": Models("loom-header", ("stream",)),
     "include/wavequeue/heap": Models("loom-header", ("heap::",)),
     "include/wavequeue/host": Models("loom-header", ("host_consumer::", "host_producer::", "host_in_cpp")),
