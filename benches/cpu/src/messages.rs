@@ -1,7 +1,7 @@
 //! Messages between this process and a child. Whatever carries them, the sender writes every word of
 //! a payload and the receiver adds up every word, so all contenders do the same work on it.
 
-use crate::processes::{Start, with_child};
+use crate::processes::{Start, on_two_cores};
 use crate::shapes::{Run, sum_below};
 use std::ops::AddAssign;
 
@@ -68,7 +68,7 @@ pub fn one_way<T: Transport<WORDS, N>, const WORDS: usize, const N: usize, const
         // Some transports lose what is unread when their sender goes.
         start.wait();
     };
-    with_child(child, |mut start| {
+    on_two_cores(child, |mut start| {
         let (mut receive, mut tally) = (T::receiver(rx), Tally::default());
         let began = start.wait();
         while tally.messages < items {
@@ -93,7 +93,7 @@ pub fn request_reply<T: Transport<WORDS, 1>, const WORDS: usize, const DEPTH: us
         (0..count).for_each(|_| send(receive().sum / WORDS as u64));
         start.wait();
     };
-    with_child(server, |mut start| {
+    on_two_cores(server, |mut start| {
         let (mut send, mut receive) = (T::sender(ping), T::receiver(ponged));
         let began = start.wait();
         for number in 0..count {

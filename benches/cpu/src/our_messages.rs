@@ -1,7 +1,8 @@
-//! Our message segment, with its ordinary blocking calls.
+//! Our message segment, with blocking calls that never sleep, as the peers' never do.
 
 use crate::messages::{Payload, Tally, Transport, fill};
 use std::os::fd::{AsFd, OwnedFd};
+use std::time::Duration;
 use wavequeue::Mask;
 use wavequeue::shm::MessageSegment;
 
@@ -41,7 +42,9 @@ impl<const IN_PLACE: bool, const WORDS: usize, const N: usize> Transport<WORDS, 
     }
 
     fn sender(address: OwnedFd) -> impl FnMut(u64) {
-        let (tx, mut own) = (Self::open(address).producer().unwrap(), vec![Bytes([0; WORDS]); N]);
+        let mut tx = Self::open(address).producer().unwrap();
+        let mut own = vec![Bytes([0; WORDS]); N];
+        tx.set_spin(Duration::MAX);
         move |first| {
             if IN_PLACE && N == 1 {
                 let mut draft = tx.write(size_of::<Payload<WORDS>>()).unwrap();
@@ -58,7 +61,8 @@ impl<const IN_PLACE: bool, const WORDS: usize, const N: usize> Transport<WORDS, 
     }
 
     fn receiver(address: OwnedFd) -> impl FnMut() -> Tally {
-        let rx = Self::open(address).consumer().unwrap();
+        let mut rx = Self::open(address).consumer().unwrap();
+        rx.set_spin(Duration::MAX);
         move || match N {
             1 => Tally::of::<WORDS>([bytemuck::from_bytes(&rx.read().unwrap())]),
             _ => Tally::of::<WORDS>(rx.read_batch(N).unwrap().iter().map(bytemuck::from_bytes)),

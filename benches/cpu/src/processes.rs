@@ -4,6 +4,7 @@ use crate::idle::on_busy_cores;
 use crate::shapes::{Run, consume, produce, sum_below};
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{ForkResult, fork};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use std::io::{Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -34,7 +35,7 @@ impl Start {
     }
 }
 
-pub fn with_child(child: impl FnOnce(Start), parent: impl FnOnce(Start) -> Run) -> Run {
+fn with_child(child: impl FnOnce(Start), parent: impl FnOnce(Start) -> Run) -> Run {
     let (ours, theirs) = UnixStream::pair().unwrap();
     // SAFETY: between runs this process has one thread.
     let ForkResult::Parent { child: id } = unsafe { fork() }.unwrap() else {
@@ -47,6 +48,25 @@ pub fn with_child(child: impl FnOnce(Start), parent: impl FnOnce(Start) -> Run) 
     run
 }
 
+/// Like `with_child`, with each process on a core of its own. The scheduler often starts a child on its
+/// parent's core, where a contender that spins loses whole time slices.
+pub fn on_two_cores(child: impl FnOnce(Start), parent: impl FnOnce(Start) -> Run) -> Run {
+    let cores = sched_getaffinity(None).unwrap();
+    let pin = |nth| {
+        let mut only = CpuSet::new();
+        only.set((0..CpuSet::MAX_CPU).filter(|&core| cores.is_set(core)).nth(nth).expect("two cores"));
+        sched_setaffinity(None, &only).unwrap();
+    };
+    pin(0);
+    let pinned_child = |start| {
+        pin(1);
+        child(start);
+    };
+    let run = with_child(pinned_child, parent);
+    sched_setaffinity(None, &cores).unwrap();
+    run
+}
+
 /// One producer in the child and one consumer here, 64 items a call.
 pub fn between<C: Channel>(count: u64) -> Run {
     let (items, [tx, rx]) = (count.next_multiple_of(WAVE as u64), C::create());
@@ -55,7 +75,7 @@ pub fn between<C: Channel>(count: u64) -> Run {
         start.wait();
         produce::<u64, WAVE>(0..items, |wave| send(wave));
     };
-    with_child(child, |mut start| {
+    on_two_cores(child, |mut start| {
         let (receive, start) = (C::receiver(rx), start.wait());
         assert_eq!(consume::<u64, WAVE>(items, receive), sum_below(items), "checksum");
         Run { items, time: start.elapsed() }
@@ -83,5 +103,9 @@ pub fn round_trip_between<C: Channel, const BUSY: bool>(count: u64) -> Run {
         }
         Run { items: count, time: start.elapsed() }
     };
-    with_child(server, |start| if BUSY { on_busy_cores(|| client(start)) } else { client(start) })
+    if BUSY {
+        with_child(server, |start| on_busy_cores(|| client(start)))
+    } else {
+        on_two_cores(server, client)
+    }
 }
