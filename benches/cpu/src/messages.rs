@@ -4,6 +4,7 @@
 use crate::processes::{Start, on_two_cores};
 use crate::shapes::{Run, sum_below};
 use std::ops::AddAssign;
+use std::time::{Duration, Instant};
 
 /// A message of `WORDS` words.
 pub type Payload<const WORDS: usize> = [u64; WORDS];
@@ -56,11 +57,26 @@ pub trait Transport<const WORDS: usize, const N: usize> {
     fn receiver(address: Self::Address) -> impl FnMut() -> Tally;
 }
 
+/// Runs `slice` for each of `slices`, and returns the time that they would take if all were like the
+/// median. So no contender pays for the moments when a hypervisor takes one of the two cores away.
+fn by_median(slices: u64, mut slice: impl FnMut(u64)) -> Duration {
+    let time = |index| {
+        let start = Instant::now();
+        slice(index);
+        start.elapsed()
+    };
+    let mut times: Vec<Duration> = (0..slices).map(time).collect();
+    times.sort();
+    times[times.len() / 2] * slices as u32
+}
+
 /// One sender in the child and one receiver here.
 pub fn one_way<T: Transport<WORDS, N>, const WORDS: usize, const N: usize, const DEPTH: usize>(
     count: u64,
 ) -> Run {
-    let (items, [tx, rx]) = (count.next_multiple_of(N as u64), T::create(DEPTH));
+    // A slice is several laps, so that it cannot be served from what is already in the queue.
+    let slice = 8 * DEPTH as u64;
+    let (items, [tx, rx]) = (count.next_multiple_of(slice), T::create(DEPTH));
     let child = |mut start: Start| {
         let mut send = T::sender(tx);
         start.wait();
@@ -70,11 +86,12 @@ pub fn one_way<T: Transport<WORDS, N>, const WORDS: usize, const N: usize, const
     };
     on_two_cores(child, |mut start| {
         let (mut receive, mut tally) = (T::receiver(rx), Tally::default());
-        let began = start.wait();
-        while tally.messages < items {
-            tally += receive();
-        }
-        let time = began.elapsed();
+        start.wait();
+        let time = by_median(items / slice, |index| {
+            while tally.messages < (index + 1) * slice {
+                tally += receive();
+            }
+        });
         start.wait();
         let sum = sum_below(items).wrapping_mul(WORDS as u64);
         assert_eq!(tally, Tally { messages: items, sum }, "checksum");
@@ -86,6 +103,8 @@ pub fn one_way<T: Transport<WORDS, N>, const WORDS: usize, const N: usize, const
 pub fn request_reply<T: Transport<WORDS, 1>, const WORDS: usize, const DEPTH: usize>(
     count: u64,
 ) -> Run {
+    const SLICE: u64 = 64;
+    let count = count.next_multiple_of(SLICE);
     let ([ping, pinged], [pong, ponged]) = (T::create(DEPTH), T::create(DEPTH));
     let server = |mut start: Start| {
         let (mut receive, mut send) = (T::receiver(pinged), T::sender(pong));
@@ -95,12 +114,13 @@ pub fn request_reply<T: Transport<WORDS, 1>, const WORDS: usize, const DEPTH: us
     };
     on_two_cores(server, |mut start| {
         let (mut send, mut receive) = (T::sender(ping), T::receiver(ponged));
-        let began = start.wait();
-        for number in 0..count {
-            send(number);
-            assert_eq!(receive(), Tally { messages: 1, sum: number * WORDS as u64 });
-        }
-        let time = began.elapsed();
+        start.wait();
+        let time = by_median(count / SLICE, |index| {
+            for number in index * SLICE..(index + 1) * SLICE {
+                send(number);
+                assert_eq!(receive(), Tally { messages: 1, sum: number * WORDS as u64 });
+            }
+        });
         start.wait();
         Run { items: count, time }
     })

@@ -54,7 +54,9 @@ pub fn on_two_cores(child: impl FnOnce(Start), parent: impl FnOnce(Start) -> Run
     let cores = sched_getaffinity(None).unwrap();
     let pin = |nth| {
         let mut only = CpuSet::new();
-        only.set((0..CpuSet::MAX_CPU).filter(|&core| cores.is_set(core)).nth(nth).expect("two cores"));
+        only.set(
+            (0..CpuSet::MAX_CPU).filter(|&core| cores.is_set(core)).nth(nth).expect("two cores"),
+        );
         sched_setaffinity(None, &only).unwrap();
     };
     pin(0);

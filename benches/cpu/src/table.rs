@@ -70,20 +70,21 @@ pub struct Shape {
 /// A bare flag's round trip between two threads, in nanoseconds. A virtual machine's cores can move
 /// nearer or farther apart at any time, which changes every result severalfold.
 fn core_distance() -> f64 {
-    const TRIPS: u64 = 5000;
+    const TRIPS: u64 = 100;
+    const SLICES: u64 = 51;
     let flag = AtomicU64::new(0);
     let play = |first: u64| {
-        let mut start = Instant::now();
-        for turn in (first..4 * TRIPS).step_by(2) {
-            while flag.load(Relaxed) != turn {
-                std::hint::spin_loop();
+        let slice = |index: u64| {
+            let start = Instant::now();
+            for trip in index * TRIPS..(index + 1) * TRIPS {
+                while flag.load(Relaxed) != 2 * trip + first {
+                    std::hint::spin_loop();
+                }
+                flag.store(2 * trip + first + 1, Relaxed);
             }
-            flag.store(turn + 1, Relaxed);
-            if turn == 2 * TRIPS {
-                start = Instant::now();
-            }
-        }
-        start.elapsed().as_nanos() as f64 / TRIPS as f64
+            start.elapsed().as_nanos() as f64 / TRIPS as f64
+        };
+        median((0..SLICES).map(slice).collect())
     };
     std::thread::scope(|s| {
         s.spawn(|| play(1));
