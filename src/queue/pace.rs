@@ -58,9 +58,14 @@ pub(super) fn slip(ring: &Ring, demand: Demand) {
     let record = if to_pass > 0 {
         Record { stretch, misses, to_pass: to_pass - 1 }
     } else {
-        spin_for(SHORTEST_SLIP * (1 << stretch));
-        match refresh().saturating_sub(available) {
-            gain if gain <= wanted.max(MIN_GAIN << stretch) as u64 => {
+        let [midway, after] = [(); 2].map(|()| {
+            spin_for(SHORTEST_SLIP * (1 << stretch) / 2);
+            refresh()
+        });
+        // It stopped with room to go on, so it sent a request, however large, and not a stream.
+        let has_stopped = after == midway && after < ring.capacity() as u64 / 2;
+        match after.saturating_sub(available) {
+            gain if has_stopped || gain <= wanted.max(MIN_GAIN << stretch) as u64 => {
                 Record { stretch: 0, misses: misses + 1, to_pass: (1 << misses) - 1 }
             }
             gain if gain < near => Record { stretch: stretch + 1, misses: 0, to_pass: 0 },
