@@ -2,6 +2,7 @@
 
 #![cfg(not(any(loom, wavequeue_shuttle)))]
 
+use std::collections::VecDeque;
 use std::panic::catch_unwind;
 use std::thread;
 use std::time::Duration;
@@ -47,6 +48,29 @@ fn every_length_is_whole_and_aligned_at_every_slot() {
             drop(message);
             assert!(tx.is_quiet());
         }
+    }
+}
+
+/// The queue stays nearly full, and is large enough for its ends to fetch ahead.
+#[test]
+fn waves_of_one_length_and_of_several_come_whole_in_batches() {
+    for (tx, rx) in queues(20_000) {
+        let (mut rng, mut unread) = (fastrand::Rng::with_seed(1), VecDeque::new());
+        for _ in 0..3000 {
+            let (len, spread) = (rng.usize(..40), rng.usize(..2));
+            let wave: Vec<_> =
+                (0..20).map(|_| bytes(rng.u64(..), len + rng.usize(..=spread))).collect();
+            let mask = Mask::from_bits(rng.u64(1..1 << 20));
+            while tx.try_push_wave(mask, &wave) == Err(Refusal::Full.into()) {
+                let (most, kept) = (rng.usize(1..30), rng.usize(..40));
+                let mut batch = rx.try_read_batch(most).unwrap();
+                assert!((1..=most).contains(&batch.len()));
+                batch.truncate(kept);
+                assert!(batch.iter().eq(unread.drain(..batch.len())));
+            }
+            unread.extend(mask.lanes().map(|lane| wave[lane].clone()));
+        }
+        assert!(unread.iter().all(|sent| *rx.try_read().unwrap() == **sent) && rx.is_empty());
     }
 }
 

@@ -123,7 +123,7 @@ def faults() -> Iterator[Mutant]:
     yield fault("a call both served and unlinked", "src/queue/threads/blocking.rs", r"line\.status\(me\) == Status::Done", "false", "being_served")
     yield fault("a dropped future that keeps its wakeup", "src/queue/threads/tasks.rs", r"self\.threads\.advance\(.*?\);", "", "dropped_future")
     yield fault("a wakeup that is not passed on", "src/queue/processes/wait.rs", r"Bitset::NEXT, 1", "Bitset::HEIR, 1", "finds_nothing")
-    yield fault("a message released in part", "src/message/batch.rs", r"publish\(self\.span\.words\)", "publish(1)", "frames_wrap")
+    yield fault("a message released in part", "src/message/held.rs", r"publish\(self\.words\.len\(\)\)", "publish(1)", "frames_wrap")
     yield fault("loom's blind spot left open", "src/sync/loom/atomic.rs", r"has_loaded && reader != me", "false", "blind_spot")
 
 

@@ -32,26 +32,37 @@ impl Consumer {
 
     /// Lends the next message, waiting for it. It counts as handled when it is dropped, and other
     /// consumers wait until then.
-    #[inline]
+    #[inline(always)]
     pub fn read(&self) -> Result<Message<'_>, Refusal> {
-        self.read_within(1, Patience::Forever).and_then(Message::new)
+        self.message_within(Patience::Forever)
     }
 
     /// Like [`read`](Self::read), without waiting.
-    #[inline]
+    #[inline(always)]
     pub fn try_read(&self) -> Result<Message<'_>, Refusal> {
-        self.read_within(1, Patience::None).and_then(Message::new)
+        self.message_within(Patience::None)
     }
 
     /// Like [`read`](Self::read), waiting for `timeout` at most.
     pub fn read_timeout(&self, timeout: Duration) -> Result<Message<'_>, Refusal> {
-        self.read_within(1, Patience::For(timeout)).and_then(Message::new)
+        self.message_within(Patience::For(timeout))
     }
 
     /// Like [`read`](Self::read), as a future. If it is dropped before it completes, nothing has been
     /// read.
     pub async fn read_async(&self) -> Result<Message<'_>, Refusal> {
-        self.lend(self.ring.0.claim_async(A_MESSAGE).await?, 1).and_then(Message::new)
+        self.message(self.ring.0.claim_async(A_MESSAGE).await?)
+    }
+
+    #[inline(always)]
+    fn message_within(&self, patience: Patience) -> Result<Message<'_>, Refusal> {
+        self.message(self.ring.0.claim(A_MESSAGE, patience)?)
+    }
+
+    #[inline(always)]
+    fn message<'a>(&'a self, reservation: Reservation<'a>) -> Result<Message<'a>, Refusal> {
+        // SAFETY: both callers reserve at the consumers' end of this ring.
+        unsafe { Message::new(&self.frames, reservation, self.ring.0.access) }
     }
 
     /// Lends up to `most` messages with one reservation, waiting for at least one. It may leave some
@@ -70,29 +81,25 @@ impl Consumer {
     /// ```
     #[inline]
     pub fn read_batch(&self, most: usize) -> Result<Batch<'_>, Refusal> {
-        self.read_within(most, Patience::Forever)
+        self.batch_within(most, Patience::Forever)
     }
 
     /// Like [`read_batch`](Self::read_batch), without waiting.
     #[inline]
     pub fn try_read_batch(&self, most: usize) -> Result<Batch<'_>, Refusal> {
-        self.read_within(most, Patience::None)
+        self.batch_within(most, Patience::None)
     }
 
     /// Like [`read_batch`](Self::read_batch), waiting for `timeout` at most.
     pub fn read_batch_timeout(&self, most: usize, timeout: Duration) -> Result<Batch<'_>, Refusal> {
-        self.read_within(most, Patience::For(timeout))
+        self.batch_within(most, Patience::For(timeout))
     }
 
     #[inline(always)]
-    fn read_within(&self, most: usize, patience: Patience) -> Result<Batch<'_>, Refusal> {
+    fn batch_within(&self, most: usize, patience: Patience) -> Result<Batch<'_>, Refusal> {
         assert!(most > 0, "a batch holds at least one message");
-        self.lend(self.ring.0.claim(self.ring.0.up_to(Side::Consumer, most), patience)?, most)
-    }
-
-    #[inline(always)]
-    fn lend<'a>(&'a self, reservation: Reservation<'a>, most: usize) -> Result<Batch<'a>, Refusal> {
-        // SAFETY: both callers reserve at the consumers' end of this ring.
+        let reservation = self.ring.0.claim(self.ring.0.up_to(Side::Consumer, most), patience)?;
+        // SAFETY: it is at the consumers' end of this ring.
         unsafe { Batch::new(&self.frames, reservation, self.ring.0.access, most) }
     }
 

@@ -21,7 +21,7 @@ pub struct Draft<'a> {
     frames: &'a Frames,
     reservation: Reservation<'a>,
     /// The message's words, unless it is written in place.
-    copy: Option<Vec<Word>>,
+    copy: Option<Box<[Word]>>,
     len: usize,
 }
 
@@ -29,19 +29,20 @@ impl<'a> Draft<'a> {
     /// # Safety
     /// `reservation` holds the producers' end of the ring that `frames` belongs to, with the slots that
     /// [`Frames::room_for`] gives for `len`.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn new(
         frames: &'a Frames,
         reservation: Reservation<'a>,
         access: Access,
         len: usize,
     ) -> Self {
-        let copy = (access == Access::Copy).then(|| vec![Word::zeroed(); frame_words(len) - 1]);
+        let copy =
+            (access == Access::Copy).then(|| vec![Word::zeroed(); frame_words(len) - 1].into());
         Self { frames, reservation, copy, len }
     }
 
     /// Keeps the first `len` bytes, for a message that turns out shorter than was reserved.
-    #[inline]
+    #[inline(always)]
     pub fn truncate(&mut self, len: usize) {
         self.len = self.len.min(len);
     }
@@ -49,27 +50,28 @@ impl<'a> Draft<'a> {
     /// Sends the message, and returns its position.
     ///
     /// If the queue has been closed meanwhile, the error holds the bytes, and allocates to do so.
-    #[inline]
-    pub fn commit(mut self) -> Result<Position, PushError<Vec<u8>>> {
-        let (run, words) = (self.reservation.run(), frame_words(self.len));
-        if !self.reservation.is_inherited() {
-            match self.copy {
-                // SAFETY: the frame is reserved.
-                Some(_) => _ = unsafe { self.frames.put(run.slot, &self) },
-                // SAFETY: as above.
-                None => unsafe { self.in_place().cast::<Word>().write(Word::of_len(self.len)) },
+    #[inline(always)]
+    pub fn commit(self) -> Result<Position, PushError<Vec<u8>>> {
+        let Self { frames, mut reservation, copy, len } = self;
+        let (run, words) = (reservation.run(), frame_words(len));
+        if !reservation.is_inherited() {
+            // SAFETY: the frame is reserved.
+            unsafe {
+                match &copy {
+                    Some(copy) => _ = frames.put(run.slot, &bytemuck::cast_slice(copy)[..len]),
+                    None => frames.to_write(run.slot, 1).cast::<Word>().write(Word::of_len(len)),
+                }
             }
         }
-        let Self { frames, ref mut reservation, ref copy, len } = self;
-        reservation.publish(words).map(|()| run.start.after(words)).map_err(|refusal| {
-            // SAFETY: the frame was not published, and no producer locks a closed end.
-            let in_place = || unsafe { &(&*frames.to_read(run.slot, words))[1..] };
-            let bytes: &[u8] = bytemuck::cast_slice(copy.as_deref().unwrap_or_else(in_place));
-            PushError::new(refusal, bytes[..len].to_vec())
-        })
+        let Err(refusal) = reservation.publish(words) else { return Ok(run.start.after(words)) };
+        std::hint::cold_path();
+        // SAFETY: the frame was not published, and no producer locks a closed end.
+        let in_place = || unsafe { &(&*frames.to_read(run.slot, words))[1..] };
+        let bytes: &[u8] = bytemuck::cast_slice(copy.as_deref().unwrap_or_else(in_place));
+        Err(PushError::new(refusal, bytes[..len].to_vec()))
     }
 
-    #[inline]
+    #[inline(always)]
     fn in_place(&self) -> *mut [Word] {
         self.frames.to_write(self.reservation.run().slot, frame_words(self.len))
     }
@@ -78,7 +80,7 @@ impl<'a> Draft<'a> {
 impl Deref for Draft<'_> {
     type Target = [u8];
 
-    #[inline]
+    #[inline(always)]
     fn deref(&self) -> &[u8] {
         // SAFETY: the frame is reserved and initialised, and only this draft reaches it.
         let words = self.copy.as_deref().unwrap_or_else(|| unsafe { &(&*self.in_place())[1..] });
@@ -87,7 +89,7 @@ impl Deref for Draft<'_> {
 }
 
 impl DerefMut for Draft<'_> {
-    #[inline]
+    #[inline(always)]
     fn deref_mut(&mut self) -> &mut [u8] {
         let frame = self.in_place();
         // SAFETY: as in `deref`.

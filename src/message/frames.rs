@@ -11,10 +11,11 @@ use super::error::Error;
 use crate::error::{CapacityError, Refusal};
 use crate::queue::Slots;
 use bytemuck::{Pod, Zeroable};
+use std::iter;
 use std::ptr::{self, NonNull};
 
 /// One slot. A `u64` is aligned to only 4 bytes on some targets.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(C, align(8))]
 pub(crate) struct Word([u32; 2]);
 
@@ -23,7 +24,7 @@ unsafe impl Zeroable for Word {}
 // SAFETY: as above.
 unsafe impl Pod for Word {}
 
-const WORD: usize = size_of::<Word>();
+pub(super) const WORD: usize = size_of::<Word>();
 /// The largest capacity, in words. Half of it in bytes fits a length's 32 bits.
 const MAX_CAPACITY: usize = 1 << 29;
 
@@ -46,19 +47,28 @@ pub(super) fn frame_words(len: usize) -> usize {
     1 + len.div_ceil(WORD)
 }
 
-/// The first message in `frames`, and the frames after it.
+/// The messages in `frames`, up to the first whose length is damaged. Given their `common_len`, it
+/// reads no lengths, so finding one message need not wait for the one before.
 #[inline]
-pub(super) fn split_first(frames: &[Word]) -> Option<(&[u8], &[Word])> {
-    let len = frames.first()?.len()?;
-    let (frame, rest) = frames.split_at_checked(frame_words(len))?;
-    Some((&bytemuck::cast_slice(&frame[1..])[..len], rest))
+pub(super) fn messages(
+    mut frames: &[Word],
+    common_len: Option<usize>,
+) -> impl Iterator<Item = &[u8]> {
+    iter::from_fn(move || {
+        let (len, frame);
+        len = common_len.or_else(|| frames.first()?.len())?;
+        (frame, frames) = frames.split_at_checked(frame_words(len))?;
+        Some(&bytemuck::cast_slice(&frame[1..])[..len])
+    })
 }
 
 /// Whole frames that lie one after another.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Span {
     pub(super) messages: usize,
     pub(super) words: usize,
+    /// The length of every message, if they have one.
+    pub(super) common_len: Option<usize>,
 }
 
 /// The array of a ring of messages.
@@ -92,6 +102,7 @@ impl Frames {
     }
 
     /// In words.
+    #[inline]
     pub(crate) fn capacity(&self) -> usize {
         self.capacity
     }
@@ -109,17 +120,6 @@ impl Frames {
         if len <= max { Ok(frame_words(len)) } else { Err(Error::TooLarge { len, max }) }
     }
 
-    /// The slots that all of `messages` take.
-    #[inline]
-    pub(super) fn room_for_all(&self, messages: &[&[u8]]) -> Result<usize, Error> {
-        let mut words: usize = 0;
-        for bytes in messages {
-            words = words.saturating_add(self.room_for(bytes.len())?);
-        }
-        let (len, max) = (words.saturating_mul(WORD), self.capacity * WORD);
-        if len <= max { Ok(words) } else { Err(Error::TooLarge { len, max }) }
-    }
-
     /// The `words` slots from `slot` on, which are part of one frame or of one [`Span`].
     #[inline]
     pub(super) fn to_read(&self, slot: usize, words: usize) -> *const [Word] {
@@ -130,6 +130,20 @@ impl Frames {
     #[inline]
     pub(super) fn to_write(&self, slot: usize, words: usize) -> *mut [Word] {
         self.array.to_write(slot, words)[0]
+    }
+
+    /// Where a slot would be, for prefetching.
+    #[inline(always)]
+    pub(super) fn address(&self, slot: usize) -> *const u8 {
+        self.array.bytes().0.wrapping_add(slot * WORD)
+    }
+
+    /// # Safety
+    /// As for [`Slots::touch`].
+    #[inline(always)]
+    pub(super) unsafe fn touch(&self, slot: usize, count: usize, step: usize) {
+        // SAFETY: promised by the caller.
+        unsafe { self.array.touch(slot, count, step) }
     }
 
     /// Writes a frame, and returns the slot of the next.
@@ -144,9 +158,28 @@ impl Frames {
         // SAFETY: the frame is in the array and the caller's, and holds the length and the bytes.
         unsafe {
             frame.write(Word::of_len(bytes.len()));
-            ptr::copy_nonoverlapping(bytes.as_ptr(), frame.add(1).cast(), bytes.len());
+            copy(bytes.as_ptr(), frame.add(1), bytes.len());
         }
         if slot + words < self.capacity { slot + words } else { slot + words - self.capacity }
+    }
+
+    /// # Safety
+    /// The slot is the caller's.
+    #[inline(always)]
+    unsafe fn word(&self, slot: usize) -> Word {
+        // SAFETY: promised by the caller. Volatile, so that the length checked is the one used.
+        bytemuck::cast(unsafe { self.to_read(slot, 1).cast::<u64>().read_volatile() })
+    }
+
+    /// The length of the message at `slot`, unless it is damaged.
+    ///
+    /// # Safety
+    /// The `available` slots from `slot` on are the caller's, and there is at least one.
+    #[inline(always)]
+    pub(super) unsafe fn len_at(&self, slot: usize, available: usize) -> Option<usize> {
+        // SAFETY: promised by the caller.
+        let len = unsafe { self.word(slot) }.len()?;
+        self.room_for(len).is_ok_and(|words| words <= available).then_some(len)
     }
 
     /// Finds from one to `most` frames at `slot`. It stops where the ring wraps, and before damage.
@@ -160,16 +193,47 @@ impl Frames {
         available: usize,
         most: usize,
     ) -> Result<Span, Refusal> {
-        let mut span = Span { messages: 0, words: 0 };
-        while span.messages < most && span.words < available.min(self.capacity - slot) {
-            // SAFETY: the word is the caller's. Volatile, so that the length checked is the one used.
-            let first = unsafe { self.to_read(slot + span.words, 1).cast::<u64>().read_volatile() };
-            match bytemuck::cast::<_, Word>(first).len().map(|len| self.room_for(len)) {
-                Some(Ok(words)) if words <= available - span.words => span.words += words,
-                _ => break,
+        let (mut span, end) = (Span::default(), available.min(self.capacity - slot));
+        while span.messages < most && span.words < end {
+            // SAFETY: these slots are the caller's.
+            let Some(len) = (unsafe { self.len_at(slot + span.words, available - span.words) })
+            else {
+                break;
+            };
+            // Messages in a row often have one length. Guessing so lets the loads overlap, where each
+            // would otherwise wait for the one before to give its address.
+            let (words, first) = (frame_words(len), Word::of_len(len));
+            span.common_len = (span.messages == 0).then_some(len);
+            loop {
+                span.messages += 1;
+                span.words += words;
+                let fits = span.messages < most && span.words + words <= end;
+                // SAFETY: the slot is the caller's if the frame fits.
+                if !fits || unsafe { self.word(slot + span.words) } != first {
+                    break;
+                }
             }
-            span.messages += 1;
         }
         if span.messages > 0 { Ok(span) } else { Err(Refusal::Damaged) }
+    }
+}
+
+/// Copies `len` bytes. For a short message, a call to `memcpy` would cost more than the rest of its call.
+///
+/// # Safety
+/// As for [`ptr::copy_nonoverlapping`].
+#[inline(always)]
+pub(super) unsafe fn copy(from: *const u8, to: *mut Word, len: usize) {
+    let to = to.cast::<u8>();
+    // SAFETY: promised by the caller. Each arm passes a count that is at most `len`.
+    let both_ends = |count| unsafe {
+        ptr::copy_nonoverlapping(from, to, count);
+        ptr::copy_nonoverlapping(from.add(len - count), to.add(len - count), count);
+    };
+    match len {
+        8..=16 => both_ends(8),
+        17..=32 => both_ends(16),
+        // SAFETY: promised by the caller.
+        _ => unsafe { ptr::copy_nonoverlapping(from, to, len) },
     }
 }

@@ -24,7 +24,10 @@ mod consumer;
 mod draft;
 mod error;
 mod frames;
+mod held;
+mod pace;
 mod producer;
+mod wave;
 
 pub use batch::{Batch, Message};
 pub use consumer::Consumer;

@@ -5,11 +5,12 @@
 use super::draft::Draft;
 use super::error::Error;
 use super::frames::Frames;
+use super::pace;
+use super::wave::{Lanes, Wave};
 use crate::error::Refusal;
 use crate::queue::{self, Demand, Observer, Position, Reservation, Run, Side, Slots};
 use crate::sync::{AsProducer, Patience, Source};
 use crate::wave::Mask;
-use arrayvec::ArrayVec;
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
@@ -43,26 +44,26 @@ impl Producer {
     /// Copies one message in, waiting for room.
     #[inline]
     pub fn push(&self, bytes: &[u8]) -> Result<Position, Error> {
-        self.push_within(&[bytes], Patience::Forever)
+        self.push_within(bytes, Patience::Forever)
     }
 
     /// Like [`push`](Self::push), without waiting.
     #[inline]
     pub fn try_push(&self, bytes: &[u8]) -> Result<Position, Error> {
-        self.push_within(&[bytes], Patience::None)
+        self.push_within(bytes, Patience::None)
     }
 
     /// Like [`push`](Self::push), waiting for `timeout` at most.
     pub fn push_timeout(&self, bytes: &[u8], timeout: Duration) -> Result<Position, Error> {
-        self.push_within(&[bytes], Patience::For(timeout))
+        self.push_within(bytes, Patience::For(timeout))
     }
 
     /// Like [`push`](Self::push), as a future. If it is dropped before it completes, nothing has been
     /// sent. Between threads it holds up later calls if its turn comes and it is not polled again.
     pub async fn push_async(&self, bytes: &[u8]) -> Result<Position, Error> {
-        let (messages, room) = ([bytes], room(self.frames.room_for(bytes.len())?));
+        let room = room(self.frames.room_for(bytes.len())?);
         // SAFETY: the demand is for this message.
-        let mover = unsafe { self.mover(&messages) };
+        let mover = unsafe { self.mover(bytes) };
         Ok(self.ring.0.transfer_async(room, mover).await?.end())
     }
 
@@ -102,41 +103,58 @@ impl Producer {
         messages: &[impl AsRef<[u8]>],
         patience: Patience,
     ) -> Result<Position, Error> {
-        if mask.is_empty() {
-            return Ok(Position::default());
-        }
         mask.check_within(messages.len())?;
         // `as_ref` is the caller's code, so it runs once for each lane, and before the lock is taken.
-        let active: ArrayVec<_, 64> = mask.lanes().map(|lane| messages[lane].as_ref()).collect();
-        self.push_within(&active, patience)
+        let (mut active, mut lanes) =
+            (mask.lanes().map(|lane| messages[lane].as_ref()), Lanes::new());
+        let Some(first) = active.next() else { return Ok(Position::default()) };
+        let wave = Wave::gather(&self.frames, first, active, &mut lanes)?;
+        // SAFETY: the run has the slots that the wave takes.
+        self.send(wave.words(), patience, move |_, run| unsafe { wave.put(run.slot) })
     }
 
     #[inline(always)]
-    fn push_within(&self, messages: &[&[u8]], patience: Patience) -> Result<Position, Error> {
-        let room = room(self.frames.room_for_all(messages)?);
-        // SAFETY: the demand is for these messages.
-        let run = self.ring.0.transfer(room, patience, unsafe { self.mover(messages) });
-        run.map(Run::end).map_err(|refusal| self.refused(room, refusal))
+    fn push_within(&self, bytes: &[u8], patience: Patience) -> Result<Position, Error> {
+        // SAFETY: the demand is for this message.
+        self.send(self.frames.room_for(bytes.len())?, patience, unsafe { self.mover(bytes) })
+    }
+
+    #[inline(always)]
+    fn send(
+        &self,
+        words: usize,
+        patience: Patience,
+        mut mover: impl FnMut(&Slots<()>, Run),
+    ) -> Result<Position, Error> {
+        let run = self.ring.0.transfer(
+            room(words),
+            patience,
+            #[inline(always)]
+            move |slots, run| {
+                // SAFETY: a mover runs with its run reserved.
+                unsafe { self.fetch_ahead(run) };
+                mover(slots, run);
+            },
+        );
+        run.map(Run::end).map_err(|refusal| self.refused(room(words), refusal))
     }
 
     /// # Safety
-    /// The mover is given only a reserved run of the room that `messages` take.
+    /// The mover is given only a reserved run of the room that `bytes` takes.
     #[inline(always)]
-    unsafe fn mover(&self, messages: &[&[u8]]) -> impl FnMut(&Slots<()>, Run) {
-        move |_, run| {
-            // SAFETY: promised by the caller.
-            messages.iter().fold(run.slot, |slot, bytes| unsafe { self.frames.put(slot, bytes) });
-        }
+    unsafe fn mover(&self, bytes: &[u8]) -> impl FnMut(&Slots<()>, Run) {
+        // SAFETY: promised by the caller.
+        move |_, run| _ = unsafe { self.frames.put(run.slot, bytes) }
     }
 
     /// Reserves room for a message of `len` bytes, waiting for it, for the caller to write.
-    #[inline]
+    #[inline(always)]
     pub fn write(&self, len: usize) -> Result<Draft<'_>, Error> {
         self.write_within(len, Patience::Forever)
     }
 
     /// Like [`write`](Self::write), without waiting.
-    #[inline]
+    #[inline(always)]
     pub fn try_write(&self, len: usize) -> Result<Draft<'_>, Error> {
         self.write_within(len, Patience::None)
     }
@@ -162,7 +180,18 @@ impl Producer {
     #[inline(always)]
     fn draft<'a>(&'a self, reservation: Reservation<'a>, len: usize) -> Draft<'a> {
         // SAFETY: both callers reserve the room for `len` at the producers' end of this ring.
-        unsafe { Draft::new(&self.frames, reservation, self.ring.0.access, len) }
+        unsafe {
+            self.fetch_ahead(reservation.run());
+            Draft::new(&self.frames, reservation, self.ring.0.access, len)
+        }
+    }
+
+    /// # Safety
+    /// `run` is reserved at this end.
+    #[inline(always)]
+    unsafe fn fetch_ahead(&self, run: Run) {
+        // SAFETY: promised by the caller, who also has the spare slots.
+        unsafe { pace::before_write(&self.frames, run, || self.ring.0.spare(Side::Producer, run)) }
     }
 
     #[cold]

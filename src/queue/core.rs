@@ -91,9 +91,15 @@ impl Core {
     /// Hands the first `count` slots of `hold` to the other end, and unlocks.
     #[inline(always)]
     pub(super) fn publish(&self, hold: Hold, count: usize) -> Result<(), Refusal> {
-        let released = self.ring.release(hold.side, hold.state, count);
+        self.release(hold.side, hold.state, count)
+    }
+
+    /// The same, for the end at `side`, whose holder last saw it as `held`.
+    #[inline(always)]
+    pub(super) fn release(&self, side: Side, held: State, count: usize) -> Result<(), Refusal> {
+        let released = self.ring.release(side, held, count);
         if released.old.has(Flags::QUEUED | Flags::PROMISED | Flags::WATCHED) {
-            self.wake(hold.side, released);
+            self.wake(side, released);
         }
         if released.is_accepted { Ok(()) } else { Err(Refusal::Closed) }
     }

@@ -10,7 +10,7 @@ use super::ring::{Demand, Hold, Miss, Run, Side, Slots};
 use super::shared::Shared;
 use super::threads::Turn;
 use super::wait::WaitOptions;
-use crate::lock::{Flags, Holder};
+use crate::lock::{Cursor, Flags, Holder};
 use crate::sync::Patience;
 use crate::{Mask, Refusal};
 use std::ops::Deref;
@@ -51,6 +51,12 @@ impl<T> Handle<T> {
     pub(crate) fn whole(&self, side: Side, mask: Mask) -> Result<Demand, Refusal> {
         mask.check_fits(self.core.ring.capacity())?;
         Ok(Demand::exactly(side, mask.count()))
+    }
+
+    /// How many slots are known to be available after `run`, for the holder of the end at `side`.
+    #[inline(always)]
+    pub(crate) fn spare(&self, side: Side, run: Run) -> usize {
+        self.core.ring.known(side, Cursor(run.end().get()))
     }
 
     pub(crate) fn observer(&self) -> Observer {
@@ -151,16 +157,18 @@ impl<T> Handle<T> {
     /// Locks an end. If it is idle, `flags` are set in the same step.
     #[inline(always)]
     fn lock(&self, demand: Demand, patience: Patience, flags: Flags) -> Result<Hold, Refusal> {
-        let miss = match self.attempt_quickly(demand, self.core.holder()?, flags) {
-            Ok(hold) => return Ok(hold),
-            Err(miss) => miss,
+        let hold = match self.attempt_quickly(demand, self.core.holder()?, flags) {
+            Ok(hold) => hold,
+            Err(miss) => {
+                self.core.refuse_quickly(demand, patience)?;
+                // Taken apart, as in `transfer`.
+                let Demand { side, least, most } = demand;
+                self.lock_slowly(Demand { side, least, most }, miss, patience)?
+            }
         };
-        self.core.refuse_quickly(demand, patience)?;
-        // Taken apart, as in `transfer`.
-        let Demand { side, least, most } = demand;
-        let Hold { state, run: Run { start, slot, len }, .. } =
-            self.lock_slowly(Demand { side, least, most }, miss, patience)?;
-        Ok(Hold { side, state, run: Run { start, slot, len } })
+        // Put together again, so that the side is a constant and the rest stays in registers.
+        let Hold { state, run: Run { start, slot, len }, .. } = hold;
+        Ok(Hold { side: demand.side, state, run: Run { start, slot, len } })
     }
 
     #[cold]

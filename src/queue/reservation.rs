@@ -3,9 +3,9 @@
 //! Invariant: the end is released once, and between processes only by the one that locked it.
 
 use super::core::Core;
-use super::ring::{Hold, Run};
+use super::ring::{Hold, Run, Side};
 use crate::error::Refusal;
-use crate::lock::{Flags, Scope};
+use crate::lock::{Flags, Scope, State};
 use crate::sync::Generation;
 
 /// A locked end. Dropping it publishes nothing.
@@ -57,18 +57,19 @@ impl<'a> Reservation<'a> {
         self.is_released = true;
         if self.is_inherited() { Err(Refusal::NoSeat) } else { self.core.publish(self.hold, count) }
     }
-
-    #[cold]
-    fn abandon(&mut self) {
-        _ = self.publish(0);
-    }
 }
 
 impl Drop for Reservation<'_> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        if !self.is_released {
-            self.abandon();
+        if !self.is_released && !self.is_inherited() {
+            abandon(self.core, self.hold.side, self.hold.state);
         }
     }
+}
+
+/// It takes the fields by value, so that a reservation can stay in registers.
+#[cold]
+fn abandon(core: &Core, side: Side, held: State) {
+    _ = core.release(side, held, 0);
 }

@@ -174,13 +174,18 @@ impl Ring {
         Hold { side: demand.side, state: offer.own, run: Run { start, slot: slot as usize, len } }
     }
 
+    /// The slots from `own` on that the note of the end at `side` shows as available, for its holder.
+    #[inline(always)]
+    pub(crate) fn known(&self, side: Side, own: Cursor) -> usize {
+        let known = self.available(side, own, Cursor(self.end(side).opposite.get()));
+        if known <= self.capacity as u64 { known as usize } else { 0 }
+    }
+
     /// All that is known to be available to `hold`, which may be more than it asked for.
     #[inline]
     pub(crate) fn widened(&self, hold: Hold) -> Hold {
-        let opposite = Cursor(self.end(hold.side).opposite.get());
-        let known = self.available(hold.side, hold.state.cursor(), opposite);
-        let len = if known <= self.capacity as u64 { known as usize } else { 0 };
-        Hold { run: Run { len: len.max(hold.run.len), ..hold.run }, ..hold }
+        let len = self.known(hold.side, hold.state.cursor()).max(hold.run.len);
+        Hold { run: Run { len, ..hold.run }, ..hold }
     }
 
     /// Hands the first `count` slots to the other end, and unlocks. The caller wakes whoever waits.

@@ -86,10 +86,13 @@ impl Run {
 
 /// A locked end, which must be released.
 #[derive(Clone, Copy)]
+// In a `Result`, the field after `side` overlaps the refusal, so the compiler stores it in pieces, and
+// a load of it stalls. This order keeps `state` out of that place.
+#[repr(C)]
 pub(crate) struct Hold {
     pub(crate) side: Side,
-    pub(crate) state: State,
     pub(crate) run: Run,
+    pub(crate) state: State,
 }
 
 /// What a release found.
