@@ -3,10 +3,10 @@
 //! The waiters lie on their owners' stacks or in their futures, so joining allocates nothing, and a
 //! call that gives up just unlinks itself.
 //!
-//! Invariant: a linked waiter is pinned, and only whoever has the line's lock touches it. Its owner
-//! takes that lock once more before it lets the waiter go.
+//! Invariant: a linked waiter is pinned, and only whoever has the line's lock touches it, except that
+//! its owner reads `is_signalled`. The owner takes that lock once more before it lets the waiter go.
 
-use super::word::{Flags, Scope, Unflagged, Word};
+use super::word::{FlagError, Flags, Scope, Word};
 use crate::sync::{self, Mutex, MutexGuard, Sleeper, TUNED, Wait};
 use arrayvec::ArrayVec;
 use std::cell::Cell;
@@ -254,7 +254,7 @@ impl<'a, C, S> LineGuard<'a, C, S> {
     }
 
     /// Makes `word` `PROMISED` if a waiter is strict, and not otherwise.
-    pub(crate) fn promise(&mut self, word: &Word) -> Result<(), Unflagged> {
+    pub(crate) fn promise(&mut self, word: &Word) -> Result<(), FlagError> {
         let is_strict = self.is_strict();
         match (self.locked.0.is_promised, is_strict) {
             (false, true) => _ = word.flag(Flags::PROMISED, Scope::Threads, |_| true)?,
@@ -265,7 +265,7 @@ impl<'a, C, S> LineGuard<'a, C, S> {
         Ok(())
     }
 
-    /// Tells the front to look again. It keeps its place.
+    /// Tells the front to look again, once this guard is dropped. It keeps its place.
     pub(crate) fn wake_front(&mut self) {
         if let Some(node) = self.front_node().filter(|node| node.status.get() == Status::Waiting) {
             node.status.set(Status::Woken);

@@ -7,4 +7,4 @@ mod word;
 
 pub(crate) use line::{Line, LineGuard, Status, Ticket, Waiter};
 pub use mutex::{TicketGuard, TicketLock};
-pub(crate) use word::{Cursor, Flags, Holder, Priority, Scope, State, Unflagged, Word};
+pub(crate) use word::{Cursor, FlagError, Flags, Holder, Priority, Scope, State, Word};

@@ -149,7 +149,7 @@ impl State {
 
     /// Whether the cursor has not moved since `earlier`, and the end has not been closed.
     #[inline]
-    pub(crate) fn is_level_with(self, earlier: Self) -> bool {
+    pub(crate) fn is_unmoved_since(self, earlier: Self) -> bool {
         (self.0 ^ earlier.0) & (CURSOR | Flags::CLOSED.0 | Flags::DESERTED.0) == 0
     }
 
@@ -174,7 +174,7 @@ impl State {
 
 /// Why [`Word::flag`] set nothing.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Unflagged {
+pub(crate) enum FlagError {
     /// The reason for the flag is gone.
     Stale,
     /// The holder is [`Holder::BRIEF`]. It will tell nobody when it is done.
@@ -228,11 +228,11 @@ impl Word {
         self.0.compare_exchange(free.0, locked, Acquire, Relaxed).ok().map(|_| State(locked))
     }
 
-    /// Locks if the state is open to `priority` and level with `seen`. Returns it as it is afterwards.
+    /// Locks if the state is open to `priority` and has not moved since `seen`. Returns it as it is afterwards.
     #[inline]
     pub(crate) fn lock(&self, seen: State, priority: Priority, holder: Holder) -> Option<State> {
         let locked = |old| old | u64::from(holder.0);
-        let is_open = |old| State(old).is_open_to(priority) && State(old).is_level_with(seen);
+        let is_open = |old| State(old).is_open_to(priority) && State(old).is_unmoved_since(seen);
         // Acquire: pairs with the writes in `release` and `release_briefly`.
         let old = self.0.try_update(Acquire, Relaxed, |old| is_open(old).then(|| locked(old)));
         old.ok().map(|old| State(locked(old)))
@@ -278,14 +278,14 @@ impl Word {
         flags: Flags,
         scope: Scope,
         is_due: impl Fn(State) -> bool,
-    ) -> Result<State, Unflagged> {
+    ) -> Result<State, FlagError> {
         let flagged =
             |old| (is_due(State(old)) && !State(old).is_brief(scope)).then_some(old | flags.0);
         // Release: pairs with `load`, so whoever sees a close sees what led to it.
         match self.0.try_update(Release, Relaxed, flagged) {
             Ok(old) => Ok(State(old | flags.0)),
-            Err(old) if is_due(State(old)) => Err(Unflagged::Brief),
-            Err(_) => Err(Unflagged::Stale),
+            Err(old) if is_due(State(old)) => Err(FlagError::Brief),
+            Err(_) => Err(FlagError::Stale),
         }
     }
 

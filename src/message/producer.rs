@@ -64,7 +64,7 @@ impl Producer {
         let room = room(self.frames.room_for(bytes.len())?);
         // SAFETY: the demand is for this message.
         let mover = unsafe { self.mover(bytes) };
-        Ok(self.ring.0.transfer_async(room, mover).await?.end())
+        Ok(self.ring.0.transfer_async(room, mover).await?.last_position())
     }
 
     /// Sends `messages[lane]` for each active lane, with one reservation: in lane order, with no other
@@ -136,7 +136,7 @@ impl Producer {
                 mover(slots, run);
             },
         );
-        run.map(Run::end).map_err(|refusal| self.refused(room(words), refusal))
+        run.map(Run::last_position).map_err(|refusal| self.refused(room(words), refusal))
     }
 
     /// # Safety

@@ -29,14 +29,14 @@ pub(crate) struct Kernel<T> {
 /// What a process has chosen for its handles.
 #[derive(Clone, Copy)]
 pub(crate) struct Options {
-    pub(crate) ends_waits: bool,
+    pub(crate) fails_when_deserted: bool,
     pub(crate) waves_hold_end: bool,
     pub(crate) access: Access,
 }
 
 impl Options {
     pub(crate) const QUEUE: Self =
-        Self { ends_waits: false, waves_hold_end: true, access: Access::Copy };
+        Self { fails_when_deserted: false, waves_hold_end: true, access: Access::Copy };
 }
 
 impl<T: bytemuck::Pod + Send> Kernel<T> {
@@ -73,8 +73,9 @@ impl<T: bytemuck::Pod + Send> Kernel<T> {
         options: Options,
         dies_on_drop: bool,
     ) -> Ends<T> {
-        let Options { ends_waits, waves_hold_end, access } = options;
-        let peers = Box::new(Seat { kernel: Arc::clone(self), holder, ends_waits, dies_on_drop });
+        let Options { fails_when_deserted, waves_hold_end, access } = options;
+        let peers =
+            Box::new(Seat { kernel: Arc::clone(self), holder, fails_when_deserted, dies_on_drop });
         let sharing = Sharing { peers, turnstiles: Arc::default(), waves_hold_end };
         // SAFETY: the clone keeps the ends and the slots, and `T` is plain data.
         unsafe {
@@ -94,7 +95,7 @@ impl<T> Kernel<T> {
 struct Seat<T> {
     kernel: Arc<Kernel<T>>,
     holder: Holder,
-    ends_waits: bool,
+    fails_when_deserted: bool,
     dies_on_drop: bool,
 }
 
@@ -119,8 +120,8 @@ impl<T: Send> Peers for Seat<T> {
         joined != 0 && joined & !dead == 0
     }
 
-    fn ends_waits(&self) -> bool {
-        self.ends_waits
+    fn fails_when_deserted(&self) -> bool {
+        self.fails_when_deserted
     }
 
     fn sleep(&self, word: &AtomicU64, seen: u32, bitset: Bitset, alarm: Alarm) {

@@ -122,7 +122,7 @@ impl<T> Producer<T> {
             // only if it is not.
             unsafe { slots.put(run.slot, ptr::read(&**value)) }
         });
-        pushed.await.map(Run::end).map_err(|refusal| {
+        pushed.await.map(Run::last_position).map_err(|refusal| {
             let value = kept.or(copied.map(ManuallyDrop::into_inner));
             PushError::new(refusal, value.expect("it is in one place or the other"))
         })
@@ -176,7 +176,7 @@ impl<T: Copy> Producer<T> {
                 |slots: &Slots<T>, run: Run| unsafe { slots.copy_in(run.slot, &rest[..run.len]) };
             let run = self.0.transfer_async(demand, mover).await;
             let run = run.map_err(|refusal| PushSliceError::new(refusal, pushed))?;
-            (pushed, last) = (pushed + run.len, run.end());
+            (pushed, last) = (pushed + run.len, run.last_position());
         }
         Ok(last)
     }

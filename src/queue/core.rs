@@ -1,7 +1,7 @@
 //! A ring with its way of waiting: between threads, or between processes.
 //!
-//! Invariant: every release and every close goes through here or through a line, and so wakes those
-//! who have flagged the word.
+//! Invariant: a release or a close wakes those who have flagged the word. Only a brief release skips
+//! that, since its word has no flag.
 
 use super::processes::{Notifiers, Processes};
 use super::ring::{Demand, Hold, Obstacle, Released, Ring, Side};
@@ -30,7 +30,7 @@ pub(super) struct Core {
     /// For each side, whether a call that moves one small item may hold the end briefly.
     pub(super) allows_brief: [bool; 2],
     /// Whether a shortage may have to be reported as `Deserted`.
-    pub(super) ends_waits: bool,
+    pub(super) fails_when_deserted: bool,
     pub(super) histories: Arc<[CachePadded<History>; 2]>,
     /// Keeps the ends and the slots where they are, until the notifiers in `waiting` have stopped.
     _storage: Storage,
@@ -43,13 +43,12 @@ impl Core {
             Waiting::Threads(threads) => threads.order(side) == Order::Barging,
             Waiting::Processes(..) => false,
         });
-        let ends_waits =
-            matches!(&waiting, Waiting::Processes(with, _) if with.recovery.peers.ends_waits());
+        let fails_when_deserted = matches!(&waiting, Waiting::Processes(with, _) if with.recovery.peers.fails_when_deserted());
         Self {
             ring,
             waiting,
             allows_brief,
-            ends_waits,
+            fails_when_deserted,
             histories: Arc::default(),
             _storage: storage,
         }
@@ -133,7 +132,7 @@ impl Core {
         }
     }
 
-    /// The word at `side`, with every call that has returned in it.
+    /// The word at `side`, after letting a brief holder's store arrive.
     #[inline]
     pub(super) fn state(&self, side: Side) -> State {
         self.ring.word(side).settle(self.scope());

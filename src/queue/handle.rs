@@ -1,5 +1,5 @@
 //! A counted reference to one end of a queue, and the path that every call takes from it: lock, move
-//! the items, publish. [`Handle::transfer`] is a whole push or pop that need not wait.
+//! the items, publish. [`Handle::transfer`] is a whole push or pop.
 //!
 //! Invariant: an end that is locked here is released before the call returns, or by its guard.
 
@@ -56,7 +56,7 @@ impl<T> Handle<T> {
     /// How many slots are known to be available after `run`, for the holder of the end at `side`.
     #[inline(always)]
     pub(crate) fn spare(&self, side: Side, run: Run) -> usize {
-        self.core.ring.known(side, Cursor(run.end().get()))
+        self.core.ring.known(side, Cursor(run.last_position().get()))
     }
 
     pub(crate) fn observer(&self) -> Observer {

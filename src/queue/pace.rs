@@ -30,7 +30,7 @@ struct Record {
     to_pass: u16,
 }
 
-/// Lets the other end get ahead when it is close, since two ends that work on one line pass it back
+/// Lets the other end get ahead when it is close, since two ends that work on one cache line pass it back
 /// and forth for every item.
 ///
 /// Slips stretch while a fast stream stays close. With a slow one they only add latency, so each
@@ -79,7 +79,7 @@ pub(super) fn slip(ring: &Ring, demand: Demand) {
     state.store(bytemuck::cast([record.stretch, record.misses, record.to_pass, 0]), Relaxed);
 }
 
-/// Fetches the lines that later calls like this one will use, if they are among the `spare` slots
+/// Fetches the cache lines that later calls like this one will use, if they are among the `spare` slots
 /// that follow `run`.
 ///
 /// # Safety

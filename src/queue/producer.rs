@@ -70,7 +70,7 @@ impl<T> Producer<T> {
             unsafe { slots.put(run.slot, std::ptr::read(&*value)) }
         });
         match pushed {
-            Ok(run) => Ok(run.end()),
+            Ok(run) => Ok(run.last_position()),
             Err(refusal) => Err(PushError::new(refusal, ManuallyDrop::into_inner(value))),
         }
     }
@@ -98,7 +98,7 @@ impl<T> Producer<T> {
                 unsafe { slots.copy_in(run.slot, &rest[..run.len]) }
             });
             let run = run.map_err(refused)?;
-            (pushed, last) = (pushed + run.len, run.end());
+            (pushed, last) = (pushed + run.len, run.last_position());
         }
         Ok(last)
     }
@@ -213,7 +213,7 @@ impl<T: Copy> Producer<T> {
             // SAFETY: there is a reserved slot for each item.
             unsafe { slots.copy_in(run.slot, items) }
         })?;
-        Ok(run.end())
+        Ok(run.last_position())
     }
 
     /// Pushes `values[lane]` for each active lane, with one reservation: contiguous, in lane order,
@@ -256,7 +256,7 @@ impl<T: Copy> Producer<T> {
             // SAFETY: there is a reserved slot for each active lane, and `values` reaches them all.
             unsafe { slots.compact_in(run.slot, mask, values) }
         })?;
-        Ok(run.end())
+        Ok(run.last_position())
     }
 }
 

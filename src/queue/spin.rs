@@ -21,8 +21,8 @@ impl Core {
             Waiting::Processes(processes, _) if processes.holds_for(demand) => BEFORE_TICKET,
             Waiting::Processes(..) => OVERDUE,
         };
-        let has_line = || self.ring.word(demand.side).peek().has(Flags::PROMISED);
-        if !TUNED || self.scope() == Scope::Threads && has_line() {
+        let has_strict_waiter = || self.ring.word(demand.side).peek().has(Flags::PROMISED);
+        if !TUNED || self.scope() == Scope::Threads && has_strict_waiter() {
             return Ok(None);
         }
         let mut first_seen: Option<State> = None;
@@ -31,7 +31,7 @@ impl Core {
                 Obstacle::Refused(refusal) => return Err(refusal),
                 Obstacle::Short(theirs) => {
                     // The opposite end has moved and there is still too little: somebody passed.
-                    if !first_seen.get_or_insert(theirs).is_level_with(theirs) {
+                    if !first_seen.get_or_insert(theirs).is_unmoved_since(theirs) {
                         limit = limit.min(OVERDUE);
                     }
                     wait.spin()
@@ -53,7 +53,7 @@ impl Core {
 }
 
 /// Backs off from an end that was `held`, and goes on doing so while its holder makes call after
-/// call. Turns of many calls are much faster than passing the end's lines over for each. False when it
+/// call. Turns of many calls are much faster than passing the end's cache lines over for each. False when it
 /// is time to sleep instead.
 fn give_way(ring: &Ring, demand: Demand, held: State, wait: &mut Wait) -> bool {
     let (mut seen, mut calls) = (held.cursor(), 2);

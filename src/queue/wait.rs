@@ -31,7 +31,9 @@ impl Core {
     #[inline(always)]
     pub(super) fn refuse_quickly(&self, demand: Demand, patience: Patience) -> Result<(), Refusal> {
         match (patience == Patience::None).then(|| self.ring.look(demand)) {
-            Some(Err(Obstacle::Short(theirs))) if theirs.holder().is_none() && !self.ends_waits => {
+            Some(Err(Obstacle::Short(theirs)))
+                if theirs.holder().is_none() && !self.fails_when_deserted =>
+            {
                 Err(demand.shortage())
             }
             _ => Ok(()),

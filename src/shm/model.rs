@@ -42,7 +42,7 @@ impl<T: Pod + Send> Segment<T> {
 
     #[must_use]
     pub fn fail_when_deserted(mut self) -> Self {
-        self.options.ends_waits = true;
+        self.options.fails_when_deserted = true;
         self
     }
 

@@ -58,7 +58,7 @@ pub(super) struct RingSegment {
     region: Arc<Region>,
     description: Description,
     shape: Shape,
-    ends_waits: bool,
+    fails_when_deserted: bool,
     pub(super) access: Access,
     turnstiles: Arc<Turnstiles>,
 }
@@ -97,12 +97,19 @@ impl RingSegment {
 
     fn new(region: Region, description: Description, shape: Shape) -> Self {
         let (region, turnstiles) = (Arc::new(region), Arc::default());
-        Self { region, description, shape, ends_waits: false, access: Access::Copy, turnstiles }
+        Self {
+            region,
+            description,
+            shape,
+            fails_when_deserted: false,
+            access: Access::Copy,
+            turnstiles,
+        }
     }
 
     pub(super) fn fail_when_deserted(self) -> Self {
         // Only the front of a turnstile looks for deaths, so all in one must want the same.
-        Self { ends_waits: true, turnstiles: Arc::default(), ..self }
+        Self { fails_when_deserted: true, turnstiles: Arc::default(), ..self }
     }
 
     pub(super) fn capacity(&self) -> usize {
@@ -128,7 +135,12 @@ impl RingSegment {
     pub(super) unsafe fn join<T>(&self, side: Side) -> Result<Ends<T>, Error> {
         let (front, array) = (self.region.fit(Layout::new::<Front>())?, self.array()?);
         let sharing = Sharing {
-            peers: Box::new(Seat::take(&self.region, self.description, side, self.ends_waits)?),
+            peers: Box::new(Seat::take(
+                &self.region,
+                self.description,
+                side,
+                self.fails_when_deserted,
+            )?),
             turnstiles: Arc::clone(&self.turnstiles),
             waves_hold_end: self.shape.waves_hold_end,
         };

@@ -33,7 +33,7 @@ pub(super) struct Seat {
     region: Arc<Region>,
     locks: Locks,
     side: Side,
-    ends_waits: bool,
+    fails_when_deserted: bool,
     /// Locked during an eviction too: our threads share the file, so the kernel would not keep them
     /// apart.
     occupant: PerProcess<Mutex<Option<Occupant>>>,
@@ -47,16 +47,16 @@ struct Occupant {
 }
 
 impl Seat {
-    /// Takes the first free seat. `ends_waits` is the answer to [`Peers::ends_waits`].
+    /// Takes the first free seat. `fails_when_deserted` is the answer to [`Peers::fails_when_deserted`].
     pub(super) fn take(
         region: &Arc<Region>,
         description: Description,
         side: Side,
-        ends_waits: bool,
+        fails_when_deserted: bool,
     ) -> Result<Self, Error> {
         let (region, locks) = (Arc::clone(region), Locks::of(description));
         let occupant = PerProcess::new(Mutex::new(Some(Occupant::new(&region, locks, side)?)));
-        Ok(Self { region, locks, side, ends_waits, occupant })
+        Ok(Self { region, locks, side, fails_when_deserted, occupant })
     }
 }
 
@@ -110,8 +110,8 @@ impl Peers for Seat {
             && self.locks.is_free(self.region.file(), SIDES + side as u16)
     }
 
-    fn ends_waits(&self) -> bool {
-        self.ends_waits
+    fn fails_when_deserted(&self) -> bool {
+        self.fails_when_deserted
     }
 
     fn sleep(&self, word: &AtomicU64, seen: u32, bitset: Bitset, alarm: Alarm) {

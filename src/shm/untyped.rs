@@ -136,7 +136,7 @@ impl Producer {
                 unsafe { bytes.copy_in(run.slot * size, &rest[..run.len * size]) }
             });
             let run = run.map_err(refused)?;
-            (pushed, last) = (pushed + run.len, run.end());
+            (pushed, last) = (pushed + run.len, run.last_position());
         }
         Ok(last)
     }
@@ -159,7 +159,7 @@ impl Producer {
                 unsafe { bytes.copy_in(self.items.start(run.slot, rank), &values[span]) }
             }
         })?;
-        Ok(run.end())
+        Ok(run.last_position())
     }
 
     pub fn wait_handled_timeout(

@@ -41,7 +41,7 @@ pub(crate) trait Peers: Send + Sync {
     fn is_deserted(&self, side: Side) -> bool;
 
     /// Whether a wait for the other end should fail once that end is deserted.
-    fn ends_waits(&self) -> bool;
+    fn fails_when_deserted(&self) -> bool;
 
     /// Sleeps as one of `bitset`, unless the word's low half differs from `seen`.
     fn sleep(&self, word: &AtomicU64, seen: u32, bitset: Bitset, alarm: Alarm);

@@ -67,7 +67,7 @@ impl Recovery {
 
     /// Whether calls at `side` should fail if they find too little, since nobody is left opposite.
     pub(crate) fn is_abandoned(&self, side: Side) -> bool {
-        self.peers.ends_waits() && self.peers.is_deserted(side.opposite())
+        self.peers.fails_when_deserted() && self.peers.is_deserted(side.opposite())
     }
 
     /// Frees an end whose holder has died, or whose heir may have. A living heir asks again.

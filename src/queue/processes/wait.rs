@@ -57,7 +57,7 @@ impl Processes {
 
     /// Whether a call with `demand` waits with its end locked.
     pub(crate) fn holds_for(&self, demand: Demand) -> bool {
-        self.waves_hold_end && demand.is_wave()
+        self.waves_hold_end && demand.needs_many()
     }
 
     fn peers(&self) -> &(dyn Peers + 'static) {
@@ -109,10 +109,10 @@ impl Processes {
                 Err(Obstacle::Refused(refusal)) => refusal,
                 Err(_) if let Err(refusal) = wait.verdict() => refusal,
                 Err(Obstacle::Short(theirs)) => {
-                    passes += u32::from(!replace(&mut seen, word.peek()).is_level_with(seen));
+                    passes += u32::from(!replace(&mut seen, word.peek()).is_unmoved_since(seen));
                     let is_free = |own: State| role == Role::Heir || !own.has(Flags::PROMISED);
                     let is_starving = passes >= PASSES && wait.elapsed() >= OVERDUE;
-                    if is_starving && demand.is_wave() {
+                    if is_starving && demand.needs_many() {
                         // A promise could lapse before that much room has built up.
                         to_lock = any;
                         continue;
@@ -150,7 +150,7 @@ impl Processes {
         }
         let is_due = |own: State| {
             let has_rival = is_heir && role != Role::Heir && own.has(Flags::PROMISED);
-            !own.is_open_to(priority) && own.is_level_with(seen) && !has_rival
+            !own.is_open_to(priority) && own.is_unmoved_since(seen) && !has_rival
         };
         let Ok(own) = word.flag(flags, Scope::Processes, is_due) else {
             wait.read_clock();

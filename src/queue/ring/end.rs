@@ -28,18 +28,18 @@ impl Side {
 
 /// Zeroed memory is an end at position 0. The layout is part of the segment format.
 ///
-/// Only the holder writes `lap` and `opposite`. Anyone may read them, since an old value is as true
+/// Only the holder writes `lap_start` and `cached_opposite`. Anyone may read them, since an old value is as true
 /// as a new one, and merely less useful.
 #[derive(Default)]
 #[repr(C, align(128))]
 pub(crate) struct End {
     pub(crate) word: Word,
-    /// Keeps the notes off the word's line, where loading them would stall behind the lock.
+    /// Keeps the notes off the word's cache line, where loading them would stall behind the lock.
     _gap: [AtomicU64; 7],
     /// The full 64-bit position at which some lap began. It lags the cursor by under two laps.
-    pub(crate) lap: Note,
+    pub(crate) lap_start: Note,
     /// The opposite cursor, as it was at some earlier time.
-    pub(crate) opposite: Note,
+    pub(crate) cached_opposite: Note,
     /// The state of the slip: see `pace`.
     pub(crate) pace: AtomicU64,
     /// How many calls had to wait.
@@ -51,8 +51,8 @@ impl End {
     #[cfg(test)]
     pub(crate) fn starting_at(position: u64) -> Self {
         let end = Self { word: Word::starting_at(Cursor(position)), ..Self::default() };
-        end.lap.set(position);
-        end.opposite.set(position);
+        end.lap_start.set(position);
+        end.cached_opposite.set(position);
         end
     }
 
@@ -64,14 +64,15 @@ impl End {
         let len = producers.word.load().cursor().since(head);
         // The two cursors are of one moment only if the first has stood still.
         let has_moved = consumers.word.load().cursor().since(head) != 0;
-        let laps_apart = producers.lap.peek().wrapping_sub(consumers.lap.peek()).cast_signed();
+        let laps_apart =
+            producers.lap_start.peek().wrapping_sub(consumers.lap_start.peek()).cast_signed();
         (has_moved || len <= capacity as u64) && laps_apart % capacity as i64 == 0
     }
 
     /// The full position of a recent `state`. The note of the lap may be older or newer than it.
     #[inline]
     pub(crate) fn position(&self, state: State) -> Position {
-        let lap = self.lap.peek();
+        let lap = self.lap_start.peek();
         Position(lap.wrapping_add_signed(state.cursor().offset_from(Cursor(lap))))
     }
 }

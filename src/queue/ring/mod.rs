@@ -14,7 +14,7 @@ pub use position::Position;
 pub(crate) use slots::{Slots, drop_runs};
 pub(crate) use step::{Demand, Hold, Miss, Obstacle, Offer, Released, Run};
 
-use crate::lock::{Cursor, Flags, Holder, Priority, Scope, State, Unflagged, Word};
+use crate::lock::{Cursor, FlagError, Flags, Holder, Priority, Scope, State, Word};
 use crate::{CapacityError, Refusal};
 use std::ptr::NonNull;
 
@@ -74,7 +74,7 @@ impl Ring {
     /// could use.
     #[inline(always)]
     pub(crate) fn known_offer(&self, demand: Demand, own: State) -> Option<Offer> {
-        let opposite = Cursor(self.end(demand.side).opposite.peek());
+        let opposite = Cursor(self.end(demand.side).cached_opposite.peek());
         let available = self.available(demand.side, own.cursor(), opposite);
         let is_enough = (demand.most as u64..=self.capacity as u64).contains(&available);
         is_enough.then_some(Offer { own, opposite, available: available as usize })
@@ -90,20 +90,24 @@ impl Ring {
         flags: Flags,
     ) -> Result<(Hold, usize), Miss> {
         let end = self.end(demand.side);
-        let (own, lap) = (end.word.peek(), end.lap.peek());
+        let (own, lap) = (end.word.peek(), end.lap_start.peek());
         let slot = own.cursor().since(Cursor(lap));
         if !own.is_idle() {
-            return Err(if own.holder().is_some() { Miss::Collision } else { Miss::Unusual });
+            return Err(if own.holder().is_some() {
+                Miss::Collision
+            } else {
+                Miss::NeedsFullAttempt
+            });
         }
         let offer = self.known_offer(demand, own).filter(|_| slot < self.capacity as u64);
-        let spare = offer.ok_or(Miss::Unusual)?.available - demand.most;
+        let spare = offer.ok_or(Miss::NeedsFullAttempt)?.available - demand.most;
         let (start, slot) = (Position(lap.wrapping_add(slot)), slot as usize);
         let run = Run { start, slot, len: demand.most };
         let state = end.word.lock_from(own, holder, flags).ok_or(Miss::Collision)?;
         Ok((Hold { side: demand.side, state, run }, spare))
     }
 
-    /// The one step of every call: locks its end if it can go ahead now. A consumer gets fewer than
+    /// The general attempt: locks its end if it can go ahead now. A consumer gets fewer than
     /// `demand.least` only if they are a closed ring's last.
     #[inline(always)]
     pub(crate) fn attempt(
@@ -117,8 +121,8 @@ impl Ring {
         Ok(self.take(demand, Offer { own: own.ok_or(Obstacle::Held(offer.own))?, ..offer }))
     }
 
-    /// Judges a call without the lock. The opposite end is read after its own, so this can only
-    /// overstate what is available, and a shortage is true.
+    /// Judges a call without the lock. `Short` is reliable, because the opposite end is read after the
+    /// call's own. An offer holds only if the end is then locked with its cursor unmoved.
     #[inline(always)]
     pub(crate) fn look(&self, demand: Demand) -> Result<Offer, Obstacle> {
         let (side, own) = (demand.side, self.word(demand.side).load());
@@ -132,7 +136,7 @@ impl Ring {
         let is_closed = theirs.has(Flags::CLOSED);
         if available > self.capacity as u64 {
             std::hint::cold_path();
-            let has_moved = !self.word(side).load().is_level_with(own);
+            let has_moved = !self.word(side).load().is_unmoved_since(own);
             Err(if has_moved { Obstacle::Held(own) } else { Obstacle::Refused(Refusal::Damaged) })
         } else if is_closed && (side == Side::Producer || available == 0) {
             Err(Obstacle::Refused(Refusal::Closed))
@@ -162,13 +166,13 @@ impl Ring {
     #[inline(always)]
     pub(crate) fn take(&self, demand: Demand, offer: Offer) -> Hold {
         let (end, capacity) = (self.end(demand.side), self.capacity as u64);
-        end.opposite.set(offer.opposite.0);
-        let mut lap = end.lap.get();
+        end.cached_opposite.set(offer.opposite.0);
+        let mut lap = end.lap_start.get();
         let mut slot = offer.own.cursor().since(Cursor(lap));
         if slot >= capacity {
             lap = lap.wrapping_add(slot - slot % capacity);
             slot %= capacity;
-            end.lap.set(lap);
+            end.lap_start.set(lap);
         }
         let (start, len) = (Position(lap.wrapping_add(slot)), offer.available.min(demand.most));
         Hold { side: demand.side, state: offer.own, run: Run { start, slot: slot as usize, len } }
@@ -177,7 +181,7 @@ impl Ring {
     /// The slots from `own` on that the note of the end at `side` shows as available, for its holder.
     #[inline(always)]
     pub(crate) fn known(&self, side: Side, own: Cursor) -> usize {
-        let known = self.available(side, own, Cursor(self.end(side).opposite.get()));
+        let known = self.available(side, own, Cursor(self.end(side).cached_opposite.get()));
         if known <= self.capacity as u64 { known as usize } else { 0 }
     }
 
@@ -201,9 +205,9 @@ impl Ring {
         }
     }
 
-    /// Asks for a wakeup when the end at `side` is no longer level with `seen`.
-    pub(crate) fn watch(&self, side: Side, seen: State, scope: Scope) -> Result<State, Unflagged> {
-        self.word(side).flag(Flags::WATCHED, scope, |now| now.is_level_with(seen))
+    /// Asks for a wakeup when the end at `side` has moved since `seen`.
+    pub(crate) fn watch(&self, side: Side, seen: State, scope: Scope) -> Result<State, FlagError> {
+        self.word(side).flag(Flags::WATCHED, scope, |now| now.is_unmoved_since(seen))
     }
 
     /// Whether the consumers have released the item at `position`, if their end is like `state`.
@@ -220,7 +224,8 @@ impl Ring {
     /// The items that are left in a closed ring that has no consumer: the first slot, and how many.
     pub(crate) fn remains(&self) -> (usize, usize) {
         let [tail, head] = Side::BOTH.map(|side| self.word(side).load().cursor());
-        let slot = head.since(Cursor(self.end(Side::Consumer).lap.get())) % self.capacity as u64;
+        let slot =
+            head.since(Cursor(self.end(Side::Consumer).lap_start.get())) % self.capacity as u64;
         (slot as usize, tail.since(head) as usize)
     }
 }

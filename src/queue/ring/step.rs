@@ -35,7 +35,7 @@ impl Demand {
     }
 
     /// Whether smaller calls could keep it waiting for ever.
-    pub(crate) fn is_wave(self) -> bool {
+    pub(crate) fn needs_many(self) -> bool {
         self.least > 1
     }
 }
@@ -56,10 +56,11 @@ pub(crate) enum Obstacle {
 pub(crate) enum Miss {
     /// Another call had the end.
     Collision,
-    Unusual,
+    /// The word has a flag, a lap has ended, or the notes show too little.
+    NeedsFullAttempt,
 }
 
-/// What a call would get if it locked its end while that is level with `own`.
+/// What a call would get if it locked its end before that has moved since `own`.
 #[derive(Clone, Copy)]
 pub(crate) struct Offer {
     pub(crate) own: State,
@@ -79,7 +80,7 @@ pub(crate) struct Run {
 impl Run {
     /// The position of the last item.
     #[inline]
-    pub(crate) fn end(self) -> Position {
+    pub(crate) fn last_position(self) -> Position {
         self.start.after(self.len)
     }
 }

@@ -9,9 +9,9 @@ use crate::sync::{Sleeper, TUNED, Wait};
 use std::pin::pin;
 use std::ptr::NonNull;
 
-/// A line is a convoy if each thread that is served comes straight back, finds enough for it, and
-/// must still sleep behind the next. Such an arrival counts two up, and any other one down. From this
-/// count on, newcomers nap once before they take their tickets, which lets the line run out.
+/// In a convoy, each thread that is served comes straight back, finds enough for it, and must still
+/// sleep behind the next. Such an arrival adds 2 to the line's `convoy`, and any other subtracts 1. From
+/// this count on, newcomers nap once before they take their tickets, which lets the line empty.
 const CONVOY: usize = 32;
 
 impl Threads {
@@ -117,7 +117,8 @@ fn is_convoy(ring: &Ring, demand: Demand, line: &mut Calls<'_>, wait: &Wait) -> 
 /// Why a call in `line` waits for more than calls in progress, if it does.
 fn stuck(ring: &Ring, demand: Demand, line: &Calls<'_>) -> Option<Refusal> {
     let holds_up = |front: &Call| {
-        matches!(front.owner, Owner::Task) || front.demand.is_wave() && ring.is_short(front.demand)
+        matches!(front.owner, Owner::Task)
+            || front.demand.needs_many() && ring.is_short(front.demand)
     };
     match ring.look(demand) {
         Ok(offer) if offer.own.has(Flags::CLAIMED) => Some(Refusal::Busy),
@@ -127,7 +128,8 @@ fn stuck(ring: &Ring, demand: Demand, line: &Calls<'_>) -> Option<Refusal> {
     }
 }
 
-/// A waiter that is left woken has a brief holder in its way, who cannot be asked for a wakeup.
+/// If the waiter is still `Woken` after an advance, a brief holder kept its flag from being set. Nobody
+/// will wake it, so it polls instead of parking.
 fn sleep<C, S>(me: &Waiter<'_, C, S>, status: Status, wait: &mut Wait) {
     if status == Status::Woken { wait.pause() } else { me.sleep(wait) }
 }

@@ -5,7 +5,7 @@
 
 use super::call::{Call, Calls, LineState, Mover, Owner, Turn};
 use crate::Refusal;
-use crate::lock::{Flags, Holder, Line, LineGuard, Priority, Scope, Status, Unflagged, Waiter};
+use crate::lock::{FlagError, Flags, Holder, Line, LineGuard, Priority, Scope, Status, Waiter};
 use crate::queue::ring::{Demand, Obstacle, Position, Released, Ring, Side};
 use crate::sync::{self, Key, OVERDUE, Sleeper};
 use crossbeam_utils::CachePadded;
@@ -31,6 +31,15 @@ pub(super) enum Caller<'a, 'line> {
     Own(Option<&'a Waiter<'line, Call, LineState>>),
 }
 
+/// What came of trying the call at the front of a line.
+enum Step {
+    /// It has the end, or has been served.
+    Done(Turn),
+    /// It could go on, but only its owner can make it.
+    Runnable,
+}
+
+/// The lines of one queue.
 pub(crate) struct Threads {
     orders: [Order; 2],
     lines: [CachePadded<Line<Call, LineState>>; 2],
@@ -48,7 +57,7 @@ impl Threads {
     }
 
     pub(crate) fn is_strict(&self, demand: Demand) -> bool {
-        self.order(demand.side) == Order::Ticketed || demand.is_wave()
+        self.order(demand.side) == Order::Ticketed || demand.needs_many()
     }
 
     /// Tells those who waited for a release at `side`.
@@ -109,32 +118,35 @@ impl Threads {
         let mut has_watchers = false;
         while let Some(&Call { demand, owner, .. }) = line.front() {
             let mine = me.filter(|me| line.is_front(me));
-            let turn = match owner {
+            let step = match owner {
                 _ if mine.is_some() => ring
                     .attempt(demand, Priority::Next, Holder::THREAD)
                     .map(Turn::Holding)
-                    .map(Some),
+                    .map(Step::Done),
                 Owner::Thread { mover: Some(mover), .. } if may_serve && line.is_strict() => {
-                    serve(ring, demand, mover, &mut has_watchers).map(Some)
+                    serve(ring, demand, mover, &mut has_watchers).map(Step::Done)
                 }
-                _ => could_go(ring, demand, line.state().dispatched).map(|()| None),
+                _ => could_go(ring, demand, line.state().dispatched).map(|()| Step::Runnable),
             };
-            let outcome = match turn {
-                Ok(None) if matches!(owner, Owner::Task) && !self.is_strict(demand) => {
+            let outcome = match step {
+                Ok(Step::Done(turn)) => Some(Ok(turn)),
+                Err(Obstacle::Refused(refusal)) => Some(Err(refusal)),
+                // This future leaves the line with no outcome, and tries again when it is polled.
+                Ok(Step::Runnable) if matches!(owner, Owner::Task) && !self.is_strict(demand) => {
                     line.state().dispatched += 1;
                     None
                 }
-                Ok(None) => {
+                // Any other call keeps its place, and advances the line itself when it wakes.
+                Ok(Step::Runnable) => {
                     line.wake_front();
                     break;
                 }
-                Ok(Some(turn)) => Some(Ok(turn)),
-                Err(Obstacle::Refused(refusal)) => Some(Err(refusal)),
                 Err(_) if !line.is_strict() && is_overdue(ring, side, owner) => {
                     line.make_front_strict();
                     continue;
                 }
-                Err(obstacle) if wait_for(ring, side, obstacle, &mut line) => break,
+                Err(obstacle) if arrange_wakeup(ring, side, obstacle, &mut line) => break,
+                // The obstacle went away before it could be flagged.
                 Err(_) => continue,
             };
             line.front().expect("it has not moved").outcome.set(outcome);
@@ -149,6 +161,7 @@ impl Threads {
         let status = me.map_or(Status::Done, |me| line.status(me));
         let is_due = |&slots: &usize| !flag_unless_ready(ring, Demand::exactly(side, slots));
         let due = line.state().observers.take(is_due);
+        // Unlocks, and then wakes the calls that were finished or told to look again.
         drop(line);
         due.into_iter().for_each(Sleeper::wake);
         if has_watchers {
@@ -170,7 +183,7 @@ fn could_go(ring: &Ring, demand: Demand, dispatched: usize) -> Result<(), Obstac
 /// Whether a thread has been passed, and has waited too long to be passed again.
 fn is_overdue(ring: &Ring, side: Side, owner: Owner) -> bool {
     let Owner::Thread { since: (start, seen), .. } = owner else { return false };
-    !ring.word(side).peek().is_level_with(seen) && sync::now() - start >= OVERDUE
+    !ring.word(side).peek().is_unmoved_since(seen) && sync::now() - start >= OVERDUE
 }
 
 /// For an observer: makes sure that its end's line is advanced when that may have become ready for
@@ -183,7 +196,7 @@ fn flag_unless_ready(ring: &Ring, demand: Demand) -> bool {
             Err(Obstacle::Held(own)) if own.has(Flags::PROMISED) => return true,
             Err(obstacle) => flag(ring, demand.side, obstacle),
         };
-        if flagged != Err(Unflagged::Stale) {
+        if flagged != Err(FlagError::Stale) {
             return flagged.is_ok();
         }
     }
@@ -213,7 +226,7 @@ pub(super) fn advance_unhandled<'a>(
     while let Some(&position) = line.front() {
         match ring.check_handled(position, ring.word(Side::Consumer).load()) {
             Ok(()) | Err(Obstacle::Refused(_)) => line = line.finish_front(),
-            Err(obstacle) if wait_for(ring, Side::Producer, obstacle, &mut line) => break,
+            Err(obstacle) if arrange_wakeup(ring, Side::Producer, obstacle, &mut line) => break,
             Err(_) => {}
         }
     }
@@ -222,21 +235,21 @@ pub(super) fn advance_unhandled<'a>(
 
 /// Makes sure that the front of a line at `side` learns when `obstacle` is gone. False if it is gone
 /// already.
-fn wait_for<C, S>(
+fn arrange_wakeup<C, S>(
     ring: &Ring,
     side: Side,
     obstacle: Obstacle,
     line: &mut LineGuard<'_, C, S>,
 ) -> bool {
     let flagged = if line.is_front_woken() { Ok(()) } else { flag(ring, side, obstacle) };
-    if flagged == Err(Unflagged::Brief) {
+    if flagged == Err(FlagError::Brief) {
         line.wake_front();
     }
-    flagged != Err(Unflagged::Stale)
+    flagged != Err(FlagError::Stale)
 }
 
 /// Asks whoever removes an `obstacle` at `side` to advance that end's line.
-fn flag(ring: &Ring, side: Side, obstacle: Obstacle) -> Result<(), Unflagged> {
+fn flag(ring: &Ring, side: Side, obstacle: Obstacle) -> Result<(), FlagError> {
     let flagged = match obstacle {
         Obstacle::Short(theirs) => ring.watch(side.opposite(), theirs, Scope::Threads),
         _ => ring.word(side).flag(Flags::QUEUED, Scope::Threads, |own| own.holder().is_some()),
