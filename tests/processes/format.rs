@@ -2,7 +2,7 @@
 
 #![cfg(target_endian = "little")]
 
-use crate::peer::{CONSUMERS, Name, PRODUCERS, file_of, holder, word_at};
+use crate::peer::{CONSUMERS, Name, PRODUCERS, file_of, word_at};
 use std::fs;
 use std::os::unix::fs::FileExt;
 use wavequeue::Refusal;
@@ -86,7 +86,7 @@ fn lock_bytes_are_pinned_and_seats_run_out() {
     assert!(matches!(segment.producer(), Err(Error::NoSeat)));
     tx.push(1).unwrap();
     let _batch = rx.read(1).unwrap();
-    assert_eq!(holder(&segment, CONSUMERS), 1023);
+    assert_eq!(crate::peer::holder(&segment, CONSUMERS), 1023);
 }
 
 #[test]

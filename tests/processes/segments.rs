@@ -128,6 +128,7 @@ fn every_page_is_allocated_at_creation() {
 }
 
 #[test]
+#[cfg(target_pointer_width = "64")]
 fn more_than_dev_shm_holds_is_refused_and_leaves_no_name() {
     let shm = rustix::fs::statvfs("/dev/shm").unwrap();
     assert_ne!(shm.f_blocks, 0, "/dev/shm has no limit to exceed");
