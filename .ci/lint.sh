@@ -17,6 +17,7 @@ under() { cargo clippy --config "build.rustflags=['--cfg=$1']" --target-dir "tar
 under loom loom --all-features --lib --test loom
 under loom loom --locked --manifest-path tests/header/Cargo.toml --all-targets
 under loom loom --locked --manifest-path tests/downstream/Cargo.toml --all-targets
+under loom loom --locked --manifest-path tests/runtime/Cargo.toml --all-targets
 under wavequeue_shuttle shuttle --lib --test shuttle
 
 RUSTDOCFLAGS="-D warnings" cargo doc --no-deps --all-features

@@ -1,80 +1,77 @@
-//! A small shmem-style runtime whose processing elements (PEs) are processes on this machine.
+//! A shmem-style runtime that kernels drive, whose processing elements (PEs) are processes on this
+//! machine. `docs/runtime.md` is the guide to it.
 //!
 //!     cargo run --release --features shm --example shmem_runtime -- --pes 4
+//!     cargo run --release --features shm,cuda --example shmem_runtime -- --device cuda
 //!
-//! Read `runtime` first. `examples/shmem_mpi` runs it and `histogram` over MPI instead of `node`.
+//! `examples/shmem_mpi` has the same `runtime` and `programs`, with MPI in place of `node`.
 
-mod histogram;
+mod copy;
 mod node;
+mod programs;
 mod runtime;
 
 use clap::Parser;
-use histogram::Histogram;
 use node::Heaps;
-use std::error::Error;
+use programs::Program;
+use runtime::{Error, Layout};
 use std::os::fd::AsFd;
-use std::process::{Child, Command, ExitCode};
-use std::time::Duration;
+use std::process::{Command, ExitCode};
 use std::{env, io, thread};
 
-/// Counts a random-access histogram on several processes, and checks it against a serial one.
+/// Runs a shmem program on several processes, and checks it against a serial run.
 #[derive(Parser)]
 struct Options {
     /// The number of processing elements.
     #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u8).range(1..))]
     pes: u8,
     #[command(flatten)]
-    histogram: Histogram,
+    program: Program,
     /// Given to each PE by the launcher, with the heaps as its standard input.
     #[arg(long, hide = true)]
     pe: Option<usize>,
 }
 
-/// The PEs that still run. Dropping it ends them, since they would wait for one that has failed.
-struct Running(Vec<Child>);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        for child in &mut self.0 {
-            let _ = child.kill().and_then(|()| child.wait());
-        }
-    }
-}
-
-fn launch(pes: usize, words: usize) -> Result<(), Box<dyn Error + Send + Sync>> {
-    let (heaps, mut running) = (Heaps::create(pes, words)?, Running(Vec::new()));
-    for pe in 0..pes {
+/// Starts the PEs and waits for them. It ends none: they notice each other's failures.
+fn launch(pes: usize, layout: Layout) -> Result<(), Error> {
+    let heaps = Heaps::create(pes, layout)?;
+    let run = |pe| -> Result<bool, Error> {
         let mut command = Command::new(env::current_exe()?);
-        command.arg(format!("--pe={pe}")).args(env::args_os().skip(1)).stdin(heaps.try_clone()?);
-        running.0.push(command.spawn()?);
-    }
-    loop {
-        let mut finished = 0;
-        for (pe, child) in running.0.iter_mut().enumerate() {
-            match child.try_wait()? {
-                Some(status) if status.success() => finished += 1,
-                Some(status) => return Err(format!("PE {pe} failed ({status})").into()),
-                None => {}
-            }
-        }
-        if finished == pes {
-            return Ok(());
-        }
-        thread::sleep(Duration::from_millis(10));
-    }
+        command.arg(format!("--pe={pe}")).args(env::args_os().skip(1));
+        Ok(command.stdin(heaps.file.try_clone()?).status()?.success())
+    };
+    let has_failed = |pe| {
+        let is_done = run(pe).inspect_err(|error| eprintln!("cannot start PE {pe}: {error}"));
+        // One that never joined would not be missed, so the launcher joins and leaves in its name.
+        (!is_done.unwrap_or(false)).then(|| heaps.join(pe)).is_some()
+    };
+    let failures = thread::scope(|s| {
+        let threads: Vec<_> = (0..pes).map(|pe| s.spawn(move || has_failed(pe))).collect();
+        threads
+            .into_iter()
+            .map(|thread| thread.join())
+            .filter(|end| !matches!(end, Ok(false)))
+            .count()
+    });
+    if failures == 0 { Ok(()) } else { Err(format!("{failures} of {pes} PEs failed").into()) }
 }
 
-fn run(Options { pes, histogram, pe }: Options) -> Result<(), Box<dyn Error + Send + Sync>> {
-    let (pes, words) = (pes.into(), histogram.words(pes.into()));
-    let Some(pe) = pe else { return launch(pes, words) };
-    let heaps = Heaps::map(io::stdin().as_fd().try_clone_to_owned()?.into(), pes, words)?;
-    runtime::run(&mut heaps.join(pe)?, |runtime| histogram.run(runtime))
+fn run(Options { pes, program, pe }: Options) -> Result<(), Error> {
+    let (pes, layout) = (pes.into(), program.layout(pes.into())?);
+    let Some(pe) = pe else { return launch(pes, layout) };
+    let heaps = Heaps::map(io::stdin().as_fd().try_clone_to_owned()?.into(), pes, layout)?;
+    let mut node = heaps.join(pe)?;
+    program.run(&mut node).map_err(|error| format!("PE {pe}: {error}"))?;
+    node.finish();
+    Ok(())
 }
 
 fn main() -> ExitCode {
     run(Options::parse()).map_or_else(
         |error| {
-            eprintln!("shmem_runtime: {error}");
+            // One write, so that the PEs' lines do not mix.
+            let line = format!("shmem_runtime: {error}\n");
+            eprint!("{line}");
             ExitCode::FAILURE
         },
         |()| ExitCode::SUCCESS,

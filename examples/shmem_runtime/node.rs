@@ -1,121 +1,169 @@
-//! The transport within one machine: every PE maps all the heaps.
+//! The transport within one machine: every PE maps the memory of all.
 //!
-//! One file has a part for each PE: a queue that is its inbox for barriers, then its words.
+//! One file has a page with a queue for each PE, one more such page, and then each PE's words.
+//!
+//! - A PE holds its queue's only consumer while it lives, and closes the queue if it ends well. So the
+//!   others can tell its death.
+//! - The last queue holds one item, and whoever is reading that may do fetch-adds. One lock for a batch
+//!   costs far less than a locked instruction for each, and the crate frees it if its holder dies.
 
-use crate::runtime::{Address, Command, Job, Transport};
+use crate::copy;
+use crate::runtime::{
+    Address, Batch, Command, Error, Failure, Job, Layout, Signal, Transport, Word,
+};
 use memmap2::MmapRaw;
-use std::error::Error;
 use std::fs::File;
 use std::ptr::NonNull;
 use std::slice;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::fence;
 use wavequeue::shm::{self, Segment};
 use wavequeue::{Consumer, Producer};
 
+const PAGE: usize = 4096;
+/// Asking whether a PE lives is a system call, so only one poll in this many does.
+const POLLS_PER_CHECK: u32 = 256;
+
 pub struct Heaps {
-    file: File,
+    pub file: File,
     map: MmapRaw,
     pes: usize,
-    words: usize,
-    inbox_len: usize,
-    part_len: usize,
+    layout: Layout,
 }
 
 impl Heaps {
     /// Makes the file, before any PE starts.
-    pub fn create(pes: usize, words: usize) -> Result<File, Box<dyn Error + Send + Sync>> {
+    pub fn create(pes: usize, layout: Layout) -> Result<Self, Error> {
         let file = tempfile::tempfile_in("/dev/shm")?;
-        let len = pes * Self::plan(pes, words)?.1;
-        rustix::fs::fallocate(&file, rustix::fs::FallocateFlags::empty(), 0, len as u64)?;
-        let heaps = Self::map(file, pes, words)?;
-        for pe in 0..pes {
-            // SAFETY: this part of the new file is for the inbox alone, and the segment is dropped
+        let len = offset(pes, pes, layout) as u64;
+        rustix::fs::fallocate(&file, rustix::fs::FallocateFlags::empty(), 0, len)?;
+        let heaps = Self::map(file, pes, layout)?;
+        for page in 0..=pes {
+            // SAFETY: this page of the new file is for the queue alone, and the segment is dropped
             // before the mapping.
-            unsafe { Segment::<()>::init(heaps.inbox(pe), pes, &heaps.file) }?;
+            let queue = unsafe { Segment::init(heaps.page(page), 1, &heaps.file) }?;
+            if page == pes {
+                queue.producer()?.push(())?;
+            }
         }
-        Ok(heaps.file)
+        Ok(heaps)
     }
 
-    pub fn map(file: File, pes: usize, words: usize) -> Result<Self, Box<dyn Error + Send + Sync>> {
-        let (map, (inbox_len, part_len)) = (MmapRaw::map_raw(&file)?, Self::plan(pes, words)?);
-        if map.len() != pes * part_len {
+    pub fn map(file: File, pes: usize, layout: Layout) -> Result<Self, Error> {
+        let map = MmapRaw::map_raw(&file)?;
+        if map.len() != offset(pes, pes, layout) {
             return Err("the heaps were made for another job".into());
         }
-        Ok(Self { file, map, pes, words, inbox_len, part_len })
+        Ok(Self { file, map, pes, layout })
     }
 
     pub fn join(&self, pe: usize) -> Result<Node<'_>, shm::Error> {
-        // SAFETY: `create` made an inbox there, with this file, and the node borrows the mapping.
-        let inbox = |pe| unsafe { Segment::attach(self.inbox(pe), &self.file) };
-        let partners = if pe == 0 { 1..self.pes } else { 0..1 };
+        // SAFETY: `create` made a queue there, with this file, and the node borrows the mapping.
+        let queue = |page| unsafe { Segment::attach(self.page(page), &self.file) };
         Ok(Node {
-            heaps: self,
-            pe,
-            inbox: inbox(pe)?.fail_when_deserted().consumer()?,
-            partners: partners.map(|pe| inbox(pe)?.producer()).collect::<Result<_, _>>()?,
+            job: Job { pe, pes: self.pes, layout: self.layout },
+            memories: (0..self.pes).map(|pe| self.words(pe)).collect(),
+            own: queue(pe)?.consumer()?,
+            all: (0..self.pes).map(|pe| queue(pe)?.producer()).collect::<Result<_, _>>()?,
+            adding: queue(self.pes)?.consumer()?,
+            polls: 0,
+            completed: 0,
         })
     }
 
-    /// The lengths of an inbox and of a whole part.
-    fn plan(pes: usize, words: usize) -> Result<(usize, usize), shm::Error> {
-        let inbox = Segment::<()>::layout(pes)?.pad_to_align();
-        Ok((
-            inbox.size(),
-            (inbox.size() + words * size_of::<u64>()).next_multiple_of(inbox.align()),
-        ))
+    fn page(&self, page: usize) -> NonNull<[u8]> {
+        assert!(page <= self.pes);
+        let first = self.map.as_mut_ptr().wrapping_add(page * PAGE);
+        NonNull::slice_from_raw_parts(NonNull::new(first).expect("a mapping"), PAGE)
     }
 
-    fn part(&self, pe: usize) -> NonNull<u8> {
-        assert!(pe < self.pes);
-        NonNull::new(self.map.as_mut_ptr().wrapping_add(pe * self.part_len)).unwrap()
-    }
-
-    fn inbox(&self, pe: usize) -> NonNull<[u8]> {
-        NonNull::slice_from_raw_parts(self.part(pe), self.inbox_len)
-    }
-
-    fn word(&self, Address { pe, word }: Address) -> &AtomicU64 {
-        let first = self.part(pe).as_ptr().wrapping_add(self.inbox_len);
+    fn words(&self, pe: usize) -> &[Word] {
+        let first = self.map.as_mut_ptr().wrapping_add(offset(pe, self.pes, self.layout));
         // SAFETY: the PE's words lie there, aligned, and everyone accesses them atomically.
-        unsafe { &slice::from_raw_parts(first.cast(), self.words)[word] }
+        unsafe { slice::from_raw_parts(first.cast(), self.layout.words()) }
     }
+}
+
+/// Where a PE's words start in the file.
+fn offset(pe: usize, pes: usize, layout: Layout) -> usize {
+    (pes + 1) * PAGE + pe * (layout.words() * size_of::<Word>()).next_multiple_of(PAGE)
 }
 
 pub struct Node<'a> {
-    heaps: &'a Heaps,
-    pe: usize,
-    inbox: Consumer<()>,
-    /// PE 0 has the inboxes of all the others, and they have its.
-    partners: Vec<Producer<()>>,
+    job: Job,
+    memories: Vec<&'a [Word]>,
+    own: Consumer<()>,
+    all: Vec<Producer<()>>,
+    adding: Consumer<()>,
+    polls: u32,
+    /// The batches since the last poll. Each is complete once it has been started.
+    completed: usize,
 }
 
 impl Node<'_> {
-    /// All report to PE 0, which then lets them go. The queues order the heaps' words too.
-    fn barrier(&self) {
-        let tell = || self.partners.iter().all(|partner| partner.push(()).is_ok());
-        let hear = || self.partners.iter().all(|_| self.inbox.pop().is_ok());
-        let steps: [&dyn Fn() -> bool; 2] =
-            if self.pe == 0 { [&hear, &tell] } else { [&tell, &hear] };
-        assert!(steps.iter().all(|step| step()), "another PE is gone");
+    /// Tells the others that this PE has not died, when it is gone.
+    pub fn finish(self) {
+        self.own.close();
+    }
+
+    fn far(&self, Address { pe, word }: Address) -> &[Word] {
+        &self.memories[pe][word..]
     }
 }
 
-impl Transport for Node<'_> {
+impl<'a> Transport<'a> for Node<'a> {
     fn job(&self) -> Job {
-        Job { pe: self.pe, pes: self.heaps.pes, words: self.heaps.words }
+        self.job
     }
 
-    fn carry_out(&mut self, commands: &[Command<'_>]) {
-        let word = |address| self.heaps.word(address);
-        for &command in commands {
+    fn memory(&self) -> &'a [Word] {
+        self.memories[self.job.pe]
+    }
+
+    fn start(&mut self, batch: Batch<'_>) {
+        let (own, mut adding) = (self.memory(), None);
+        for command in batch.iter() {
             match command {
-                Command::Put { to, value } => word(to).store(value, Relaxed),
-                Command::Get { from, reply } => reply.store(word(from).load(Relaxed), Relaxed),
+                Command::PutWord { to, value } => self.far(to)[0].store(value, Relaxed),
+                Command::Put { to, from, len } => copy::block(self.far(to), &own[from..][..len]),
+                Command::Get { from, to, len } => copy::block(&own[to..], &self.far(from)[..len]),
                 Command::FetchAdd { to, value, reply } => {
-                    reply.store(word(to).fetch_add(value, Relaxed), Relaxed);
+                    adding.get_or_insert_with(|| self.adding.read(1).expect("the item stays"));
+                    let word = &self.far(to)[0];
+                    let old = word.load(Relaxed);
+                    word.store(old.wrapping_add(value), Relaxed);
+                    own[reply].store(old, Relaxed);
                 }
-                Command::Barrier => self.barrier(),
+                Command::Signal { to, value, op } => {
+                    copy::finish();
+                    // Release: both pair with the load in `signal_wait_until`.
+                    match op {
+                        Signal::Set => self.far(to)[0].store(value, Release),
+                        Signal::Add => _ = self.far(to)[0].fetch_add(value, Release),
+                    }
+                }
+                Command::Fence => {
+                    copy::finish();
+                    // Release: pairs with that load too, if it finds a later put.
+                    fence(Release);
+                }
             }
         }
+        if let Some(mut item) = adding {
+            item.truncate(0);
+        }
+        copy::finish();
+        self.completed += 1;
+    }
+
+    fn poll(&mut self) -> Result<usize, Failure> {
+        self.polls = (self.polls + 1) % POLLS_PER_CHECK;
+        if self.polls == 0 {
+            let has_died = |queue: &Producer<()>| queue.is_deserted() && !queue.is_closed();
+            if let Some(pe) = self.all.iter().position(has_died) {
+                return Err(Failure::Died(pe));
+            }
+        }
+        Ok(std::mem::take(&mut self.completed))
     }
 }
