@@ -102,19 +102,62 @@ fn send<const WORDS: usize>(rig: &mut Rig, kind: Kind, by: By, threads: u32, clo
     came.len() as u32
 }
 
+fn send_every_item_size(rig: &mut Rig, kind: Kind, by: By) {
+    for threads in [64, 45] {
+        let counts = [send::<1>, send::<3>, send::<4>, send::<16>]
+            .map(|send| send(rig, kind, by, threads, NEVER));
+        assert_eq!(
+            counts,
+            [16 * threads * 10 * by.each(); 4],
+            "{kind:?}, {by:?}, {threads} threads"
+        );
+    }
+}
+
 #[test]
 #[ignore = "needs a GPU"]
-fn every_group_and_item_size_over_many_laps() {
+fn lanes_and_waves_send_every_item_size_over_many_laps() {
     let mut rig = Rig::new();
     for kind in Kind::ALL {
-        for (by, threads) in By::ALL.into_iter().flat_map(|by| [(by, 64), (by, 45)]) {
-            eprintln!("{kind:?}, {by:?}, {threads} threads");
-            let counts = [send::<1>, send::<3>, send::<4>, send::<16>]
-                .map(|send| send(&mut rig, kind, by, threads, NEVER));
-            assert_eq!(counts, [16 * threads * 10 * by.each(); 4], "{kind:?}, {by:?}");
+        for by in [By::Lane, By::Wave, By::DivergentLanes, By::WaveOfTwoEach] {
+            send_every_item_size(&mut rig, kind, by);
         }
+    }
+}
+
+/// The same by workgroup. Each of these takes up to two minutes under racecheck, so they are apart.
+mod workgroups {
+    use super::*;
+
+    fn one_each(kind: Kind) {
+        let mut rig = Rig::new();
+        send_every_item_size(&mut rig, kind, By::Workgroup);
         assert_eq!(send::<1>(&mut rig, kind, By::Workgroup, 256, NEVER), 16 * 256 * 10);
         assert_eq!(send::<1>(&mut rig, kind, By::Workgroup, 257, NEVER), 0);
+    }
+
+    #[test]
+    #[ignore = "needs a GPU"]
+    fn ordered_one_each() {
+        one_each(Kind::Ordered);
+    }
+
+    #[test]
+    #[ignore = "needs a GPU"]
+    fn relaxed_one_each() {
+        one_each(Kind::Relaxed);
+    }
+
+    #[test]
+    #[ignore = "needs a GPU"]
+    fn ordered_three_each() {
+        send_every_item_size(&mut Rig::new(), Kind::Ordered, By::WorkgroupOfThreeEach);
+    }
+
+    #[test]
+    #[ignore = "needs a GPU"]
+    fn relaxed_three_each() {
+        send_every_item_size(&mut Rig::new(), Kind::Relaxed, By::WorkgroupOfThreeEach);
     }
 }
 
