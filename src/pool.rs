@@ -5,7 +5,7 @@
 
 use crate::memory::Allocation;
 use crate::queue::{self, Order};
-use crate::sync::{self, AtomicU32, Patience, Tracker};
+use crate::sync::{self, AtomicU32, Tracker, WaitLimit};
 use crate::wave::{Lane, Operation, Width};
 use crate::{CapacityError, Consumer, Mask, Producer, PushError, Refusal};
 use std::marker::PhantomData;
@@ -131,17 +131,17 @@ impl<T> Pool<T> {
     /// has a cell for each active lane, in order of rank.
     #[inline]
     pub fn take(&self, mask: Mask) -> Result<Lease<'_, T>, Refusal> {
-        self.take_within(mask, Patience::Forever)
+        self.take_within(mask, WaitLimit::Forever)
     }
 
     /// Like [`take`](Self::take), without waiting.
     pub fn try_take(&self, mask: Mask) -> Result<Lease<'_, T>, Refusal> {
-        self.take_within(mask, Patience::None)
+        self.take_within(mask, WaitLimit::Try)
     }
 
     /// Like [`take`](Self::take), waiting for `timeout` at most.
     pub fn take_timeout(&self, mask: Mask, timeout: Duration) -> Result<Lease<'_, T>, Refusal> {
-        self.take_within(mask, Patience::For(timeout))
+        self.take_within(mask, WaitLimit::For(timeout))
     }
 
     /// Like [`take`](Self::take), as a future. It takes its ticket when it is first polled, and holds
@@ -154,8 +154,8 @@ impl<T> Pool<T> {
     }
 
     #[inline(always)]
-    fn take_within(&self, mask: Mask, patience: Patience) -> Result<Lease<'_, T>, Refusal> {
-        let buffer = self.take_buffer(mask, patience)?;
+    fn take_within(&self, mask: Mask, limit: WaitLimit) -> Result<Lease<'_, T>, Refusal> {
+        let buffer = self.take_buffer(mask, limit)?;
         Ok(self.lease(buffer, 0..mask.count(), false))
     }
 
@@ -165,12 +165,12 @@ impl<T> Pool<T> {
     /// # Panics
     /// As [`Lane::ballot`] does.
     pub fn take_lane(&self, lane: &mut Lane, mask: Mask) -> Result<LaneLease<'_, T>, Refusal> {
-        self.take_lane_within(lane, mask, Patience::Forever)
+        self.take_lane_within(lane, mask, WaitLimit::Forever)
     }
 
     /// Like [`take_lane`](Self::take_lane), waiting only for the other lanes.
     pub fn try_take_lane(&self, lane: &mut Lane, mask: Mask) -> Result<LaneLease<'_, T>, Refusal> {
-        self.take_lane_within(lane, mask, Patience::None)
+        self.take_lane_within(lane, mask, WaitLimit::Try)
     }
 
     /// Like [`take_lane`](Self::take_lane), waiting for a buffer for the leader's `timeout` at most.
@@ -180,18 +180,18 @@ impl<T> Pool<T> {
         mask: Mask,
         timeout: Duration,
     ) -> Result<LaneLease<'_, T>, Refusal> {
-        self.take_lane_within(lane, mask, Patience::For(timeout))
+        self.take_lane_within(lane, mask, WaitLimit::For(timeout))
     }
 
     fn take_lane_within(
         &self,
         lane: &mut Lane,
         mask: Mask,
-        patience: Patience,
+        limit: WaitLimit,
     ) -> Result<LaneLease<'_, T>, Refusal> {
         let operation = Operation::Take(ptr::from_ref(self).addr());
         let [buffer, _] = lane.elect(mask, operation, || {
-            let buffer = self.take_buffer(mask, patience)?;
+            let buffer = self.take_buffer(mask, limit)?;
             self.holders[buffer].store(mask.count() as u32, Relaxed);
             Ok([buffer as u64, 0])
         })?;
@@ -200,9 +200,9 @@ impl<T> Pool<T> {
     }
 
     #[inline(always)]
-    fn take_buffer(&self, mask: Mask, patience: Patience) -> Result<usize, Refusal> {
+    fn take_buffer(&self, mask: Mask, limit: WaitLimit) -> Result<usize, Refusal> {
         mask.check_fits(self.width.get())?;
-        self.take.pop_within(patience)
+        self.take.pop_within(limit)
     }
 
     #[inline]
@@ -216,7 +216,7 @@ impl<T> Pool<T> {
 
     #[inline]
     fn give_back(&self, buffer: usize) {
-        let pushed = self.give.push_within(buffer, Patience::Unfailing);
+        let pushed = self.give.push_within(buffer, WaitLimit::Uncancellable);
         pushed.expect("the queue has room for every buffer, and is never closed");
     }
 

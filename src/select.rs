@@ -4,8 +4,8 @@
 //! be put in the inbox when it changes. So a scan does not grow with the number of idle ends.
 
 use crate::Refusal;
-use crate::sync::{AsConsumer, AsProducer, Generation, History, Mutex, Patience, PerProcess};
-use crate::sync::{Sleeper, Snapshot, Source, TUNED, Wait, lock};
+use crate::sync::{AnyWaker, Snapshot, Source, TUNED, Wait, lock};
+use crate::sync::{AsConsumer, AsProducer, Generation, History, Mutex, PerProcess, WaitLimit};
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -75,7 +75,7 @@ impl Entry {
 #[derive(Default)]
 struct Inbox {
     /// The indices that have changed, and whom to wake for the next.
-    news: PerProcess<Mutex<(Vec<usize>, Option<Sleeper>)>>,
+    news: PerProcess<Mutex<(Vec<usize>, Option<AnyWaker>)>>,
     /// Spares a spinning thread the lock.
     has_news: AtomicBool,
 }
@@ -91,9 +91,9 @@ impl Wake for EntryWaker {
         let mut news = lock(self.inbox.news.get());
         news.0.push(self.index);
         self.inbox.has_news.store(true, Relaxed);
-        let sleeper = news.1.take();
+        let waker = news.1.take();
         drop(news);
-        sleeper.into_iter().for_each(Sleeper::wake);
+        waker.into_iter().for_each(AnyWaker::wake);
     }
 }
 
@@ -151,7 +151,7 @@ impl Select {
     /// # Errors
     /// [`Closed`](Refusal::Closed) if there are no ends. So do the other forms.
     pub fn ready(&mut self) -> Result<usize, Refusal> {
-        self.ready_within(Patience::Forever)
+        self.ready_within(WaitLimit::Forever)
     }
 
     /// Like [`ready`](Self::ready), but [`Empty`](Refusal::Empty) if none is ready now.
@@ -161,7 +161,7 @@ impl Select {
 
     /// Like [`ready`](Self::ready), waiting for `timeout` at most.
     pub fn ready_timeout(&mut self, timeout: Duration) -> Result<usize, Refusal> {
-        self.ready_within(Patience::For(timeout))
+        self.ready_within(WaitLimit::For(timeout))
     }
 
     /// Like [`ready`](Self::ready), as a future. Dropping it changes nothing, and its waker is
@@ -170,7 +170,7 @@ impl Select {
         poll_fn(|context| {
             if let Some(index) = self.scan(Scan::BeforeSleep)? {
                 return Poll::Ready(Ok(index));
-            } else if !self.may_sleep(Sleeper::Task(context.waker().clone())) {
+            } else if !self.may_sleep(AnyWaker::Task(context.waker().clone())) {
                 context.waker().wake_by_ref();
             }
             Poll::Pending
@@ -178,11 +178,11 @@ impl Select {
         .await
     }
 
-    fn ready_within(&mut self, patience: Patience) -> Result<usize, Refusal> {
+    fn ready_within(&mut self, limit: WaitLimit) -> Result<usize, Refusal> {
         if let Some(index) = self.scan(Scan::Spinning)? {
             return Ok(index);
         }
-        let mut wait = Wait::new(patience, self.spin.unwrap_or_else(|| self.history.spin()));
+        let mut wait = Wait::new(limit, self.spin.unwrap_or_else(|| self.history.spin()));
         let index = loop {
             let scan = match wait.spin() {
                 true if wait.is_round_due() => Scan::Trying,
@@ -195,7 +195,7 @@ impl Select {
                 (None, Err(refusal)) if scan == Scan::Trying => break Err(refusal),
                 _ if scan != Scan::BeforeSleep => {}
                 _ if !self.candidates.is_empty() => wait.pause(),
-                _ if self.may_sleep(Sleeper::this_thread()) => wait.park(),
+                _ if self.may_sleep(AnyWaker::this_thread()) => wait.park(),
                 _ => {}
             }
         };
@@ -260,10 +260,10 @@ impl Select {
         }
     }
 
-    /// Has `sleeper` woken by the next change. False if there is still something to look at.
-    fn may_sleep(&self, sleeper: Sleeper) -> bool {
+    /// Has `waker` woken by the next change. False if there is still something to look at.
+    fn may_sleep(&self, waker: AnyWaker) -> bool {
         let mut news = lock(self.inbox.news.get());
-        let (is_quiet, replaced) = (news.0.is_empty(), news.1.replace(sleeper));
+        let (is_quiet, replaced) = (news.0.is_empty(), news.1.replace(waker));
         drop(news);
         drop(replaced);
         is_quiet && self.candidates.is_empty()

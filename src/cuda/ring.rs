@@ -14,7 +14,7 @@ use crate::Refusal;
 use crate::device::queue::{END, HEAD, REQUEST, ROOM, STAMPS, STOCK, TAIL};
 use crate::device::{self, CLOSED, Laps};
 use crate::launch::{Args, Grid};
-use crate::sync::{Mutex, Patience, Wait, lock};
+use crate::sync::{Mutex, Wait, WaitLimit, lock};
 use bytemuck::Pod;
 use std::time::Duration;
 
@@ -56,7 +56,7 @@ impl Ring {
         closing.retain(|launch| !launch.is_finished());
         closing.push(launch);
         drop(closing);
-        let mut wait = Wait::new(Patience::Forever, Duration::ZERO);
+        let mut wait = Wait::new(WaitLimit::Forever, Duration::ZERO);
         while self.memory.load(END)? == 0 && wait.verdict().is_ok() {
             wait.pause();
         }

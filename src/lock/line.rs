@@ -7,7 +7,7 @@
 //! its owner reads `is_signalled`. The owner takes that lock once more before it lets the waiter go.
 
 use super::word::{FlagError, Flags, Scope, Word};
-use crate::sync::{self, Mutex, MutexGuard, Sleeper, TUNED, Wait};
+use crate::sync::{self, AnyWaker, Mutex, MutexGuard, TUNED, Wait};
 use arrayvec::ArrayVec;
 use std::cell::Cell;
 use std::marker::PhantomPinned;
@@ -52,7 +52,7 @@ struct Node<C> {
     /// Ends the owner's spinning, which is all that it reads without the lock.
     is_signalled: AtomicBool,
     /// Taken by whoever wakes it.
-    sleeper: Cell<Option<Sleeper>>,
+    waker: Cell<Option<AnyWaker>>,
 }
 
 const AHEAD: usize = 0;
@@ -70,7 +70,7 @@ pub(crate) struct Waiter<'a, C, S = ()> {
 unsafe impl<C: Send, S: Send> Send for Waiter<'_, C, S> {}
 
 impl<C, S> Waiter<'_, C, S> {
-    pub(crate) fn new(call: C, sleeper: Sleeper) -> Self {
+    pub(crate) fn new(call: C, waker: AnyWaker) -> Self {
         let node = Node {
             call,
             links: [Cell::new(None), Cell::new(None)],
@@ -78,7 +78,7 @@ impl<C, S> Waiter<'_, C, S> {
             status: Cell::new(Status::Waiting),
             is_strict: Cell::new(false),
             is_signalled: AtomicBool::new(false),
-            sleeper: Cell::new(Some(sleeper)),
+            waker: Cell::new(Some(waker)),
         };
         Self { node, line: Cell::new(None), _pinned: PhantomPinned }
     }
@@ -147,13 +147,13 @@ pub(crate) struct LineGuard<'a, C, S = ()> {
 
 #[derive(Default)]
 struct Wakeups {
-    due: ArrayVec<Sleeper, BATCH>,
-    replaced: Option<Sleeper>,
+    due: ArrayVec<AnyWaker, BATCH>,
+    replaced: Option<AnyWaker>,
 }
 
 impl Drop for Wakeups {
     fn drop(&mut self) {
-        self.due.drain(..).for_each(Sleeper::wake);
+        self.due.drain(..).for_each(AnyWaker::wake);
     }
 }
 
@@ -213,13 +213,13 @@ impl<'a, C, S> LineGuard<'a, C, S> {
     }
 
     /// Says that `waiter` is looking again, and whom to wake next time. False if it is finished.
-    pub(crate) fn rearm(&mut self, waiter: &Waiter<'_, C, S>, sleeper: Sleeper) -> bool {
+    pub(crate) fn rearm(&mut self, waiter: &Waiter<'_, C, S>, waker: AnyWaker) -> bool {
         let is_linked = self.status(waiter) != Status::Done;
         if is_linked {
             waiter.node.status.set(Status::Waiting);
             waiter.node.is_signalled.store(false, Relaxed);
         }
-        self.wakeups.replaced = waiter.node.sleeper.replace(Some(sleeper));
+        self.wakeups.replaced = waiter.node.waker.replace(Some(waker));
         is_linked
     }
 
@@ -289,8 +289,8 @@ impl<'a, C, S> LineGuard<'a, C, S> {
     fn signal_front(&mut self) {
         let node = self.front_node().expect("the line has a front");
         node.is_signalled.store(true, Relaxed);
-        let sleeper = node.sleeper.take();
-        self.wakeups.due.extend(sleeper);
+        let waker = node.waker.take();
+        self.wakeups.due.extend(waker);
     }
 
     fn front_node(&self) -> Option<&Node<C>> {

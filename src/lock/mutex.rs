@@ -1,7 +1,7 @@
 //! The ticket lock as a mutex around a value.
 
 use super::ticket::RawTicketLock;
-use crate::sync::{Patience, Tracker};
+use crate::sync::{Tracker, WaitLimit};
 use std::cell::UnsafeCell;
 use std::fmt;
 use std::marker::PhantomData;
@@ -47,19 +47,19 @@ impl<T> TicketLock<T> {
 
     /// Waits for every earlier caller, then locks.
     pub fn lock(&self) -> TicketGuard<'_, T> {
-        self.lock_within(Patience::Unfailing).expect("the wait has no end")
+        self.lock_within(WaitLimit::Uncancellable).expect("the wait has no end")
     }
 
     /// Locks if nobody holds the lock or waits for it.
     #[must_use]
     pub fn try_lock(&self) -> Option<TicketGuard<'_, T>> {
-        self.lock_within(Patience::None)
+        self.lock_within(WaitLimit::Try)
     }
 
     /// Like [`lock`](Self::lock), but gives up its place in line after `timeout`.
     #[must_use]
     pub fn lock_timeout(&self, timeout: Duration) -> Option<TicketGuard<'_, T>> {
-        self.lock_within(Patience::For(timeout))
+        self.lock_within(WaitLimit::For(timeout))
     }
 
     /// The value, which needs no locking while the lock is borrowed uniquely.
@@ -74,8 +74,8 @@ impl<T> TicketLock<T> {
         self.value.into_inner()
     }
 
-    fn lock_within(&self, patience: Patience) -> Option<TicketGuard<'_, T>> {
-        self.raw.lock(patience).then(|| {
+    fn lock_within(&self, limit: WaitLimit) -> Option<TicketGuard<'_, T>> {
+        self.raw.lock(limit).then(|| {
             self.tracker.write(0..1);
             TicketGuard { lock: self, value: PhantomData }
         })

@@ -4,7 +4,7 @@
 
 use super::line::{Line, LineGuard, Waiter};
 use super::word::{Flags, Holder, Priority, State, Word};
-use crate::sync::{self, History, Patience, Sleeper, Wait};
+use crate::sync::{self, AnyWaker, History, Wait, WaitLimit};
 use std::pin::pin;
 
 /// The cursor of this lock never moves.
@@ -18,10 +18,10 @@ pub(super) struct RawTicketLock {
 }
 
 impl RawTicketLock {
-    /// False if `patience` ran out.
+    /// False if `limit` ran out.
     #[inline]
-    pub(super) fn lock(&self, patience: Patience) -> bool {
-        self.attempt(Priority::Newcomer) || patience != Patience::None && self.lock_slowly(patience)
+    pub(super) fn lock(&self, limit: WaitLimit) -> bool {
+        self.attempt(Priority::Newcomer) || limit != WaitLimit::Try && self.lock_slowly(limit)
     }
 
     #[inline]
@@ -30,14 +30,14 @@ impl RawTicketLock {
     }
 
     #[cold]
-    fn lock_slowly(&self, patience: Patience) -> bool {
-        let mut wait = Wait::new(patience, self.history.spin());
+    fn lock_slowly(&self, limit: WaitLimit) -> bool {
+        let mut wait = Wait::new(limit, self.history.spin());
         while wait.elapsed() < sync::BEFORE_TICKET && wait.back_off() {
             if self.attempt(Priority::Newcomer) {
                 return true;
             }
         }
-        let waiter = pin!(Waiter::new((), Sleeper::this_thread()));
+        let waiter = pin!(Waiter::new((), AnyWaker::this_thread()));
         let (me, mut line) = (&*waiter, self.line.lock());
         line.take_ticket(waiter.as_ref());
         line.make_strict(me);
@@ -50,7 +50,7 @@ impl RawTicketLock {
             drop(line);
             me.sleep(&mut wait);
             line = self.line.lock();
-            line.rearm(me, Sleeper::this_thread());
+            line.rearm(me, AnyWaker::this_thread());
         };
         // One that gives up at the front has just seen the lock held, so an unlock is still to come.
         line.leave(me);

@@ -6,7 +6,7 @@ use super::batch::{Batch, Message};
 use super::frames::Frames;
 use crate::error::Refusal;
 use crate::queue::{self, Demand, Reservation, Side};
-use crate::sync::{AsConsumer, Patience, Source};
+use crate::sync::{AsConsumer, Source, WaitLimit};
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::time::Duration;
@@ -34,18 +34,18 @@ impl Consumer {
     /// consumers wait until then.
     #[inline(always)]
     pub fn read(&self) -> Result<Message<'_>, Refusal> {
-        self.message_within(Patience::Forever)
+        self.message_within(WaitLimit::Forever)
     }
 
     /// Like [`read`](Self::read), without waiting.
     #[inline(always)]
     pub fn try_read(&self) -> Result<Message<'_>, Refusal> {
-        self.message_within(Patience::None)
+        self.message_within(WaitLimit::Try)
     }
 
     /// Like [`read`](Self::read), waiting for `timeout` at most.
     pub fn read_timeout(&self, timeout: Duration) -> Result<Message<'_>, Refusal> {
-        self.message_within(Patience::For(timeout))
+        self.message_within(WaitLimit::For(timeout))
     }
 
     /// Like [`read`](Self::read), as a future. If it is dropped before it completes, nothing has been
@@ -55,8 +55,8 @@ impl Consumer {
     }
 
     #[inline(always)]
-    fn message_within(&self, patience: Patience) -> Result<Message<'_>, Refusal> {
-        self.message(self.ring.0.claim(A_MESSAGE, patience)?)
+    fn message_within(&self, limit: WaitLimit) -> Result<Message<'_>, Refusal> {
+        self.message(self.ring.0.claim(A_MESSAGE, limit)?)
     }
 
     #[inline(always)]
@@ -81,24 +81,24 @@ impl Consumer {
     /// ```
     #[inline]
     pub fn read_batch(&self, most: usize) -> Result<Batch<'_>, Refusal> {
-        self.batch_within(most, Patience::Forever)
+        self.batch_within(most, WaitLimit::Forever)
     }
 
     /// Like [`read_batch`](Self::read_batch), without waiting.
     #[inline]
     pub fn try_read_batch(&self, most: usize) -> Result<Batch<'_>, Refusal> {
-        self.batch_within(most, Patience::None)
+        self.batch_within(most, WaitLimit::Try)
     }
 
     /// Like [`read_batch`](Self::read_batch), waiting for `timeout` at most.
     pub fn read_batch_timeout(&self, most: usize, timeout: Duration) -> Result<Batch<'_>, Refusal> {
-        self.batch_within(most, Patience::For(timeout))
+        self.batch_within(most, WaitLimit::For(timeout))
     }
 
     #[inline(always)]
-    fn batch_within(&self, most: usize, patience: Patience) -> Result<Batch<'_>, Refusal> {
+    fn batch_within(&self, most: usize, limit: WaitLimit) -> Result<Batch<'_>, Refusal> {
         assert!(most > 0, "a batch holds at least one message");
-        let reservation = self.ring.0.claim(self.ring.0.up_to(Side::Consumer, most), patience)?;
+        let reservation = self.ring.0.claim(self.ring.0.up_to(Side::Consumer, most), limit)?;
         // SAFETY: it is at the consumers' end of this ring.
         unsafe { Batch::new(&self.frames, reservation, self.ring.0.access, most) }
     }

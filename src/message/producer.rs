@@ -9,7 +9,7 @@ use super::pace;
 use super::wave::{Lanes, Wave};
 use crate::error::Refusal;
 use crate::queue::{self, Demand, Observer, Position, Reservation, Run, Side, Slots};
-use crate::sync::{AsProducer, Patience, Source};
+use crate::sync::{AsProducer, Source, WaitLimit};
 use crate::wave::Mask;
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -44,18 +44,18 @@ impl Producer {
     /// Copies one message in, waiting for room.
     #[inline]
     pub fn push(&self, bytes: &[u8]) -> Result<Position, Error> {
-        self.push_within(bytes, Patience::Forever)
+        self.push_within(bytes, WaitLimit::Forever)
     }
 
     /// Like [`push`](Self::push), without waiting.
     #[inline]
     pub fn try_push(&self, bytes: &[u8]) -> Result<Position, Error> {
-        self.push_within(bytes, Patience::None)
+        self.push_within(bytes, WaitLimit::Try)
     }
 
     /// Like [`push`](Self::push), waiting for `timeout` at most.
     pub fn push_timeout(&self, bytes: &[u8], timeout: Duration) -> Result<Position, Error> {
-        self.push_within(bytes, Patience::For(timeout))
+        self.push_within(bytes, WaitLimit::For(timeout))
     }
 
     /// Like [`push`](Self::push), as a future. If it is dropped before it completes, nothing has been
@@ -73,7 +73,7 @@ impl Producer {
     /// A wave that is larger than the queue is refused at once.
     #[inline]
     pub fn push_wave(&self, mask: Mask, messages: &[impl AsRef<[u8]>]) -> Result<Position, Error> {
-        self.push_wave_within(mask, messages, Patience::Forever)
+        self.push_wave_within(mask, messages, WaitLimit::Forever)
     }
 
     /// Like [`push_wave`](Self::push_wave), without waiting.
@@ -83,7 +83,7 @@ impl Producer {
         mask: Mask,
         messages: &[impl AsRef<[u8]>],
     ) -> Result<Position, Error> {
-        self.push_wave_within(mask, messages, Patience::None)
+        self.push_wave_within(mask, messages, WaitLimit::Try)
     }
 
     /// Like [`push_wave`](Self::push_wave), waiting for `timeout` at most.
@@ -93,7 +93,7 @@ impl Producer {
         messages: &[impl AsRef<[u8]>],
         timeout: Duration,
     ) -> Result<Position, Error> {
-        self.push_wave_within(mask, messages, Patience::For(timeout))
+        self.push_wave_within(mask, messages, WaitLimit::For(timeout))
     }
 
     #[inline(always)]
@@ -101,7 +101,7 @@ impl Producer {
         &self,
         mask: Mask,
         messages: &[impl AsRef<[u8]>],
-        patience: Patience,
+        limit: WaitLimit,
     ) -> Result<Position, Error> {
         mask.check_within(messages.len())?;
         // `as_ref` is the caller's code, so it runs once for each lane, and before the lock is taken.
@@ -110,25 +110,25 @@ impl Producer {
         let Some(first) = active.next() else { return Ok(Position::default()) };
         let wave = Wave::gather(&self.frames, first, active, &mut lanes)?;
         // SAFETY: the run has the slots that the wave takes.
-        self.send(wave.words(), patience, move |_, run| unsafe { wave.put(run.slot) })
+        self.send(wave.words(), limit, move |_, run| unsafe { wave.put(run.slot) })
     }
 
     #[inline(always)]
-    fn push_within(&self, bytes: &[u8], patience: Patience) -> Result<Position, Error> {
+    fn push_within(&self, bytes: &[u8], limit: WaitLimit) -> Result<Position, Error> {
         // SAFETY: the demand is for this message.
-        self.send(self.frames.room_for(bytes.len())?, patience, unsafe { self.mover(bytes) })
+        self.send(self.frames.room_for(bytes.len())?, limit, unsafe { self.mover(bytes) })
     }
 
     #[inline(always)]
     fn send(
         &self,
         words: usize,
-        patience: Patience,
+        limit: WaitLimit,
         mut mover: impl FnMut(&Slots<()>, Run),
     ) -> Result<Position, Error> {
         let run = self.ring.0.transfer(
             room(words),
-            patience,
+            limit,
             #[inline(always)]
             move |slots, run| {
                 // SAFETY: a mover runs with its run reserved.
@@ -150,18 +150,18 @@ impl Producer {
     /// Reserves room for a message of `len` bytes, waiting for it, for the caller to write.
     #[inline(always)]
     pub fn write(&self, len: usize) -> Result<Draft<'_>, Error> {
-        self.write_within(len, Patience::Forever)
+        self.write_within(len, WaitLimit::Forever)
     }
 
     /// Like [`write`](Self::write), without waiting.
     #[inline(always)]
     pub fn try_write(&self, len: usize) -> Result<Draft<'_>, Error> {
-        self.write_within(len, Patience::None)
+        self.write_within(len, WaitLimit::Try)
     }
 
     /// Like [`write`](Self::write), waiting for `timeout` at most.
     pub fn write_timeout(&self, len: usize, timeout: Duration) -> Result<Draft<'_>, Error> {
-        self.write_within(len, Patience::For(timeout))
+        self.write_within(len, WaitLimit::For(timeout))
     }
 
     /// Like [`write`](Self::write), as a future that waits as [`push_async`](Self::push_async) does.
@@ -171,9 +171,9 @@ impl Producer {
     }
 
     #[inline(always)]
-    fn write_within(&self, len: usize, patience: Patience) -> Result<Draft<'_>, Error> {
+    fn write_within(&self, len: usize, limit: WaitLimit) -> Result<Draft<'_>, Error> {
         let room = room(self.frames.room_for(len)?);
-        let reservation = self.ring.0.claim(room, patience);
+        let reservation = self.ring.0.claim(room, limit);
         Ok(self.draft(reservation.map_err(|refusal| self.refused(room, refusal))?, len))
     }
 

@@ -3,7 +3,7 @@
 use super::kernel::{Kernel, Options};
 use crate::lock::Holder;
 use crate::queue::{Consumer, Demand, Producer, Side};
-use crate::sync::Patience;
+use crate::sync::WaitLimit;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
@@ -23,7 +23,8 @@ impl Segment {
 
     /// The first half of a push: locks the end and writes the item. The process must die next.
     pub fn begin_push(producer: &Producer<u64>, item: u64) {
-        let reservation = producer.0.reserve(Demand::exactly(Side::Producer, 1), Patience::Forever);
+        let reservation =
+            producer.0.reserve(Demand::exactly(Side::Producer, 1), WaitLimit::Forever);
         let reservation = ManuallyDrop::new(reservation.expect("the queue is open"));
         // SAFETY: the slot is reserved.
         unsafe { producer.0.slots.put(reservation.run().slot, item) };

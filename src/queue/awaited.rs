@@ -12,7 +12,7 @@ use super::producer::Producer;
 use super::reservation::Reservation;
 use super::ring::{Demand, Position, Run, Side, Slots};
 use super::threads::{Handling, Locking};
-use crate::sync::{Key, Patience};
+use crate::sync::{Key, WaitLimit};
 use crate::{PushError, PushSliceError, Refusal};
 use std::future::poll_fn;
 use std::mem::{ManuallyDrop, MaybeUninit};
@@ -21,7 +21,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 /// Unlike a `try_` call, it lets the other end get ahead when that pays.
-const AT_ONCE: Patience = Patience::For(Duration::ZERO);
+const AT_ONCE: WaitLimit = WaitLimit::For(Duration::ZERO);
 
 /// `Pending` if `result` says that the call would have to wait. Then `observe` arranges a wakeup, or
 /// returns false to be polled again at once.
@@ -140,7 +140,7 @@ impl<T> Producer<T> {
         }
 
         let core = &self.0.core;
-        let check = || core.wait_handled(position, self.0.options(Patience::None));
+        let check = || core.wait_handled(position, self.0.options(WaitLimit::Try));
         match &core.waiting {
             _ if check() != Err(Refusal::Busy) => {}
             Waiting::Threads(threads) => Handling::new(threads, &core.ring, position).await,

@@ -3,7 +3,7 @@
 use super::batch::Batch;
 use super::handle::Handle;
 use super::ring::{Demand, Side};
-use crate::sync::{AsConsumer, Patience, Source};
+use crate::sync::{AsConsumer, Source, WaitLimit};
 use crate::{Mask, Refusal};
 use std::fmt;
 use std::mem::MaybeUninit;
@@ -36,25 +36,25 @@ impl<T> Consumer<T> {
     /// Pops one item, waiting for it.
     #[inline]
     pub fn pop(&self) -> Result<T, Refusal> {
-        self.pop_within(Patience::Forever)
+        self.pop_within(WaitLimit::Forever)
     }
 
     /// Like [`pop`](Self::pop), without waiting.
     #[inline]
     pub fn try_pop(&self) -> Result<T, Refusal> {
-        self.pop_within(Patience::None)
+        self.pop_within(WaitLimit::Try)
     }
 
     /// Like [`pop`](Self::pop), waiting for `timeout` at most.
     #[inline]
     pub fn pop_timeout(&self, timeout: Duration) -> Result<T, Refusal> {
-        self.pop_within(Patience::For(timeout))
+        self.pop_within(WaitLimit::For(timeout))
     }
 
     #[inline(always)]
-    pub(crate) fn pop_within(&self, patience: Patience) -> Result<T, Refusal> {
+    pub(crate) fn pop_within(&self, limit: WaitLimit) -> Result<T, Refusal> {
         let mut value = MaybeUninit::uninit();
-        self.0.transfer(Demand::exactly(SIDE, 1), patience, |slots, run| {
+        self.0.transfer(Demand::exactly(SIDE, 1), limit, |slots, run| {
             // SAFETY: the slot is reserved, and is released next.
             value.write(unsafe { slots.take(run.slot) });
         })?;
@@ -79,13 +79,13 @@ impl<T> Consumer<T> {
     /// ```
     #[inline]
     pub fn pop_many(&self, out: &mut Vec<T>, most: usize) -> Result<usize, Refusal> {
-        self.pop_many_within(out, most, Patience::Forever)
+        self.pop_many_within(out, most, WaitLimit::Forever)
     }
 
     /// Like [`pop_many`](Self::pop_many), without waiting.
     #[inline]
     pub fn try_pop_many(&self, out: &mut Vec<T>, most: usize) -> Result<usize, Refusal> {
-        self.pop_many_within(out, most, Patience::None)
+        self.pop_many_within(out, most, WaitLimit::Try)
     }
 
     /// Like [`pop_many`](Self::pop_many), waiting for `timeout` at most.
@@ -95,7 +95,7 @@ impl<T> Consumer<T> {
         most: usize,
         timeout: Duration,
     ) -> Result<usize, Refusal> {
-        self.pop_many_within(out, most, Patience::For(timeout))
+        self.pop_many_within(out, most, WaitLimit::For(timeout))
     }
 
     #[inline(always)]
@@ -103,7 +103,7 @@ impl<T> Consumer<T> {
         &self,
         out: &mut Vec<T>,
         most: usize,
-        patience: Patience,
+        limit: WaitLimit,
     ) -> Result<usize, Refusal> {
         if most == 0 {
             return Ok(0);
@@ -111,7 +111,7 @@ impl<T> Consumer<T> {
         let demand = self.0.up_to(SIDE, most);
         out.reserve(demand.most);
         let spare = out.spare_capacity_mut();
-        let run = self.0.transfer(demand, patience, |slots, run| {
+        let run = self.0.transfer(demand, limit, |slots, run| {
             // SAFETY: the slots are reserved, and are released next. `spare` has room for them all.
             unsafe { slots.move_out(run.slot, run.len, spare.as_mut_ptr().cast()) }
         })?;
@@ -128,24 +128,24 @@ impl<T> Consumer<T> {
     /// If `most` is zero.
     #[inline]
     pub fn read(&self, most: usize) -> Result<Batch<'_, T>, Refusal> {
-        self.read_within(most, Patience::Forever)
+        self.read_within(most, WaitLimit::Forever)
     }
 
     /// Like [`read`](Self::read), without waiting.
     #[inline]
     pub fn try_read(&self, most: usize) -> Result<Batch<'_, T>, Refusal> {
-        self.read_within(most, Patience::None)
+        self.read_within(most, WaitLimit::Try)
     }
 
     /// Like [`read`](Self::read), waiting for `timeout` at most.
     pub fn read_timeout(&self, most: usize, timeout: Duration) -> Result<Batch<'_, T>, Refusal> {
-        self.read_within(most, Patience::For(timeout))
+        self.read_within(most, WaitLimit::For(timeout))
     }
 
     #[inline(always)]
-    fn read_within(&self, most: usize, patience: Patience) -> Result<Batch<'_, T>, Refusal> {
+    fn read_within(&self, most: usize, limit: WaitLimit) -> Result<Batch<'_, T>, Refusal> {
         assert!(most > 0, "a batch holds at least one item");
-        let reservation = self.0.claim(self.0.up_to(SIDE, most), patience)?;
+        let reservation = self.0.claim(self.0.up_to(SIDE, most), limit)?;
         // SAFETY: the end is this ring's. Only a segment asks for copies, and its items are plain data.
         Ok(unsafe { Batch::of_queue(&self.0.slots, reservation, self.0.access) })
     }
@@ -165,26 +165,26 @@ impl<T: Copy> Consumer<T> {
     /// Items that arrive during the call may be left for the next. An empty `out` gets none, at once.
     #[inline]
     pub fn pop_slice(&self, out: &mut [T]) -> Result<usize, Refusal> {
-        self.pop_slice_within(out, Patience::Forever)
+        self.pop_slice_within(out, WaitLimit::Forever)
     }
 
     /// Like [`pop_slice`](Self::pop_slice), without waiting.
     #[inline]
     pub fn try_pop_slice(&self, out: &mut [T]) -> Result<usize, Refusal> {
-        self.pop_slice_within(out, Patience::None)
+        self.pop_slice_within(out, WaitLimit::Try)
     }
 
     /// Like [`pop_slice`](Self::pop_slice), waiting for `timeout` at most.
     pub fn pop_slice_timeout(&self, out: &mut [T], timeout: Duration) -> Result<usize, Refusal> {
-        self.pop_slice_within(out, Patience::For(timeout))
+        self.pop_slice_within(out, WaitLimit::For(timeout))
     }
 
     #[inline(always)]
-    fn pop_slice_within(&self, out: &mut [T], patience: Patience) -> Result<usize, Refusal> {
+    fn pop_slice_within(&self, out: &mut [T], limit: WaitLimit) -> Result<usize, Refusal> {
         if out.is_empty() {
             return Ok(0);
         }
-        let run = self.0.transfer(self.0.up_to(SIDE, out.len()), patience, |slots, run| {
+        let run = self.0.transfer(self.0.up_to(SIDE, out.len()), limit, |slots, run| {
             // SAFETY: the slots are reserved, and are released next.
             unsafe { slots.copy_out(run.slot, &mut out[..run.len]) }
         })?;
@@ -201,13 +201,13 @@ impl<T: Copy> Consumer<T> {
     /// unless the capacity is at least the sum of their lanes, less one.
     #[inline]
     pub fn pop_wave(&self, mask: Mask, out: &mut [T]) -> Result<Mask, Refusal> {
-        self.pop_wave_within(mask, out, Patience::Forever)
+        self.pop_wave_within(mask, out, WaitLimit::Forever)
     }
 
     /// Like [`pop_wave`](Self::pop_wave), without waiting.
     #[inline]
     pub fn try_pop_wave(&self, mask: Mask, out: &mut [T]) -> Result<Mask, Refusal> {
-        self.pop_wave_within(mask, out, Patience::None)
+        self.pop_wave_within(mask, out, WaitLimit::Try)
     }
 
     /// Like [`pop_wave`](Self::pop_wave), waiting for `timeout` at most.
@@ -217,7 +217,7 @@ impl<T: Copy> Consumer<T> {
         out: &mut [T],
         timeout: Duration,
     ) -> Result<Mask, Refusal> {
-        self.pop_wave_within(mask, out, Patience::For(timeout))
+        self.pop_wave_within(mask, out, WaitLimit::For(timeout))
     }
 
     #[inline(always)]
@@ -225,13 +225,13 @@ impl<T: Copy> Consumer<T> {
         &self,
         mask: Mask,
         out: &mut [T],
-        patience: Patience,
+        limit: WaitLimit,
     ) -> Result<Mask, Refusal> {
         if mask.is_empty() {
             return Ok(mask);
         }
         mask.check_within(out.len())?;
-        let run = self.0.transfer(self.0.whole(SIDE, mask)?, patience, |slots, run| {
+        let run = self.0.transfer(self.0.whole(SIDE, mask)?, limit, |slots, run| {
             let served = mask.lowest(run.len);
             // SAFETY: there is a reserved slot for each lane served, and they are released next.
             unsafe {

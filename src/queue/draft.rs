@@ -6,7 +6,7 @@
 use super::producer::Producer;
 use super::reservation::Reservation;
 use super::ring::{Position, Slots, drop_runs};
-use crate::sync::Patience;
+use crate::sync::WaitLimit;
 use crate::{PushError, PushSliceError, Refusal};
 use std::fmt;
 use std::marker::PhantomData;
@@ -21,25 +21,25 @@ impl<T> Producer<T> {
     /// More than the capacity is refused at once, with [`Refusal::TooLarge`].
     #[inline]
     pub fn write(&self, count: usize) -> Result<Draft<'_, T>, Refusal> {
-        self.write_within(count, Patience::Forever)
+        self.write_within(count, WaitLimit::Forever)
     }
 
     /// Like [`write`](Self::write), without waiting.
     #[inline]
     pub fn try_write(&self, count: usize) -> Result<Draft<'_, T>, Refusal> {
-        self.write_within(count, Patience::None)
+        self.write_within(count, WaitLimit::Try)
     }
 
     /// Like [`write`](Self::write), waiting for `timeout` at most.
     pub fn write_timeout(&self, count: usize, timeout: Duration) -> Result<Draft<'_, T>, Refusal> {
-        self.write_within(count, Patience::For(timeout))
+        self.write_within(count, WaitLimit::For(timeout))
     }
 
     #[inline(always)]
-    fn write_within(&self, count: usize, patience: Patience) -> Result<Draft<'_, T>, Refusal> {
+    fn write_within(&self, count: usize, limit: WaitLimit) -> Result<Draft<'_, T>, Refusal> {
         let reservation = match count {
             0 => None,
-            _ => Some(self.0.claim(self.room_for(count)?, patience)?),
+            _ => Some(self.0.claim(self.room_for(count)?, limit)?),
         };
         let slot = reservation.as_ref().map_or(0, |reserved| reserved.run().slot);
         let slots = &self.0.slots;

@@ -11,7 +11,7 @@ use super::shared::Shared;
 use super::threads::Turn;
 use super::wait::WaitOptions;
 use crate::lock::{Cursor, Flags, Holder};
-use crate::sync::Patience;
+use crate::sync::WaitLimit;
 use crate::{Mask, Refusal};
 use std::ops::Deref;
 use std::sync::Arc;
@@ -68,8 +68,8 @@ impl<T> Handle<T> {
         self.observer.get_or_insert_with(|| Box::new(Observer::new(&self.shared.core, self.side)))
     }
 
-    pub(super) fn options(&self, patience: Patience) -> WaitOptions {
-        WaitOptions { patience, spin: self.spin }
+    pub(super) fn options(&self, limit: WaitLimit) -> WaitOptions {
+        WaitOptions { limit, spin: self.spin }
     }
 
     /// Locks an end, has `mover` move items through the slots, and publishes them all. If the call
@@ -78,7 +78,7 @@ impl<T> Handle<T> {
     pub(crate) fn transfer(
         &self,
         demand: Demand,
-        patience: Patience,
+        limit: WaitLimit,
         mut mover: impl FnMut(&Slots<T>, Run),
     ) -> Result<Run, Refusal> {
         let Shared { core, slots, .. } = &*self.shared;
@@ -89,10 +89,10 @@ impl<T> Handle<T> {
         let hold = match self.attempt_quickly(demand, holder, Flags::NONE) {
             Ok(hold) => hold,
             Err(miss) => {
-                core.refuse_quickly(demand, patience)?;
+                core.refuse_quickly(demand, limit)?;
                 // Taken apart, so that the usual path need not keep it in memory.
                 let Demand { side, least, most } = demand;
-                return self.transfer_slowly(side, least, most, miss, patience, mover);
+                return self.transfer_slowly(side, least, most, miss, limit, mover);
             }
         };
         mover(slots, hold.run);
@@ -121,11 +121,11 @@ impl<T> Handle<T> {
         least: usize,
         most: usize,
         miss: Miss,
-        patience: Patience,
+        limit: WaitLimit,
         mut mover: impl FnMut(&Slots<T>, Run),
     ) -> Result<Run, Refusal> {
         let (demand, mut mover) = (Demand { side, least, most }, |run| mover(&self.slots, run));
-        match self.core.take_turn(demand, miss, self.options(patience), Some(&mut mover))? {
+        match self.core.take_turn(demand, miss, self.options(limit), Some(&mut mover))? {
             Turn::Served(run) => Ok(run),
             Turn::Holding(hold) => {
                 mover(hold.run);
@@ -139,9 +139,9 @@ impl<T> Handle<T> {
     pub(crate) fn reserve(
         &self,
         demand: Demand,
-        patience: Patience,
+        limit: WaitLimit,
     ) -> Result<Reservation<'_>, Refusal> {
-        Ok(Reservation::new(&self.core, self.lock(demand, patience, Flags::NONE)?))
+        Ok(Reservation::new(&self.core, self.lock(demand, limit, Flags::NONE)?))
     }
 
     /// Like [`reserve`](Self::reserve), for a guard that user code may hold for long.
@@ -149,21 +149,21 @@ impl<T> Handle<T> {
     pub(crate) fn claim(
         &self,
         demand: Demand,
-        patience: Patience,
+        limit: WaitLimit,
     ) -> Result<Reservation<'_>, Refusal> {
-        Ok(Reservation::claiming(&self.core, self.lock(demand, patience, Flags::CLAIMED)?))
+        Ok(Reservation::claiming(&self.core, self.lock(demand, limit, Flags::CLAIMED)?))
     }
 
     /// Locks an end. If it is idle, `flags` are set in the same step.
     #[inline(always)]
-    fn lock(&self, demand: Demand, patience: Patience, flags: Flags) -> Result<Hold, Refusal> {
+    fn lock(&self, demand: Demand, limit: WaitLimit, flags: Flags) -> Result<Hold, Refusal> {
         let hold = match self.attempt_quickly(demand, self.core.holder()?, flags) {
             Ok(hold) => hold,
             Err(miss) => {
-                self.core.refuse_quickly(demand, patience)?;
+                self.core.refuse_quickly(demand, limit)?;
                 // Taken apart, as in `transfer`.
                 let Demand { side, least, most } = demand;
-                self.lock_slowly(Demand { side, least, most }, miss, patience)?
+                self.lock_slowly(Demand { side, least, most }, miss, limit)?
             }
         };
         // Put together again, so that the side is a constant and the rest stays in registers.
@@ -173,8 +173,8 @@ impl<T> Handle<T> {
 
     #[cold]
     #[inline(never)]
-    fn lock_slowly(&self, demand: Demand, miss: Miss, patience: Patience) -> Result<Hold, Refusal> {
-        Ok(self.core.take_turn(demand, miss, self.options(patience), None)?.into_hold())
+    fn lock_slowly(&self, demand: Demand, miss: Miss, limit: WaitLimit) -> Result<Hold, Refusal> {
+        Ok(self.core.take_turn(demand, miss, self.options(limit), None)?.into_hold())
     }
 }
 

@@ -11,7 +11,7 @@ use super::core::Core;
 use super::producer::Producer;
 use super::reservation::Reservation;
 use super::ring::{Position, Run, Side};
-use crate::sync::Patience;
+use crate::sync::WaitLimit;
 use crate::wave::{Lane, Operation};
 use crate::{Mask, PushError, Refusal};
 use std::mem::ManuallyDrop;
@@ -49,7 +49,7 @@ impl<T> Producer<T> {
         mask: Mask,
         value: T,
     ) -> Result<Position, PushError<T>> {
-        self.push_lane_within(lane, mask, value, Patience::Forever)
+        self.push_lane_within(lane, mask, value, WaitLimit::Forever)
     }
 
     /// Like [`push_lane`](Self::push_lane), waiting only for the other lanes.
@@ -59,7 +59,7 @@ impl<T> Producer<T> {
         mask: Mask,
         value: T,
     ) -> Result<Position, PushError<T>> {
-        self.push_lane_within(lane, mask, value, Patience::None)
+        self.push_lane_within(lane, mask, value, WaitLimit::Try)
     }
 
     /// Like [`push_lane`](Self::push_lane), waiting for room for the leader's `timeout` at most.
@@ -70,7 +70,7 @@ impl<T> Producer<T> {
         value: T,
         timeout: Duration,
     ) -> Result<Position, PushError<T>> {
-        self.push_lane_within(lane, mask, value, Patience::For(timeout))
+        self.push_lane_within(lane, mask, value, WaitLimit::For(timeout))
     }
 
     fn push_lane_within(
@@ -78,16 +78,13 @@ impl<T> Producer<T> {
         lane: &mut Lane,
         mask: Mask,
         value: T,
-        patience: Patience,
+        limit: WaitLimit,
     ) -> Result<Position, PushError<T>> {
         let (slots, operation, rank) =
             (&self.0.slots, Operation::Push(address(&self.0.core)), mask.rank(lane.id()));
         let mut reservation = None;
         let reserved = lane.elect(mask, operation, || {
-            Ok(keep(
-                &mut reservation,
-                self.0.reserve(self.0.whole(Side::Producer, mask)?, patience)?,
-            ))
+            Ok(keep(&mut reservation, self.0.reserve(self.0.whole(Side::Producer, mask)?, limit)?))
         });
         let [base, _] = match reserved {
             Ok(run) => run,
@@ -111,12 +108,12 @@ impl<T> Consumer<T> {
     /// # Panics
     /// As [`Lane::ballot`] does.
     pub fn pop_lane(&self, lane: &mut Lane, mask: Mask) -> Result<T, Refusal> {
-        self.pop_lane_within(lane, mask, Patience::Forever)
+        self.pop_lane_within(lane, mask, WaitLimit::Forever)
     }
 
     /// Like [`pop_lane`](Self::pop_lane), waiting only for the other lanes.
     pub fn try_pop_lane(&self, lane: &mut Lane, mask: Mask) -> Result<T, Refusal> {
-        self.pop_lane_within(lane, mask, Patience::None)
+        self.pop_lane_within(lane, mask, WaitLimit::Try)
     }
 
     /// Like [`pop_lane`](Self::pop_lane), waiting for items for the leader's `timeout` at most.
@@ -126,23 +123,15 @@ impl<T> Consumer<T> {
         mask: Mask,
         timeout: Duration,
     ) -> Result<T, Refusal> {
-        self.pop_lane_within(lane, mask, Patience::For(timeout))
+        self.pop_lane_within(lane, mask, WaitLimit::For(timeout))
     }
 
-    fn pop_lane_within(
-        &self,
-        lane: &mut Lane,
-        mask: Mask,
-        patience: Patience,
-    ) -> Result<T, Refusal> {
+    fn pop_lane_within(&self, lane: &mut Lane, mask: Mask, limit: WaitLimit) -> Result<T, Refusal> {
         let (slots, operation, rank) =
             (&self.0.slots, Operation::Pop(address(&self.0.core)), mask.rank(lane.id()));
         let mut reservation = None;
         let [base, len] = lane.elect(mask, operation, || {
-            Ok(keep(
-                &mut reservation,
-                self.0.reserve(self.0.whole(Side::Consumer, mask)?, patience)?,
-            ))
+            Ok(keep(&mut reservation, self.0.reserve(self.0.whole(Side::Consumer, mask)?, limit)?))
         })?;
         // SAFETY: the leader has reserved `len` slots. The item is not ours until they are released.
         let value = (rank < len as usize)

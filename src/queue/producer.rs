@@ -2,7 +2,7 @@
 
 use super::handle::Handle;
 use super::ring::{Demand, Position, Side};
-use crate::sync::{AsProducer, Budget, Patience, Source};
+use crate::sync::{AsProducer, Budget, Source, WaitLimit};
 use crate::{Mask, PushError, PushSliceError, Refusal};
 use std::fmt;
 use std::mem::ManuallyDrop;
@@ -41,30 +41,26 @@ impl<T> Producer<T> {
     /// Pushes one item, waiting for room.
     #[inline]
     pub fn push(&self, value: T) -> Result<Position, PushError<T>> {
-        self.push_within(value, Patience::Forever)
+        self.push_within(value, WaitLimit::Forever)
     }
 
     /// Like [`push`](Self::push), without waiting.
     #[inline]
     pub fn try_push(&self, value: T) -> Result<Position, PushError<T>> {
-        self.push_within(value, Patience::None)
+        self.push_within(value, WaitLimit::Try)
     }
 
     /// Like [`push`](Self::push), waiting for `timeout` at most.
     #[inline]
     pub fn push_timeout(&self, value: T, timeout: Duration) -> Result<Position, PushError<T>> {
-        self.push_within(value, Patience::For(timeout))
+        self.push_within(value, WaitLimit::For(timeout))
     }
 
     #[inline(always)]
-    pub(crate) fn push_within(
-        &self,
-        value: T,
-        patience: Patience,
-    ) -> Result<Position, PushError<T>> {
+    pub(crate) fn push_within(&self, value: T, limit: WaitLimit) -> Result<Position, PushError<T>> {
         // A close can still refuse the item, so the slot gets a copy and the original is kept.
         let value = ManuallyDrop::new(value);
-        let pushed = self.0.transfer(Demand::exactly(SIDE, 1), patience, |slots, run| {
+        let pushed = self.0.transfer(Demand::exactly(SIDE, 1), limit, |slots, run| {
             // SAFETY: the slot is reserved. The copy counts only if it is published, the original
             // only if it is not.
             unsafe { slots.put(run.slot, std::ptr::read(&*value)) }
@@ -92,8 +88,8 @@ impl<T> Producer<T> {
         let (mut pushed, mut last) = (0, Position::default());
         while pushed < items.len() {
             let refused = |refusal| PushSliceError::new(refusal, pushed);
-            let (rest, patience) = (&items[pushed..], budget.spend().map_err(refused)?);
-            let run = self.0.transfer(self.0.up_to(SIDE, rest.len()), patience, |slots, run| {
+            let (rest, limit) = (&items[pushed..], budget.spend().map_err(refused)?);
+            let run = self.0.transfer(self.0.up_to(SIDE, rest.len()), limit, |slots, run| {
                 // SAFETY: the slots are reserved.
                 unsafe { slots.copy_in(run.slot, &rest[..run.len]) }
             });
@@ -107,14 +103,14 @@ impl<T> Producer<T> {
     /// so, all that its consumer did until then is visible to the caller.
     #[must_use]
     pub fn is_handled(&self, position: Position) -> bool {
-        self.wait_handled_within(position, Patience::None).is_ok()
+        self.wait_handled_within(position, WaitLimit::Try).is_ok()
     }
 
     /// Waits until [`is_handled`](Self::is_handled). A close does not end the wait, since consumers
     /// drain a closed queue; losing the last consumer does, with [`Refusal::Deserted`]. Between
     /// processes that takes `Segment::fail_when_deserted`.
     pub fn wait_handled(&self, position: Position) -> Result<(), Refusal> {
-        self.wait_handled_within(position, Patience::Forever)
+        self.wait_handled_within(position, WaitLimit::Forever)
     }
 
     /// Like [`wait_handled`](Self::wait_handled), waiting for `timeout` at most.
@@ -123,11 +119,11 @@ impl<T> Producer<T> {
         position: Position,
         timeout: Duration,
     ) -> Result<(), Refusal> {
-        self.wait_handled_within(position, Patience::For(timeout))
+        self.wait_handled_within(position, WaitLimit::For(timeout))
     }
 
-    fn wait_handled_within(&self, position: Position, patience: Patience) -> Result<(), Refusal> {
-        self.0.core.wait_handled(position, self.0.options(patience))
+    fn wait_handled_within(&self, position: Position, limit: WaitLimit) -> Result<(), Refusal> {
+        self.0.core.wait_handled(position, self.0.options(limit))
     }
 
     /// The position of the last item pushed.
@@ -166,13 +162,13 @@ impl<T: Copy> Producer<T> {
     /// producers' items may come between them: [`push_all`](Self::push_all) keeps them together.
     #[inline]
     pub fn push_slice(&self, items: &[T]) -> Result<Position, PushSliceError> {
-        self.push_copies(items, &mut Budget::new(Patience::Forever))
+        self.push_copies(items, &mut Budget::new(WaitLimit::Forever))
     }
 
     /// Like [`push_slice`](Self::push_slice), for as many as fit without waiting.
     #[inline]
     pub fn try_push_slice(&self, items: &[T]) -> Result<Position, PushSliceError> {
-        self.push_copies(items, &mut Budget::new(Patience::None))
+        self.push_copies(items, &mut Budget::new(WaitLimit::Try))
     }
 
     /// Like [`push_slice`](Self::push_slice), for as many as go in within `timeout`.
@@ -181,7 +177,7 @@ impl<T: Copy> Producer<T> {
         items: &[T],
         timeout: Duration,
     ) -> Result<Position, PushSliceError> {
-        self.push_copies(items, &mut Budget::new(Patience::For(timeout)))
+        self.push_copies(items, &mut Budget::new(WaitLimit::For(timeout)))
     }
 
     /// Pushes `items` with one reservation: contiguous, all or nothing. It waits for room as
@@ -190,26 +186,26 @@ impl<T: Copy> Producer<T> {
     /// More than the capacity is refused at once, with [`Refusal::TooLarge`].
     #[inline]
     pub fn push_all(&self, items: &[T]) -> Result<Position, Refusal> {
-        self.push_all_within(items, Patience::Forever)
+        self.push_all_within(items, WaitLimit::Forever)
     }
 
     /// Like [`push_all`](Self::push_all), without waiting.
     #[inline]
     pub fn try_push_all(&self, items: &[T]) -> Result<Position, Refusal> {
-        self.push_all_within(items, Patience::None)
+        self.push_all_within(items, WaitLimit::Try)
     }
 
     /// Like [`push_all`](Self::push_all), waiting for `timeout` at most.
     pub fn push_all_timeout(&self, items: &[T], timeout: Duration) -> Result<Position, Refusal> {
-        self.push_all_within(items, Patience::For(timeout))
+        self.push_all_within(items, WaitLimit::For(timeout))
     }
 
     #[inline(always)]
-    fn push_all_within(&self, items: &[T], patience: Patience) -> Result<Position, Refusal> {
+    fn push_all_within(&self, items: &[T], limit: WaitLimit) -> Result<Position, Refusal> {
         if items.is_empty() {
             return Ok(Position::default());
         }
-        let run = self.0.transfer(self.room_for(items.len())?, patience, |slots, run| {
+        let run = self.0.transfer(self.room_for(items.len())?, limit, |slots, run| {
             // SAFETY: there is a reserved slot for each item.
             unsafe { slots.copy_in(run.slot, items) }
         })?;
@@ -222,13 +218,13 @@ impl<T: Copy> Producer<T> {
     /// A wave wider than the queue is refused at once.
     #[inline]
     pub fn push_wave(&self, mask: Mask, values: &[T]) -> Result<Position, Refusal> {
-        self.push_wave_within(mask, values, Patience::Forever)
+        self.push_wave_within(mask, values, WaitLimit::Forever)
     }
 
     /// Like [`push_wave`](Self::push_wave), without waiting.
     #[inline]
     pub fn try_push_wave(&self, mask: Mask, values: &[T]) -> Result<Position, Refusal> {
-        self.push_wave_within(mask, values, Patience::None)
+        self.push_wave_within(mask, values, WaitLimit::Try)
     }
 
     /// Like [`push_wave`](Self::push_wave), waiting for `timeout` at most.
@@ -238,7 +234,7 @@ impl<T: Copy> Producer<T> {
         values: &[T],
         timeout: Duration,
     ) -> Result<Position, Refusal> {
-        self.push_wave_within(mask, values, Patience::For(timeout))
+        self.push_wave_within(mask, values, WaitLimit::For(timeout))
     }
 
     #[inline(always)]
@@ -246,13 +242,13 @@ impl<T: Copy> Producer<T> {
         &self,
         mask: Mask,
         values: &[T],
-        patience: Patience,
+        limit: WaitLimit,
     ) -> Result<Position, Refusal> {
         if mask.is_empty() {
             return Ok(Position::default());
         }
         mask.check_within(values.len())?;
-        let run = self.0.transfer(self.0.whole(SIDE, mask)?, patience, |slots, run| {
+        let run = self.0.transfer(self.0.whole(SIDE, mask)?, limit, |slots, run| {
             // SAFETY: there is a reserved slot for each active lane, and `values` reaches them all.
             unsafe { slots.compact_in(run.slot, mask, values) }
         })?;

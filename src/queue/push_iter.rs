@@ -6,7 +6,7 @@
 use super::producer::Producer;
 use super::ring::Position;
 use crate::error::PushError;
-use crate::sync::{Budget, Patience};
+use crate::sync::{Budget, WaitLimit};
 use arrayvec::ArrayVec;
 use std::time::Duration;
 
@@ -27,7 +27,7 @@ impl<T> Producer<T> {
     where
         I: IntoIterator<Item = T>,
     {
-        self.push_iter_within(items.into_iter(), Patience::Forever)
+        self.push_iter_within(items.into_iter(), WaitLimit::Forever)
     }
 
     /// Like [`push_iter`](Self::push_iter), for as many as fit without waiting.
@@ -38,7 +38,7 @@ impl<T> Producer<T> {
     where
         I: IntoIterator<Item = T>,
     {
-        self.push_iter_within(items.into_iter(), Patience::None)
+        self.push_iter_within(items.into_iter(), WaitLimit::Try)
     }
 
     /// Like [`push_iter`](Self::push_iter), for as many as go in within `timeout`. That covers the
@@ -51,19 +51,19 @@ impl<T> Producer<T> {
     where
         I: IntoIterator<Item = T>,
     {
-        self.push_iter_within(items.into_iter(), Patience::For(timeout))
+        self.push_iter_within(items.into_iter(), WaitLimit::For(timeout))
     }
 
     fn push_iter_within<I: Iterator<Item = T>>(
         &self,
         items: I,
-        patience: Patience,
+        limit: WaitLimit,
     ) -> Result<Position, PushError<Rest<I>>> {
         // Large items are staged in smaller numbers, to spare the stack.
         if size_of::<T>() <= 256 {
-            self.push_staged::<I, 64>(items, patience)
+            self.push_staged::<I, 64>(items, limit)
         } else {
-            self.push_staged::<I, 1>(items, patience)
+            self.push_staged::<I, 1>(items, limit)
         }
     }
 
@@ -71,13 +71,13 @@ impl<T> Producer<T> {
     fn push_staged<I: Iterator<Item = T>, const N: usize>(
         &self,
         items: I,
-        patience: Patience,
+        limit: WaitLimit,
     ) -> Result<Position, PushError<Rest<I>>> {
         let (mut items, mut budget, mut last) =
-            (items.fuse(), Budget::new(patience), Position::default());
+            (items.fuse(), Budget::new(limit), Position::default());
         let mut stage = ArrayVec::<T, N>::new();
         loop {
-            if matches!(patience, Patience::For(_)) {
+            if matches!(limit, WaitLimit::For(_)) {
                 // A slow iterator must not carry the call past its timeout.
                 while !stage.is_full() && (stage.is_empty() || !budget.is_spent()) {
                     let Some(item) = items.next() else { break };

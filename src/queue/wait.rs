@@ -15,13 +15,13 @@ use super::ring::{Demand, Miss, Obstacle, Position, Side};
 use super::threads::{Mover, Turn};
 use crate::error::Refusal;
 use crate::lock::{Flags, Scope};
-use crate::sync::{OVERDUE, Patience, TUNED, Wait};
+use crate::sync::{OVERDUE, TUNED, Wait, WaitLimit};
 use std::time::Duration;
 
 /// How long a call may wait, and how.
 #[derive(Clone, Copy)]
 pub(super) struct WaitOptions {
-    pub(super) patience: Patience,
+    pub(super) limit: WaitLimit,
     /// How long to spin before sleeping, if the handle has chosen.
     pub(super) spin: Option<Duration>,
 }
@@ -29,8 +29,8 @@ pub(super) struct WaitOptions {
 impl Core {
     /// Answers a `try_` call that plainly finds too little, which is what a poller mostly does.
     #[inline(always)]
-    pub(super) fn refuse_quickly(&self, demand: Demand, patience: Patience) -> Result<(), Refusal> {
-        match (patience == Patience::None).then(|| self.ring.look(demand)) {
+    pub(super) fn refuse_quickly(&self, demand: Demand, limit: WaitLimit) -> Result<(), Refusal> {
+        match (limit == WaitLimit::Try).then(|| self.ring.look(demand)) {
             Some(Err(Obstacle::Short(theirs)))
                 if theirs.holder().is_none() && !self.fails_when_deserted =>
             {
@@ -49,8 +49,8 @@ impl Core {
         options: WaitOptions,
         mover: Option<&mut Mover<'_>>,
     ) -> Result<Turn, Refusal> {
-        match options.patience {
-            Patience::None => self.try_turn(demand, mover),
+        match options.limit {
+            WaitLimit::Try => self.try_turn(demand, mover),
             _ => self.lock_or_wait(demand, miss, options, mover),
         }
     }
@@ -71,7 +71,8 @@ impl Core {
                 Err(Obstacle::Held(own)) => match &self.waiting {
                     Waiting::Threads(_) if own.has(Flags::CLAIMED) => return Err(Refusal::Busy),
                     Waiting::Threads(threads) if own.has(Flags::PROMISED) => {
-                        let no_time = &mut Wait::new(Patience::For(Duration::ZERO), Duration::ZERO);
+                        let no_time =
+                            &mut Wait::new(WaitLimit::For(Duration::ZERO), Duration::ZERO);
                         return threads.wait_in_line(ring, demand, mover, no_time);
                     }
                     _ => holder.pause(self)?,
@@ -140,7 +141,7 @@ impl Core {
     /// Runs one wait at `side`, and learns from it how long the next should spin.
     fn waited<R>(&self, side: Side, options: WaitOptions, run: impl FnOnce(&mut Wait) -> R) -> R {
         let history = &self.histories[side as usize];
-        let mut wait = Wait::new(options.patience, options.spin.unwrap_or_else(|| history.spin()));
+        let mut wait = Wait::new(options.limit, options.spin.unwrap_or_else(|| history.spin()));
         let result = run(&mut wait);
         wait.record_in(history);
         result
@@ -161,12 +162,12 @@ impl Core {
         _ = self.holder();
         if let Some(result) = check() {
             return result;
-        } else if options.patience == Patience::None {
+        } else if options.limit == WaitLimit::Try {
             return Err(Refusal::Busy);
         }
         self.waited(Side::Producer, options, |wait| {
-            let limit = if self.scope() == Scope::Threads { Duration::MAX } else { OVERDUE };
-            while wait.elapsed() < limit && wait.spin() {
+            let longest = if self.scope() == Scope::Threads { Duration::MAX } else { OVERDUE };
+            while wait.elapsed() < longest && wait.spin() {
                 if let Some(result) = check() {
                     return result;
                 }
@@ -206,7 +207,7 @@ impl HolderWait {
             }
             Waiting::Processes(processes, _) => {
                 self.wait.iter_mut().for_each(Wait::pause);
-                let start = || Wait::new(Patience::For(GRACE), Duration::ZERO);
+                let start = || Wait::new(WaitLimit::For(GRACE), Duration::ZERO);
                 self.is_stuck =
                     processes.recovery.unblock(self.side, self.wait.get_or_insert_with(start));
             }

@@ -10,7 +10,7 @@ use super::region::Region;
 use super::ring::{RingSegment, Shape};
 use crate::error::{PushSliceError, Refusal};
 use crate::queue::{self, Position, Side, Slots};
-use crate::sync::{Budget, Patience};
+use crate::sync::{Budget, WaitLimit};
 use crate::wave::Mask;
 use std::alloc::Layout;
 use std::fmt;
@@ -100,11 +100,11 @@ impl fmt::Debug for Items {
     }
 }
 
-fn patience(timeout: Option<Duration>) -> Patience {
+fn limit(timeout: Option<Duration>) -> WaitLimit {
     match timeout {
-        None => Patience::None,
-        Some(Duration::MAX) => Patience::Forever,
-        Some(timeout) => Patience::For(timeout),
+        None => WaitLimit::Try,
+        Some(Duration::MAX) => WaitLimit::Forever,
+        Some(timeout) => WaitLimit::For(timeout),
     }
 }
 
@@ -125,13 +125,13 @@ impl Producer {
         items: &[u8],
         timeout: Option<Duration>,
     ) -> Result<Position, PushSliceError> {
-        let (Items { bytes, size }, mut budget) = (&self.items, Budget::new(patience(timeout)));
+        let (Items { bytes, size }, mut budget) = (&self.items, Budget::new(limit(timeout)));
         let (count, mut pushed, mut last) = (items.len() / size, 0, Position::default());
         while pushed < count {
             let refused = |refusal| PushSliceError::new(refusal, pushed);
-            let (rest, patience) = (&items[pushed * size..], budget.spend().map_err(refused)?);
+            let (rest, limit) = (&items[pushed * size..], budget.spend().map_err(refused)?);
             let demand = self.ring.0.up_to(Side::Producer, count - pushed);
-            let run = self.ring.0.transfer(demand, patience, |_, run| {
+            let run = self.ring.0.transfer(demand, limit, |_, run| {
                 // SAFETY: the slots are reserved.
                 unsafe { bytes.copy_in(run.slot * size, &rest[..run.len * size]) }
             });
@@ -153,7 +153,7 @@ impl Producer {
         }
         mask.check_within(values.len() / size)?;
         let demand = self.ring.0.whole(Side::Producer, mask)?;
-        let run = self.ring.0.transfer(demand, patience(timeout), |_, run| {
+        let run = self.ring.0.transfer(demand, limit(timeout), |_, run| {
             for (rank, span) in spans(mask, *size) {
                 // SAFETY: there is a reserved slot for each active lane.
                 unsafe { bytes.copy_in(self.items.start(run.slot, rank), &values[span]) }
@@ -197,7 +197,7 @@ impl Consumer {
             return Ok(0);
         }
         let demand = self.ring.0.up_to(Side::Consumer, out.len() / size);
-        let run = self.ring.0.transfer(demand, patience(timeout), |_, run| {
+        let run = self.ring.0.transfer(demand, limit(timeout), |_, run| {
             // SAFETY: the slots are reserved, and are released next.
             unsafe { bytes.copy_out(run.slot * size, &mut out[..run.len * size]) }
         })?;
@@ -216,7 +216,7 @@ impl Consumer {
         }
         mask.check_within(out.len() / size)?;
         let demand = self.ring.0.whole(Side::Consumer, mask)?;
-        let run = self.ring.0.transfer(demand, patience(timeout), |_, run| {
+        let run = self.ring.0.transfer(demand, limit(timeout), |_, run| {
             for (rank, span) in spans(mask.lowest(run.len), *size) {
                 // SAFETY: there is a reserved slot for each lane served, and they are released next.
                 unsafe { bytes.copy_out(self.items.start(run.slot, rank), &mut out[span]) }
@@ -234,7 +234,7 @@ impl Consumer {
         mut handler: impl FnMut(*const u8),
     ) -> Result<usize, Refusal> {
         let demand = self.ring.0.up_to(Side::Consumer, most.get());
-        let mut reservation = self.ring.0.claim(demand, patience(timeout))?;
+        let mut reservation = self.ring.0.claim(demand, limit(timeout))?;
         let (Items { bytes, size }, run) = (&self.items, reservation.run());
         for rank in 0..run.len {
             handler(bytes.to_read(self.items.start(run.slot, rank), *size)[0].cast());

@@ -11,7 +11,7 @@ use super::wait::{Look, SPIN, until};
 use super::watch::Watch;
 use crate::device::CLOSED;
 use crate::queue::Finish;
-use crate::sync::{AsConsumer, AtomicU64, Generation, Patience, Source, Words};
+use crate::sync::{AsConsumer, AtomicU64, Generation, Source, WaitLimit, Words};
 use crate::{Batch, Position, Refusal};
 use bytemuck::Pod;
 use std::fmt;
@@ -79,22 +79,22 @@ impl<T: Pod> Consumer<T> {
     /// Pops one item, waiting for it.
     #[inline]
     pub fn pop(&mut self) -> Result<T, Refusal> {
-        self.pop_within(Patience::Forever)
+        self.pop_within(WaitLimit::Forever)
     }
 
     /// Like [`pop`](Self::pop), without waiting.
     pub fn try_pop(&mut self) -> Result<T, Refusal> {
-        self.pop_within(Patience::None)
+        self.pop_within(WaitLimit::Try)
     }
 
     /// Like [`pop`](Self::pop), waiting for `timeout` at most.
     pub fn pop_timeout(&mut self, timeout: Duration) -> Result<T, Refusal> {
-        self.pop_within(Patience::For(timeout))
+        self.pop_within(WaitLimit::For(timeout))
     }
 
     #[inline]
-    fn pop_within(&mut self, patience: Patience) -> Result<T, Refusal> {
-        let Run { start, .. } = self.wait(1, Completion::Now, patience)?;
+    fn pop_within(&mut self, limit: WaitLimit) -> Result<T, Refusal> {
+        let Run { start, .. } = self.wait(1, Completion::Now, limit)?;
         // SAFETY: the slot holds an item, and is this consumer's until the cursor passes it.
         let item = unsafe { self.arrivals.slots.take(self.arrivals.laps.slot(start)) };
         self.cursors.finish(Position(start + 1));
@@ -104,12 +104,12 @@ impl<T: Pod> Consumer<T> {
     /// Pops into the front of `out`, waiting for at least one item, and returns how many came. An
     /// empty `out` gets none, at once.
     pub fn pop_slice(&mut self, out: &mut [T]) -> Result<usize, Refusal> {
-        self.pop_slice_within(out, Patience::Forever)
+        self.pop_slice_within(out, WaitLimit::Forever)
     }
 
     /// Like [`pop_slice`](Self::pop_slice), without waiting.
     pub fn try_pop_slice(&mut self, out: &mut [T]) -> Result<usize, Refusal> {
-        self.pop_slice_within(out, Patience::None)
+        self.pop_slice_within(out, WaitLimit::Try)
     }
 
     /// Like [`pop_slice`](Self::pop_slice), waiting for `timeout` at most.
@@ -118,14 +118,14 @@ impl<T: Pod> Consumer<T> {
         out: &mut [T],
         timeout: Duration,
     ) -> Result<usize, Refusal> {
-        self.pop_slice_within(out, Patience::For(timeout))
+        self.pop_slice_within(out, WaitLimit::For(timeout))
     }
 
-    fn pop_slice_within(&mut self, out: &mut [T], patience: Patience) -> Result<usize, Refusal> {
+    fn pop_slice_within(&mut self, out: &mut [T], limit: WaitLimit) -> Result<usize, Refusal> {
         if out.is_empty() {
             return Ok(0);
         }
-        let Run { start, len } = self.wait(out.len(), Completion::Now, patience)?;
+        let Run { start, len } = self.wait(out.len(), Completion::Now, limit)?;
         // SAFETY: the slots hold items, and are this consumer's until the cursor passes them.
         unsafe { self.arrivals.slots.copy_out(self.arrivals.laps.slot(start), &mut out[..len]) };
         self.cursors.finish(Position(start).after(len));
@@ -138,12 +138,12 @@ impl<T: Pod> Consumer<T> {
     /// # Panics
     /// If `most` is zero.
     pub fn read(&mut self, most: usize) -> Result<Batch<'_, T>, Refusal> {
-        self.read_within(most, Completion::Now, Patience::Forever)
+        self.read_within(most, Completion::Now, WaitLimit::Forever)
     }
 
     /// Like [`read`](Self::read), without waiting.
     pub fn try_read(&mut self, most: usize) -> Result<Batch<'_, T>, Refusal> {
-        self.read_within(most, Completion::Now, Patience::None)
+        self.read_within(most, Completion::Now, WaitLimit::Try)
     }
 
     /// Like [`read`](Self::read), waiting for `timeout` at most.
@@ -152,7 +152,7 @@ impl<T: Pod> Consumer<T> {
         most: usize,
         timeout: Duration,
     ) -> Result<Batch<'_, T>, Refusal> {
-        self.read_within(most, Completion::Now, Patience::For(timeout))
+        self.read_within(most, Completion::Now, WaitLimit::For(timeout))
     }
 
     /// Like [`read`](Self::read), but dropping the batch leaves its items *pending*. The next call
@@ -169,12 +169,12 @@ impl<T: Pod> Consumer<T> {
         if !self.is_aborted && self.cursors.pending() == self.capacity() {
             return Err(Refusal::Full);
         }
-        self.read_within(most, Completion::Later, Patience::Forever)
+        self.read_within(most, Completion::Later, WaitLimit::Forever)
     }
 
     /// Like [`read_pending`](Self::read_pending), without waiting.
     pub fn try_read_pending(&mut self, most: usize) -> Result<Batch<'_, T>, Refusal> {
-        self.read_within(most, Completion::Later, Patience::None)
+        self.read_within(most, Completion::Later, WaitLimit::Try)
     }
 
     /// Like [`read_pending`](Self::read_pending), waiting for `timeout` at most.
@@ -183,7 +183,7 @@ impl<T: Pod> Consumer<T> {
         most: usize,
         timeout: Duration,
     ) -> Result<Batch<'_, T>, Refusal> {
-        self.read_within(most, Completion::Later, Patience::For(timeout))
+        self.read_within(most, Completion::Later, WaitLimit::For(timeout))
     }
 
     #[inline]
@@ -191,9 +191,9 @@ impl<T: Pod> Consumer<T> {
         &mut self,
         most: usize,
         completion: Completion,
-        patience: Patience,
+        limit: WaitLimit,
     ) -> Result<Batch<'_, T>, Refusal> {
-        let run = self.wait(most, completion, patience)?;
+        let run = self.wait(most, completion, limit)?;
         // SAFETY: the run is this consumer's latest.
         Ok(unsafe { self.batch(run, completion) })
     }
@@ -209,10 +209,10 @@ impl<T: Pod> Consumer<T> {
         &mut self,
         most: usize,
         completion: Completion,
-        patience: Patience,
+        limit: WaitLimit,
     ) -> Result<Run, Refusal> {
-        until(patience, self.spin, |look| {
-            if patience != Patience::None {
+        until(limit, self.spin, |look| {
+            if limit != WaitLimit::Try {
                 self.arrivals.pace.rest();
             }
             self.look(most, completion, look)

@@ -7,7 +7,7 @@ use super::source::{Owner, source};
 use super::wait::{Look, SPIN, until};
 use super::watch::Watch;
 use crate::device::{CLOSED, Laps};
-use crate::sync::{AsProducer, AtomicU32, AtomicU64, Budget, Patience, Source, Words};
+use crate::sync::{AsProducer, AtomicU32, AtomicU64, Budget, Source, WaitLimit, Words};
 use crate::{Mask, Position, PushError, PushSliceError, Refusal};
 use bytemuck::Pod;
 use std::fmt;
@@ -64,22 +64,22 @@ impl<T: Pod> Producer<T> {
     /// Pushes one item, waiting for room, and returns its position.
     #[inline]
     pub fn push(&mut self, value: T) -> Result<Position, PushError<T>> {
-        self.push_within(value, Patience::Forever)
+        self.push_within(value, WaitLimit::Forever)
     }
 
     /// Like [`push`](Self::push), without waiting.
     pub fn try_push(&mut self, value: T) -> Result<Position, PushError<T>> {
-        self.push_within(value, Patience::None)
+        self.push_within(value, WaitLimit::Try)
     }
 
     /// Like [`push`](Self::push), waiting for `timeout` at most.
     pub fn push_timeout(&mut self, value: T, timeout: Duration) -> Result<Position, PushError<T>> {
-        self.push_within(value, Patience::For(timeout))
+        self.push_within(value, WaitLimit::For(timeout))
     }
 
     #[inline]
-    fn push_within(&mut self, value: T, patience: Patience) -> Result<Position, PushError<T>> {
-        self.room(1, patience).map_err(|refusal| PushError::new(refusal, value))?;
+    fn push_within(&mut self, value: T, limit: WaitLimit) -> Result<Position, PushError<T>> {
+        self.room(1, limit).map_err(|refusal| PushError::new(refusal, value))?;
         self.write(&value);
         self.announce();
         Ok(Position(self.tail))
@@ -87,12 +87,12 @@ impl<T: Pod> Producer<T> {
 
     /// Pushes all of `items`, waiting for room as often as it must.
     pub fn push_slice(&mut self, items: &[T]) -> Result<Position, PushSliceError> {
-        self.push_slice_within(items, Patience::Forever)
+        self.push_slice_within(items, WaitLimit::Forever)
     }
 
     /// Like [`push_slice`](Self::push_slice), but pushes only what fits now.
     pub fn try_push_slice(&mut self, items: &[T]) -> Result<Position, PushSliceError> {
-        self.push_slice_within(items, Patience::None)
+        self.push_slice_within(items, WaitLimit::Try)
     }
 
     /// Like [`push_slice`](Self::push_slice), waiting for `timeout` at most in all.
@@ -101,17 +101,17 @@ impl<T: Pod> Producer<T> {
         items: &[T],
         timeout: Duration,
     ) -> Result<Position, PushSliceError> {
-        self.push_slice_within(items, Patience::For(timeout))
+        self.push_slice_within(items, WaitLimit::For(timeout))
     }
 
     fn push_slice_within(
         &mut self,
         items: &[T],
-        patience: Patience,
+        limit: WaitLimit,
     ) -> Result<Position, PushSliceError> {
-        let (mut budget, mut pushed) = (Budget::new(patience), 0);
+        let (mut budget, mut pushed) = (Budget::new(limit), 0);
         while pushed < items.len() {
-            let room = budget.spend().and_then(|patience| self.room(1, patience));
+            let room = budget.spend().and_then(|limit| self.room(1, limit));
             let count =
                 room.map_err(|why| PushSliceError::new(why, pushed))?.min(items.len() - pushed);
             items[pushed..pushed + count].iter().for_each(|item| self.write(item));
@@ -123,12 +123,12 @@ impl<T: Pod> Producer<T> {
 
     /// Pushes `values[lane]` for each active lane, in lane order, all or nothing.
     pub fn push_wave(&mut self, mask: Mask, values: &[T]) -> Result<Position, Refusal> {
-        self.push_wave_within(mask, values, Patience::Forever)
+        self.push_wave_within(mask, values, WaitLimit::Forever)
     }
 
     /// Like [`push_wave`](Self::push_wave), without waiting.
     pub fn try_push_wave(&mut self, mask: Mask, values: &[T]) -> Result<Position, Refusal> {
-        self.push_wave_within(mask, values, Patience::None)
+        self.push_wave_within(mask, values, WaitLimit::Try)
     }
 
     /// Like [`push_wave`](Self::push_wave), waiting for `timeout` at most.
@@ -138,20 +138,20 @@ impl<T: Pod> Producer<T> {
         values: &[T],
         timeout: Duration,
     ) -> Result<Position, Refusal> {
-        self.push_wave_within(mask, values, Patience::For(timeout))
+        self.push_wave_within(mask, values, WaitLimit::For(timeout))
     }
 
     fn push_wave_within(
         &mut self,
         mask: Mask,
         values: &[T],
-        patience: Patience,
+        limit: WaitLimit,
     ) -> Result<Position, Refusal> {
         if mask.is_empty() {
             return Ok(Position::default());
         }
         mask.check_within(values.len())?;
-        self.room(mask.count(), patience)?;
+        self.room(mask.count(), limit)?;
         mask.lanes().for_each(|lane| self.write(&values[lane]));
         self.announce();
         Ok(Position(self.tail))
@@ -159,12 +159,12 @@ impl<T: Pod> Producer<T> {
 
     /// Waits for `least` free slots, and returns how many there are.
     #[inline]
-    fn room(&mut self, least: usize, patience: Patience) -> Result<usize, Refusal> {
+    fn room(&mut self, least: usize, limit: WaitLimit) -> Result<usize, Refusal> {
         if self.ending != 0 {
             return Err(Refusal::Closed);
         }
         let needed = (self.tail + least as u64).saturating_sub(self.capacity() as u64);
-        self.wait_within(Position(needed), patience)?;
+        self.wait_within(Position(needed), limit)?;
         Ok(self.capacity() - (self.tail - self.handled) as usize)
     }
 
@@ -203,7 +203,7 @@ impl<T> Producer<T> {
 
     /// Waits until `position` [is handled](Self::is_handled).
     pub fn wait_handled(&mut self, position: Position) -> Result<(), Refusal> {
-        self.wait_within(position, Patience::Forever)
+        self.wait_within(position, WaitLimit::Forever)
     }
 
     /// Like [`wait_handled`](Self::wait_handled), waiting for `timeout` at most.
@@ -212,7 +212,7 @@ impl<T> Producer<T> {
         position: Position,
         timeout: Duration,
     ) -> Result<(), Refusal> {
-        self.wait_within(position, Patience::For(timeout))
+        self.wait_within(position, WaitLimit::For(timeout))
     }
 
     /// Whether everything pushed so far is handled.
@@ -232,8 +232,8 @@ impl<T> Producer<T> {
     }
 
     #[inline]
-    fn wait_within(&mut self, position: Position, patience: Patience) -> Result<(), Refusal> {
-        until(patience, self.spin, |look: Look| {
+    fn wait_within(&mut self, position: Position, limit: WaitLimit) -> Result<(), Refusal> {
+        until(limit, self.spin, |look: Look| {
             let other_end = self.watch.ask(look);
             match self.is_handled(position) {
                 true => Ok(()),

@@ -5,7 +5,7 @@
 
 use super::consumer::{Completion, Consumer, Run};
 use super::wait::{Look, until};
-use crate::sync::Patience;
+use crate::sync::WaitLimit;
 use crate::{Batch, Refusal};
 use bytemuck::Pod;
 use std::time::Duration;
@@ -31,12 +31,12 @@ impl<T: Pod> Select<T> {
     /// # Panics
     /// If `most` is zero.
     pub fn read(&mut self, most: usize) -> Result<(usize, Batch<'_, T>), Refusal> {
-        self.read_within(most, Patience::Forever)
+        self.read_within(most, WaitLimit::Forever)
     }
 
     /// Like [`read`](Self::read), without waiting.
     pub fn try_read(&mut self, most: usize) -> Result<(usize, Batch<'_, T>), Refusal> {
-        self.read_within(most, Patience::None)
+        self.read_within(most, WaitLimit::Try)
     }
 
     /// Like [`read`](Self::read), waiting for `timeout` at most.
@@ -45,7 +45,7 @@ impl<T: Pod> Select<T> {
         most: usize,
         timeout: Duration,
     ) -> Result<(usize, Batch<'_, T>), Refusal> {
-        self.read_within(most, Patience::For(timeout))
+        self.read_within(most, WaitLimit::For(timeout))
     }
 
     /// The streams, in their first order.
@@ -56,10 +56,10 @@ impl<T: Pod> Select<T> {
     fn read_within(
         &mut self,
         most: usize,
-        patience: Patience,
+        limit: WaitLimit,
     ) -> Result<(usize, Batch<'_, T>), Refusal> {
         let spin = self.streams.iter().map(|stream| stream.spin).max().unwrap_or_default();
-        let (index, run) = until(patience, spin, |look| self.look(most, look))?;
+        let (index, run) = until(limit, spin, |look| self.look(most, look))?;
         self.next = index + 1;
         // SAFETY: the run is that stream's latest.
         Ok((index, unsafe { self.streams[index].batch(run, Completion::Now) }))

@@ -1,7 +1,7 @@
 //! How a stream's end waits for a GPU.
 
 use crate::Refusal;
-use crate::sync::{Patience, Wait};
+use crate::sync::{Wait, WaitLimit};
 use std::time::Duration;
 
 /// How long an end spins unless it is told otherwise. A GPU wakes nobody, so sleeping costs more
@@ -18,25 +18,25 @@ pub(super) enum Look {
 /// Repeats `look` while it finds the stream full or empty.
 #[inline]
 pub(super) fn until<R>(
-    patience: Patience,
+    limit: WaitLimit,
     spin: Duration,
     mut look: impl FnMut(Look) -> Result<R, Refusal>,
 ) -> Result<R, Refusal> {
     match look(Look::Quick) {
-        Err(Refusal::Full | Refusal::Empty) => keep_looking(patience, spin, &mut look),
+        Err(Refusal::Full | Refusal::Empty) => keep_looking(limit, spin, &mut look),
         settled => settled,
     }
 }
 
 fn keep_looking<R>(
-    patience: Patience,
+    limit: WaitLimit,
     spin: Duration,
     look: &mut dyn FnMut(Look) -> Result<R, Refusal>,
 ) -> Result<R, Refusal> {
-    if patience == Patience::None {
+    if limit == WaitLimit::Try {
         return look(Look::Thorough);
     }
-    let mut wait = Wait::new(patience, spin);
+    let mut wait = Wait::new(limit, spin);
     loop {
         let has_spun = wait.spin();
         if !has_spun && wait.verdict().is_ok() {

@@ -8,6 +8,7 @@ mod cancel;
 #[cfg(any(all(loom, feature = "loom"), wavequeue_shuttle))]
 mod clock;
 mod fork;
+mod limit;
 #[cfg(all(loom, feature = "loom"))]
 pub(crate) mod loom;
 mod monitor;
@@ -15,14 +16,13 @@ mod monitor;
 mod native;
 mod notifier;
 mod observers;
-mod patience;
 #[cfg(wavequeue_shuttle)]
 mod shuttle;
-mod sleeper;
 mod spin;
 #[cfg(not(all(loom, feature = "loom")))]
 mod untracked;
 mod wait;
+mod waker;
 
 cfg_select! {
     all(loom, feature = "loom") => { use self::loom as backend; }
@@ -34,10 +34,10 @@ pub(crate) use backend::{AtomicU32, AtomicU64, Mutex, MutexGuard, Note, Thread, 
 pub(crate) use backend::{TUNED, guess, has_failed, lock, now};
 pub(crate) use cancel::Cancel;
 pub(crate) use fork::{Generation, PerProcess};
+pub(crate) use limit::{Budget, WaitLimit};
 pub(crate) use monitor::Monitor;
 pub(crate) use notifier::{Notifier, Watched};
 pub(crate) use observers::{AsConsumer, AsProducer, Key, Observers, Snapshot, Source};
-pub(crate) use patience::{Budget, Patience};
-pub(crate) use sleeper::Sleeper;
 pub(crate) use spin::{BEFORE_TICKET, History, OVERDUE, settle, spin_for};
 pub(crate) use wait::{Alarm, Wait};
+pub(crate) use waker::AnyWaker;

@@ -5,7 +5,7 @@
 //! Invariant: while there are observers, the thread runs. It touches nothing that it watches once the
 //! notifier has been dropped.
 
-use super::{Key, Mutex, Observers, Patience, PerProcess, Sleeper, Thread, Wait, backend, lock};
+use super::{AnyWaker, Key, Mutex, Observers, PerProcess, Thread, Wait, WaitLimit, backend, lock};
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::task::Waker;
@@ -120,7 +120,7 @@ impl<W: Watched> Drop for Notifier<W> {
 
 impl<W: Watched> Shared<W> {
     fn run(&self) {
-        let start = || Wait::new(Patience::Unfailing, Duration::ZERO);
+        let start = || Wait::new(WaitLimit::Uncancellable, Duration::ZERO);
         let (mut wait, mut is_idle) = (start(), false);
         loop {
             let mut state = lock(self.state.get());
@@ -145,7 +145,7 @@ impl<W: Watched> Shared<W> {
             if due.is_empty() {
                 watched.sleep(mark, &mut wait);
             } else {
-                due.into_iter().for_each(Sleeper::wake);
+                due.into_iter().for_each(AnyWaker::wake);
                 wait = start();
             }
         }

@@ -2,7 +2,7 @@
 //!
 //! An observer takes no ticket and no wakeup from anyone. It is woken once, and must then ask again.
 
-use super::{Sleeper, backend};
+use super::{AnyWaker, backend};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::Waker;
@@ -103,10 +103,10 @@ impl<W> Observers<W> {
 
     /// Removes those whose want `is_met`.
     #[must_use]
-    pub(crate) fn take(&mut self, mut is_met: impl FnMut(&W) -> bool) -> Vec<Sleeper> {
+    pub(crate) fn take(&mut self, mut is_met: impl FnMut(&W) -> bool) -> Vec<AnyWaker> {
         self.0
             .extract_if(.., |observer| is_met(&observer.1))
-            .map(|observer| Sleeper::Task(observer.2))
+            .map(|observer| AnyWaker::Task(observer.2))
             .collect()
     }
 }

@@ -6,7 +6,7 @@
 //! A wait never yields. That would give a busy neighbour a whole time slice.
 
 use super::spin::{self, BACKOFFS, History, SHORTEST_BACKOFF};
-use super::{Cancel, Patience, TUNED, backend};
+use super::{Cancel, TUNED, WaitLimit, backend};
 use crate::Refusal;
 use std::time::{Duration, Instant};
 
@@ -47,14 +47,14 @@ pub(crate) struct Wait {
 
 impl Wait {
     /// Starts the clock of a wait that spins for `spin` before it sleeps.
-    pub(crate) fn new(patience: Patience, spin: Duration) -> Self {
+    pub(crate) fn new(limit: WaitLimit, spin: Duration) -> Self {
         Self {
             start: backend::now(),
             elapsed: Duration::ZERO,
-            timeout: if let Patience::For(timeout) = patience { timeout } else { Duration::MAX },
+            timeout: if let WaitLimit::For(timeout) = limit { timeout } else { Duration::MAX },
             spin,
             next_round: ROUND,
-            is_cancellable: matches!(patience, Patience::For(_) | Patience::Forever),
+            is_cancellable: matches!(limit, WaitLimit::For(_) | WaitLimit::Forever),
             has_slept: false,
             spins: 0,
             backoffs: 0,
@@ -64,7 +64,7 @@ impl Wait {
 
     /// A wait for other threads to finish calls that they have begun. Nothing ends it early.
     pub(crate) fn for_calls_in_progress() -> Self {
-        Self::new(Patience::Unfailing, Duration::ZERO)
+        Self::new(WaitLimit::Uncancellable, Duration::ZERO)
     }
 
     pub(crate) fn elapsed(&self) -> Duration {

@@ -8,7 +8,7 @@
 use crate::Refusal;
 use crate::lock::{Line, Ticket, Waiter};
 use crate::queue::ring::Side;
-use crate::sync::{PerProcess, Sleeper, Wait};
+use crate::sync::{AnyWaker, PerProcess, Wait};
 use std::pin::Pin;
 
 /// The lines of all the handles that were taken from one segment.
@@ -55,7 +55,7 @@ impl Place<'_, '_> {
     pub(super) fn wait_for_front(&self, wait: &mut Wait) -> Result<(), Refusal> {
         loop {
             let mut line = self.line.lock();
-            line.rearm(&self.me, Sleeper::this_thread());
+            line.rearm(&self.me, AnyWaker::this_thread());
             if line.is_front(&self.me) {
                 return Ok(());
             }

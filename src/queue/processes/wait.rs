@@ -14,7 +14,7 @@ use super::turnstile::Turnstiles;
 use crate::Refusal;
 use crate::lock::{Flags, Priority, Scope, State, Ticket, Waiter};
 use crate::queue::ring::{Demand, Hold, Obstacle, Position, Released, Ring, Side};
-use crate::sync::{OVERDUE, Sleeper, TUNED, Wait};
+use crate::sync::{AnyWaker, OVERDUE, TUNED, Wait};
 use std::mem::replace;
 use std::pin::pin;
 use std::sync::Arc;
@@ -74,7 +74,7 @@ impl Processes {
         if self.holds_for(demand) {
             return self.lock(ring, demand, wait);
         }
-        let waiter = pin!(Waiter::new((), Sleeper::this_thread()));
+        let waiter = pin!(Waiter::new((), AnyWaker::this_thread()));
         let turnstile = self.turnstiles.enter(demand.side, waiter.as_ref());
         turnstile.wait_for_front(wait)?;
         self.lock(ring, demand, wait)
@@ -203,7 +203,7 @@ impl Processes {
         position: Position,
         wait: &mut Wait,
     ) -> Result<(), Refusal> {
-        let waiter = pin!(Waiter::new((), Sleeper::this_thread()));
+        let waiter = pin!(Waiter::new((), AnyWaker::this_thread()));
         let turnstile = self.turnstiles.enter_unhandled(Ticket(position.get()), waiter.as_ref());
         loop {
             turnstile.wait_for_front(wait)?;

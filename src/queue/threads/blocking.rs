@@ -5,7 +5,7 @@ use super::lines::{Caller, Threads, advance_unhandled};
 use crate::Refusal;
 use crate::lock::{Flags, Status, Ticket, Waiter};
 use crate::queue::ring::{Demand, Obstacle, Position, Ring};
-use crate::sync::{Sleeper, TUNED, Wait};
+use crate::sync::{AnyWaker, TUNED, Wait};
 use std::pin::pin;
 use std::ptr::NonNull;
 
@@ -29,7 +29,7 @@ impl Threads {
         });
         let side = demand.side;
         let owner = Owner::Thread { mover, since: (wait.start(), ring.word(side).peek()) };
-        let waiter = pin!(Waiter::new(Call::new(demand, owner), Sleeper::this_thread()));
+        let waiter = pin!(Waiter::new(Call::new(demand, owner), AnyWaker::this_thread()));
         let (me, mut line) = (&*waiter, self.line(side));
         if TUNED && self.is_strict(demand) && is_convoy(ring, demand, &mut line, wait) {
             self.advance(ring, side, line, Caller::Own(None));
@@ -68,7 +68,7 @@ impl Threads {
                 }
             }
             line = self.line(side);
-            if !line.rearm(me, Sleeper::this_thread()) {
+            if !line.rearm(me, AnyWaker::this_thread()) {
                 break;
             }
         }
@@ -82,7 +82,7 @@ impl Threads {
         position: Position,
         wait: &mut Wait,
     ) -> Result<(), Refusal> {
-        let waiter = pin!(Waiter::new(position, Sleeper::this_thread()));
+        let waiter = pin!(Waiter::new(position, AnyWaker::this_thread()));
         let (me, mut line) = (&*waiter, self.unhandled.lock());
         line.join(waiter.as_ref(), Ticket(position.get()));
         loop {
@@ -98,7 +98,7 @@ impl Threads {
             drop(line);
             sleep(me, status, wait);
             line = self.unhandled.lock();
-            line.rearm(me, Sleeper::this_thread());
+            line.rearm(me, AnyWaker::this_thread());
         }
     }
 }

@@ -7,7 +7,7 @@ use super::call::{Call, Calls, LineState, Mover, Owner, Turn};
 use crate::Refusal;
 use crate::lock::{FlagError, Flags, Holder, Line, LineGuard, Priority, Scope, Status, Waiter};
 use crate::queue::ring::{Demand, Obstacle, Position, Released, Ring, Side};
-use crate::sync::{self, Key, OVERDUE, Sleeper};
+use crate::sync::{self, AnyWaker, Key, OVERDUE};
 use crossbeam_utils::CachePadded;
 use std::ptr::NonNull;
 use std::task::Waker;
@@ -163,7 +163,7 @@ impl Threads {
         let due = line.state().observers.take(is_due);
         // Unlocks, and then wakes the calls that were finished or told to look again.
         drop(line);
-        due.into_iter().for_each(Sleeper::wake);
+        due.into_iter().for_each(AnyWaker::wake);
         if has_watchers {
             self.wake_watchers(ring, side);
         }

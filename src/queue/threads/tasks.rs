@@ -8,7 +8,7 @@ use super::lines::{Caller, Threads, advance_unhandled};
 use crate::Refusal;
 use crate::lock::{Status, Ticket, Waiter};
 use crate::queue::ring::{Demand, Hold, Position, Ring};
-use crate::sync::{self, Sleeper};
+use crate::sync::{self, AnyWaker};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -33,11 +33,11 @@ impl Future for Locking<'_> {
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         // SAFETY: the waiter is never moved, only dropped in place.
         let Self { threads, ring, demand, waiter } = unsafe { self.get_unchecked_mut() };
-        let (sleeper, side) = (Sleeper::Task(context.waker().clone()), demand.side);
+        let (waker, side) = (AnyWaker::Task(context.waker().clone()), demand.side);
         let mut line = threads.line(side);
         let me = match &*waiter {
             Some(me) => {
-                if !line.rearm(me, sleeper) && me.call().outcome.get().is_none() {
+                if !line.rearm(me, waker) && me.call().outcome.get().is_none() {
                     line.state().dispatched -= 1;
                     // SAFETY: as above.
                     line.rejoin(unsafe { Pin::new_unchecked(me) });
@@ -45,7 +45,7 @@ impl Future for Locking<'_> {
                 me
             }
             None => {
-                let me = &*waiter.insert(Waiter::new(Call::new(*demand, Owner::Task), sleeper));
+                let me = &*waiter.insert(Waiter::new(Call::new(*demand, Owner::Task), waker));
                 // SAFETY: as above.
                 line.take_ticket(unsafe { Pin::new_unchecked(me) });
                 if threads.is_strict(*demand) {
@@ -96,15 +96,15 @@ impl Future for Handling<'_> {
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
         // SAFETY: the waiter is never moved, only dropped in place.
         let Self { threads, ring, position, waiter } = unsafe { self.get_unchecked_mut() };
-        let sleeper = Sleeper::Task(context.waker().clone());
+        let waker = AnyWaker::Task(context.waker().clone());
         let mut line = threads.unhandled.lock();
         let me = match &*waiter {
             Some(me) => {
-                line.rearm(me, sleeper);
+                line.rearm(me, waker);
                 me
             }
             None => {
-                let me = &*waiter.insert(Waiter::new(*position, sleeper));
+                let me = &*waiter.insert(Waiter::new(*position, waker));
                 // SAFETY: as above.
                 line.join(unsafe { Pin::new_unchecked(me) }, Ticket(position.get()));
                 me

@@ -4,12 +4,12 @@ use super::{TUNED, Thread};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::task::Waker;
 
-pub(crate) enum Sleeper {
+pub(crate) enum AnyWaker {
     Thread(Thread),
     Task(Waker),
 }
 
-impl Sleeper {
+impl AnyWaker {
     pub(crate) fn this_thread() -> Self {
         Self::Thread(Thread::current())
     }
