@@ -3,7 +3,7 @@
 
 use crate::processes::{Start, on_two_cores};
 use crate::shapes::{Run, sum_below};
-use std::ops::AddAssign;
+use std::ops::{AddAssign, Range};
 use std::time::{Duration, Instant};
 
 /// A message of `WORDS` words.
@@ -57,17 +57,37 @@ pub trait Transport<const WORDS: usize, const N: usize> {
     fn receiver(address: Self::Address) -> impl FnMut() -> Tally;
 }
 
-/// Runs `slice` for each of `slices`, and returns the time that they would take if all were like the
-/// median. So no contender pays for the moments when a hypervisor takes one of the two cores away.
-fn by_median(slices: u64, mut slice: impl FnMut(u64)) -> Duration {
+/// A run: one untimed lap of `depth` messages, which maps the pages, and then `slices` of `len` each.
+#[derive(Clone, Copy)]
+struct Plan {
+    depth: u64,
+    slices: u64,
+    len: u64,
+}
+
+impl Plan {
+    fn new(depth: usize, count: u64, len: usize) -> Self {
+        Self { depth: depth as u64, slices: count.div_ceil(len as u64), len: len as u64 }
+    }
+
+    fn total(self) -> u64 {
+        self.depth + self.slices * self.len
+    }
+}
+
+/// Returns the run as if each slice were like the median, so no contender pays for the moments when a
+/// hypervisor takes one of the two cores away.
+fn by_median(plan: Plan, mut move_all: impl FnMut(Range<u64>)) -> Run {
+    let Plan { depth, slices, len } = plan;
+    move_all(0..depth);
     let time = |index| {
         let start = Instant::now();
-        slice(index);
+        move_all(depth + index * len..depth + (index + 1) * len);
         start.elapsed()
     };
     let mut times: Vec<Duration> = (0..slices).map(time).collect();
     times.sort();
-    times[times.len() / 2] * slices as u32
+    Run { items: slices * len, time: times[times.len() / 2] * slices as u32 }
 }
 
 /// One sender in the child and one receiver here.
@@ -75,53 +95,51 @@ pub fn one_way<T: Transport<WORDS, N>, const WORDS: usize, const N: usize, const
     count: u64,
 ) -> Run {
     // A slice is several laps, so that it cannot be served from what is already in the queue.
-    let slice = 8 * DEPTH as u64;
-    let (items, [tx, rx]) = (count.next_multiple_of(slice), T::create(DEPTH));
+    let (plan, [tx, rx]) = (Plan::new(DEPTH, count, 8 * DEPTH), T::create(DEPTH));
     let child = |mut start: Start| {
         let mut send = T::sender(tx);
         start.wait();
-        (0..items).step_by(N).for_each(&mut send);
+        (0..plan.total()).step_by(N).for_each(&mut send);
         // Some transports lose what is unread when their sender goes.
         start.wait();
     };
     on_two_cores(child, |mut start| {
         let (mut receive, mut tally) = (T::receiver(rx), Tally::default());
         start.wait();
-        let time = by_median(items / slice, |index| {
-            while tally.messages < (index + 1) * slice {
+        let run = by_median(plan, |numbers| {
+            while tally.messages < numbers.end {
                 tally += receive();
             }
         });
         start.wait();
-        let sum = sum_below(items).wrapping_mul(WORDS as u64);
-        assert_eq!(tally, Tally { messages: items, sum }, "checksum");
-        Run { items, time }
+        let sum = sum_below(plan.total()).wrapping_mul(WORDS as u64);
+        assert_eq!(tally, Tally { messages: plan.total(), sum }, "checksum");
+        run
     })
 }
 
-/// Sends `count` requests to the child, one at a time. Each gets a reply of its own size.
+/// Sends requests to the child, one at a time. Each gets a reply of its own size.
 pub fn request_reply<T: Transport<WORDS, 1>, const WORDS: usize, const DEPTH: usize>(
     count: u64,
 ) -> Run {
-    const SLICE: u64 = 64;
-    let count = count.next_multiple_of(SLICE);
+    let plan = Plan::new(DEPTH, count, 32);
     let ([ping, pinged], [pong, ponged]) = (T::create(DEPTH), T::create(DEPTH));
     let server = |mut start: Start| {
         let (mut receive, mut send) = (T::receiver(pinged), T::sender(pong));
         start.wait();
-        (0..count).for_each(|_| send(receive().sum / WORDS as u64));
+        (0..plan.total()).for_each(|_| send(receive().sum / WORDS as u64));
         start.wait();
     };
     on_two_cores(server, |mut start| {
         let (mut send, mut receive) = (T::sender(ping), T::receiver(ponged));
         start.wait();
-        let time = by_median(count / SLICE, |index| {
-            for number in index * SLICE..(index + 1) * SLICE {
+        let run = by_median(plan, |numbers| {
+            for number in numbers {
                 send(number);
                 assert_eq!(receive(), Tally { messages: 1, sum: number * WORDS as u64 });
             }
         });
         start.wait();
-        Run { items: count, time }
+        run
     })
 }

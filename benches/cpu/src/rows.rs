@@ -73,6 +73,9 @@ pub fn shapes() -> Vec<Shape> {
     let long = shape(Unit::MillionsPerSecond, lasting(200));
     let trip = shape(Unit::Nanoseconds, lasting(40));
     let busy = shape(Unit::Nanoseconds, lasting(200));
+    // These take the median of slices within a run, so a short run will do.
+    let flow = shape(Unit::MillionsPerSecond, lasting(8));
+    let reply = shape(Unit::Nanoseconds, lasting(3));
     let cost = |count| shape(Unit::PercentOfACore, Size::Count(count));
     vec![
         short("1P1C ×64", contenders!(stream[u64, 1, 64]: "bounded" Bounded; "ticketed" Ticketed,
@@ -128,16 +131,16 @@ pub fn shapes() -> Vec<Shape> {
         busy("round trip on busy cores, two processes", and(
             contenders!(round_trip_between[true]: "shm" Shared; "Unix socket" Blocking),
             Contender::new("std's sync_channel, between threads", busy_round_trip::<Std>))),
-        short("messages, 8 B", transports!(one_way[1, 1, 4096])),
-        short("messages, 256 B", transports!(one_way[32, 1, 1024])),
-        short("messages, 4 KiB", transports!(one_way[512, 1, 128])),
-        short("messages, 64 KiB", transports!(one_way[8192, 1, 16])),
-        short("messages, 8 B ×64", wave_transports!(one_way[1, 64, 4096])),
-        short("messages, 256 B ×64", wave_transports!(one_way[32, 64, 1024])),
-        trip("message round trip, 8 B", transports!(request_reply[1, 4096])),
-        trip("message round trip, 256 B", transports!(request_reply[32, 1024])),
-        trip("message round trip, 4 KiB", transports!(request_reply[512, 128])),
-        trip("message round trip, 64 KiB", transports!(request_reply[8192, 16])),
+        flow("messages, 8 B", transports!(one_way[1, 1, 4096])),
+        flow("messages, 256 B", transports!(one_way[32, 1, 1024])),
+        flow("messages, 4 KiB", transports!(one_way[512, 1, 128])),
+        flow("messages, 64 KiB", transports!(one_way[8192, 1, 16])),
+        flow("messages, 8 B ×64", wave_transports!(one_way[1, 64, 4096])),
+        flow("messages, 256 B ×64", wave_transports!(one_way[32, 64, 1024])),
+        reply("message round trip, 8 B", transports!(request_reply[1, 128])),
+        reply("message round trip, 256 B", transports!(request_reply[32, 128])),
+        reply("message round trip, 4 KiB", transports!(request_reply[512, 16])),
+        reply("message round trip, 64 KiB", transports!(request_reply[8192, 4])),
         short("async 1P1C ×64", contenders!(awaited[1, 64]: "bounded" Bounded, "ticketed" Ticketed,
             "tokio mpsc" Tokio, "async-channel" AsyncChannel, "flume" Flume)),
         short("async 1P1C ×1", contenders!(awaited[1, 1]: "bounded" Bounded, "ticketed" Ticketed,

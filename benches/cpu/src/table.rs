@@ -28,18 +28,23 @@ impl Contender {
         (self.workload)(count)
     }
 
-    /// Itself with its fastest way to retry, by the median of three interleaved trials of `count`
-    /// items. A way that is far behind gets no more trials.
-    fn at_its_best(self, count: u64) -> Self {
-        let mut trials: Vec<(Self, Vec<f64>)> =
-            Retry::ALL.map(|way| (Self { retry: Some(way), ..self }, Vec::new())).into();
-        for round in 0..3 {
-            trials.iter_mut().for_each(|(it, times)| times.push(it.run(count).nanos_each()));
-            let best = trials.iter().map(|(_, times)| times[round]).fold(f64::MAX, f64::min);
-            trials.retain(|(_, times)| times[round] < 5.0 * best);
+    /// The count that makes a run last for `length`.
+    fn calibrate(self, length: Duration) -> u64 {
+        let mut count = 1 << 8;
+        loop {
+            let Run { items, time } = self.run(count);
+            if time >= length / 4 {
+                return (items as f64 * length.div_duration_f64(time)).max(256.0) as u64;
+            }
+            count = 4 * items;
         }
-        let medians = trials.into_iter().map(|(it, times)| (it, median(times)));
-        medians.min_by(|a, b| a.1.total_cmp(&b.1)).unwrap().0
+    }
+
+    /// Itself with its fastest way to retry, by trials of `length`.
+    fn at_its_best(self, length: Duration) -> Self {
+        let ways = Retry::ALL.map(|way| Self { retry: Some(way), ..self });
+        let (times, _) = medians(&ways, Size::Lasting(length), 3);
+        ways.into_iter().zip(times).min_by(|a, b| a.1.total_cmp(&b.1)).unwrap().0
     }
 }
 
@@ -116,30 +121,45 @@ fn times(samples: &[Sample], distance: Option<f64>) -> Vec<f64> {
     samples.iter().filter(counts).map(|sample| sample.nanos).collect()
 }
 
+/// A distance at which every contender has that many `runs`.
+fn shared_distance(samples: &[Vec<Sample>], runs: usize) -> Option<f64> {
+    let is_enough = |&at: &f64| samples.iter().all(|its| times(its, Some(at)).len() >= runs);
+    samples[0].iter().filter_map(|sample| sample.distance).find(is_enough)
+}
+
+/// Each contender's median time for an item, once each has `rounds` runs at one distance, and that
+/// distance. If the cores do not stay put for that within twice as many rounds, half as many runs will
+/// do, or else all count.
+fn medians(contenders: &[Contender], size: Size, rounds: usize) -> (Vec<f64>, Option<f64>) {
+    let count = |contender: &Contender| match size {
+        Size::Lasting(length) => contender.calibrate(length),
+        Size::Count(count) => count,
+    };
+    let counts: Vec<u64> = contenders.iter().map(count).collect();
+    let mut samples: Vec<Vec<Sample>> = vec![Vec::new(); counts.len()];
+    let (mut before, mut distance) = (core_distance(), None);
+    while distance.is_none() && samples[0].len() < 2 * rounds {
+        for ((samples, &count), contender) in samples.iter_mut().zip(&counts).zip(contenders) {
+            let (run, after) = (contender.run(count), core_distance());
+            let distance = alike(before, after).then_some(after);
+            samples.push(Sample { distance, nanos: run.nanos_each() });
+            before = after;
+        }
+        distance = shared_distance(&samples, rounds);
+    }
+    let distance = distance.or_else(|| shared_distance(&samples, rounds.div_ceil(2)));
+    (samples.iter().map(|its| median(times(its, distance))).collect(), distance)
+}
+
 impl Shape {
-    /// Prints a row for each contender, once each has `rounds` runs at one distance. If the cores do not
-    /// stay put for that within twice as many rounds, all the runs count.
+    /// Prints a row for each contender.
     pub fn measure(&self, rounds: usize) {
-        let tune = |&it: &Contender| match it.retry {
-            Some(_) => it.at_its_best(self.calibrate(it).div_ceil(6)),
-            None => it,
+        let tune = |&it: &Contender| match self.size {
+            Size::Lasting(length) if it.retry.is_some() => it.at_its_best(length / 8),
+            _ => it,
         };
         let contenders: Vec<Contender> = self.contenders.iter().map(tune).collect();
-        let counts: Vec<u64> = contenders.iter().map(|&it| self.calibrate(it)).collect();
-        let mut samples: Vec<Vec<Sample>> = vec![Vec::new(); counts.len()];
-        let (mut before, mut distance) = (core_distance(), None);
-        while distance.is_none() && samples[0].len() < 2 * rounds {
-            for ((samples, &count), contender) in samples.iter_mut().zip(&counts).zip(&contenders) {
-                let (run, after) = (contender.run(count), core_distance());
-                let distance = alike(before, after).then_some(after);
-                samples.push(Sample { distance, nanos: run.nanos_each() });
-                before = after;
-            }
-            let is_enough =
-                |&at: &f64| samples.iter().all(|its| times(its, Some(at)).len() >= rounds);
-            distance = samples[0].iter().filter_map(|sample| sample.distance).find(is_enough);
-        }
-        let times: Vec<f64> = samples.iter().map(|its| median(times(its, distance))).collect();
+        let (times, distance) = medians(&contenders, self.size, rounds);
         let distance = distance.map_or("mixed".into(), |distance| format!("{distance:.0} ns"));
         for (Contender { name, retry, .. }, time) in contenders.iter().zip(&times) {
             let (value, unit) = match self.unit {
@@ -155,20 +175,6 @@ impl Shape {
                 self.name,
                 time / times[0]
             );
-        }
-    }
-
-    fn calibrate(&self, contender: Contender) -> u64 {
-        let (length, mut count) = match self.size {
-            Size::Lasting(length) => (length, 1 << 8),
-            Size::Count(count) => return count,
-        };
-        loop {
-            let time = contender.run(count).time;
-            if time >= length / 4 {
-                return (count as f64 * length.div_duration_f64(time)).max(256.0) as u64;
-            }
-            count *= 4;
         }
     }
 }
