@@ -85,11 +85,11 @@ impl<T> Pool<T> {
         let cells = Allocation::array::<T>(len)?;
         // Only takers need an order: there is always room to give a buffer back.
         let orders = [Order::Barging, Order::Ticketed];
-        let (give, take) = queue::with_orders(capacity.saturating_add(SPARE_SLOTS), orders, ())
+        let (give, take) = queue::with_orders(capacity.saturating_add(SPARE_SLOTS), orders, None)
             .map_err(|error| match error {
-                CapacityError::TooLarge(_) => CapacityError::TooLarge(capacity),
-                error => error,
-            })?;
+            CapacityError::TooLarge(_) => CapacityError::TooLarge(capacity),
+            error => error,
+        })?;
         let tracker = Tracker::new(cells.base().cast::<T>(), len);
         Ok(Self {
             give,

@@ -38,7 +38,7 @@ pub use producer::Producer;
 
 use crate::error::{CapacityError, or_panic};
 use crate::memory::Allocation;
-use crate::queue::{self, Order};
+use crate::queue::{self, Order, Storage};
 use std::alloc::Layout;
 
 /// A queue that holds `bytes`, rounded up to a multiple of 16. A message takes its length, rounded up
@@ -58,7 +58,9 @@ pub fn bounded(bytes: usize) -> (Producer, Consumer) {
 /// If `bytes` is zero or above 4 GiB, or there is no memory for it.
 pub fn try_bounded(bytes: usize) -> Result<(Producer, Consumer), CapacityError> {
     let (frames, array) = allocate(bytes)?;
-    let (tx, rx) = queue::with_orders(frames.capacity(), [Order::Barging; 2], array)?;
+    let base = array.base();
+    let storage = Storage::new(array, base, size_of::<Word>());
+    let (tx, rx) = queue::with_orders(frames.capacity(), [Order::Barging; 2], Some(storage))?;
     // SAFETY: the frames are this ring's alone, and it keeps their memory.
     Ok(unsafe { (Producer::new(tx, frames.clone()), Consumer::new(rx, frames)) })
 }

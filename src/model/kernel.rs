@@ -5,7 +5,7 @@
 use crate::error::CapacityError;
 use crate::lock::Holder;
 use crate::memory::Allocation;
-use crate::queue::{self, Access, Bitset, End, Ends, Peers, Ring, Sharing, Side, Slots};
+use crate::queue::{self, Access, Bitset, End, Ends, Peers, Ring, Sharing, Side, Slots, Storage};
 use crate::sync::loom::futex;
 use crate::sync::{Alarm, AtomicU64};
 use std::any::Any;
@@ -77,10 +77,11 @@ impl<T: bytemuck::Pod + Send> Kernel<T> {
         let peers =
             Box::new(Seat { kernel: Arc::clone(self), holder, fails_when_deserted, dies_on_drop });
         let sharing = Sharing { peers, turnstiles: Arc::default(), waves_hold_end };
+        let storage = Storage::new(Arc::clone(self), NonNull::dangling(), 0);
         // SAFETY: the clone keeps the ends and the slots, and `T` is plain data.
         unsafe {
             let ring = Ring::new(NonNull::from(&self.ends), self.capacity);
-            queue::attach(ring, self.slots.clone(), sharing, access, self.clone())
+            queue::attach(ring, self.slots.clone(), sharing, access, storage)
         }
     }
 }

@@ -5,15 +5,13 @@
 
 use super::processes::{Notifiers, Processes};
 use super::ring::{Demand, Hold, Obstacle, Released, Ring, Side};
+use super::storage::Storage;
 use super::threads::{Order, Threads};
 use crate::Refusal;
 use crate::lock::{Flags, Holder, Priority, Scope, State};
 use crate::sync::{History, Wait};
 use crossbeam_utils::CachePadded;
-use std::any::Any;
 use std::sync::Arc;
-
-pub(crate) type Storage = Arc<dyn Any + Send + Sync>;
 
 #[derive(Clone)]
 pub(super) enum Waiting {
@@ -33,7 +31,7 @@ pub(super) struct Core {
     pub(super) fails_when_deserted: bool,
     pub(super) histories: Arc<[CachePadded<History>; 2]>,
     /// Keeps the ends and the slots where they are, until the notifiers in `waiting` have stopped.
-    _storage: Storage,
+    pub(super) storage: Storage,
 }
 
 impl Core {
@@ -50,7 +48,7 @@ impl Core {
             allows_brief,
             fails_when_deserted,
             histories: Arc::default(),
-            _storage: storage,
+            storage,
         }
     }
 

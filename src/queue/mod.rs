@@ -11,6 +11,7 @@ mod handle;
 mod producer;
 mod ring;
 mod shared;
+mod storage;
 
 // Waiting.
 mod awaited;
@@ -49,12 +50,12 @@ pub(crate) use {
     reservation::Reservation,
     ring::{Demand, End, Ring, Run, Side, Slots},
     shared::Access,
+    storage::Storage,
     threads::Order,
 };
 
 use crate::error::{CapacityError, or_panic};
 use shared::Shared;
-use std::any::Any;
 
 pub(crate) type Ends<T> = (Producer<T>, Consumer<T>);
 
@@ -107,7 +108,7 @@ pub fn ticketed<T: Send>(capacity: usize) -> (Producer<T>, Consumer<T>) {
 /// # Errors
 /// If `capacity` is zero or too large, or there is no memory for it.
 pub fn try_bounded<T: Send>(capacity: usize) -> Result<(Producer<T>, Consumer<T>), CapacityError> {
-    with_orders(capacity, [Order::Barging; 2], ())
+    with_orders(capacity, [Order::Barging; 2], None)
 }
 
 /// Like [`ticketed`], without the panic.
@@ -115,16 +116,17 @@ pub fn try_bounded<T: Send>(capacity: usize) -> Result<(Producer<T>, Consumer<T>
 /// # Errors
 /// As for [`try_bounded`].
 pub fn try_ticketed<T: Send>(capacity: usize) -> Result<(Producer<T>, Consumer<T>), CapacityError> {
-    with_orders(capacity, [Order::Ticketed; 2], ())
+    with_orders(capacity, [Order::Ticketed; 2], None)
 }
 
-/// A queue with one order for its producers and one for its consumers. It owns `kept`.
+/// A queue with one order for its producers and one for its consumers. For `array`, see
+/// [`Shared::allocate`].
 pub(crate) fn with_orders<T: Send>(
     capacity: usize,
     orders: [Order; 2],
-    kept: impl Any + Send + Sync,
+    array: Option<Storage>,
 ) -> Result<Ends<T>, CapacityError> {
-    Shared::allocate(capacity, orders, Default::default(), kept).map(handles)
+    Shared::allocate(capacity, orders, Default::default(), array).map(handles)
 }
 
 /// One seat's handles of a queue between processes.
@@ -138,7 +140,7 @@ pub(crate) unsafe fn attach<T>(
     slots: Slots<T>,
     sharing: Sharing,
     access: Access,
-    storage: core::Storage,
+    storage: Storage,
 ) -> Ends<T> {
     handles(Shared::attach(ring, slots, sharing, access, storage))
 }
@@ -159,7 +161,7 @@ mod tests {
         for start in [(1 << 32) - 1, (1 << 48) - 3, u64::MAX - 2] {
             for order in [Order::Barging, Order::Ticketed] {
                 let ends = [End::starting_at(start), End::starting_at(start)];
-                let (tx, rx) = handles(Shared::allocate(10, [order; 2], ends, ()).unwrap());
+                let (tx, rx) = handles(Shared::allocate(10, [order; 2], ends, None).unwrap());
                 for lap in 0..3 {
                     let items = lap * 10..lap * 10 + 10;
                     let positions: Vec<_> =

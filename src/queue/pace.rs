@@ -1,6 +1,8 @@
 //! Tuning that keeps the two ends out of each other's cache lines. None of it affects a result.
 
 use super::ring::{Demand, Ring, Run, Side, Slots};
+use super::storage::Storage;
+use crate::lock::Cursor;
 use crate::sync::{TUNED, spin_for};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -104,6 +106,17 @@ pub(super) unsafe fn fetch_ahead<T>(slots: &Slots<T>, demand: Demand, run: Run, 
     prefetch_line(base.wrapping_add(ahead), to_write);
     for line in 1..len.min(MAX_PREFETCH).min(size - ahead).div_ceil(CACHE_LINE) {
         prefetch_line(base.wrapping_add(ahead + line * CACHE_LINE), to_write);
+    }
+}
+
+/// For a consumer that spins on an empty ring: fetches the slot that it waits for, so that the item
+/// and the cursor arrive together and not one after the other.
+#[inline]
+pub(super) fn fetch_awaited(ring: &Ring, storage: &Storage, side: Side) {
+    if side == Side::Consumer {
+        let end = ring.end(side);
+        let slot = end.word.peek().cursor().since(Cursor(end.lap_start.peek())) as usize;
+        prefetch_line(storage.address(slot.checked_sub(ring.capacity()).unwrap_or(slot)), false);
     }
 }
 

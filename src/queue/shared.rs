@@ -1,14 +1,14 @@
 //! What the handles of a queue share, and how it ends when they are dropped.
 
-use super::core::{Core, Storage, Waiting};
+use super::core::{Core, Waiting};
 use super::processes::{Notifiers, Processes, Sharing};
 use super::ring::{End, Ring, Side, Slots, drop_runs};
+use super::storage::Storage;
 use super::threads::{Order, Threads};
 use crate::CapacityError;
 use crate::lock::{Flags, Scope, State};
 use crate::memory::Allocation;
 use crate::sync::{AtomicU64, Wait};
-use std::any::Any;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
@@ -34,12 +34,13 @@ pub(crate) struct Shared<T> {
 }
 
 impl<T> Shared<T> {
-    /// A queue between threads, in memory of its own. It keeps `kept` for as long as that.
+    /// A queue between threads, in memory of its own. A caller whose items are not in the
+    /// slots passes the `array` that it uses instead.
     pub(super) fn allocate(
         capacity: usize,
         orders: [Order; 2],
         ends: [End; 2],
-        kept: impl Any + Send + Sync,
+        array: Option<Storage>,
     ) -> Result<Self, CapacityError> {
         Ring::check_capacity(capacity)?;
         let (items, ends) = (Allocation::array::<T>(capacity)?, Arc::new(ends));
@@ -48,11 +49,9 @@ impl<T> Shared<T> {
             let ring = Ring::new(NonNull::from(&*ends), capacity);
             (ring, Slots::new(items.base().cast(), capacity))
         };
-        let core = Core::new(
-            ring,
-            Waiting::Threads(Arc::new(Threads::new(orders))),
-            Arc::new((ends, items, kept)),
-        );
+        let storage = array.unwrap_or_else(|| Storage::new((), items.base(), size_of::<T>()));
+        let waiting = Waiting::Threads(Arc::new(Threads::new(orders)));
+        let core = Core::new(ring, waiting, storage.and((ends, items)));
         Ok(Self::new(core, slots, Access::InPlace))
     }
 

@@ -1,6 +1,7 @@
 //! Tuning: how long a call goes on as a newcomer before it lines up. None of it affects a result.
 
 use super::core::{Core, Waiting};
+use super::pace;
 use super::ring::{Demand, Hold, Obstacle, Ring};
 use crate::error::Refusal;
 use crate::lock::{Flags, Scope, State};
@@ -34,6 +35,7 @@ impl Core {
                     if !first_seen.get_or_insert(theirs).is_unmoved_since(theirs) {
                         limit = limit.min(OVERDUE);
                     }
+                    pace::fetch_awaited(&self.ring, &self.storage, demand.side);
                     wait.spin()
                 }
                 Obstacle::Held(own) => {

@@ -8,7 +8,7 @@ use super::format::{Description, Header, Kind};
 use super::region::{PAGE, Region};
 use super::seat::Seat;
 use crate::CapacityError;
-use crate::queue::{self, Access, End, Ends, Ring, Sharing, Side, Slots, Turnstiles};
+use crate::queue::{self, Access, End, Ends, Ring, Sharing, Side, Slots, Storage, Turnstiles};
 use crate::sync::{AtomicU64, Words};
 use std::alloc::Layout;
 use std::os::fd::BorrowedFd;
@@ -144,13 +144,14 @@ impl RingSegment {
             turnstiles: Arc::clone(&self.turnstiles),
             waves_hold_end: self.shape.waves_hold_end,
         };
+        let storage = Storage::new(Arc::clone(&self.region), array, self.shape.slot.size());
         // SAFETY: the ends and the slots lie in the region, which the handles keep. Every ring over
         // them is made here, from the same header.
         unsafe {
             let ends = NonNull::from(&front.cast::<Front>().as_ref().ends);
             let ring = Ring::new(ends, self.capacity());
             let slots = Slots::new(array.cast(), self.capacity());
-            Ok(queue::attach(ring, slots, sharing, self.access, self.region.clone()))
+            Ok(queue::attach(ring, slots, sharing, self.access, storage))
         }
     }
 }
