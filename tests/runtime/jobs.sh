@@ -66,7 +66,7 @@ killed() {
 
 # Each job has several busy threads.
 check() {
-    while [ "$(jobs -r | wc -l)" -ge $((($(getconf _NPROCESSORS_ONLN) + 3) / 4)) ]; do wait -n; done
+    while [ "$(jobs -rp | wc -l)" -ge $((($(getconf _NPROCESSORS_ONLN) + 3) / 4)) ]; do wait -n; done
     (
         log=$logs/$BASHPID
         if "$@"; then echo "PASS $device $*"; else echo "FAIL $device $*" && cat "$log" && touch "$logs/failed"; fi
