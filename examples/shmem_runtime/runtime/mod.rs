@@ -30,13 +30,16 @@ use wavequeue::Refusal;
 
 /// The slots of the software waves' queue.
 const COMMANDS: usize = 1024;
+/// With more, staged blocks leave the host's cache before the proxy copies them. With fewer, waves wait.
+const GPU_BUFFERS: usize = 640;
 /// 4 KiB and a line, so that the buffers' first lines do not all compete for one set of a cache.
 const BUFFER_WORDS: usize = 512 + 16;
 
 impl Layout {
     /// The memory of each of `pes` PEs, whose waves run on a GPU or in software.
     pub fn new(pes: usize, heap_words: usize, is_gpu: bool) -> Result<Self, Error> {
-        let (reply_cells, buffers) = if is_gpu { (command::MOST_CELLS, 1024) } else { (512, 16) };
+        let (reply_cells, buffers) =
+            if is_gpu { (command::MOST_CELLS, GPU_BUFFERS) } else { (512, 16) };
         if pes > command::MOST_PES {
             Err(format!("a job has at most {} PEs", command::MOST_PES).into())
         } else if heap_words >= command::MOST_WORDS {
