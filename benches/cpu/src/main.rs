@@ -28,9 +28,7 @@ mod baseline {
     use ::baseline as wavequeue;
 
     #[allow(dead_code, reason = "only the first contender of a shape has a baseline")]
-    pub mod messages;
-    mod our_messages;
-    mod ours;
+    pub mod ours;
 }
 
 use ::wavequeue;
