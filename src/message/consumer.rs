@@ -77,7 +77,7 @@ impl Consumer {
     /// let (tx, rx) = wavequeue::message::bounded(4096);
     /// tx.push_wave(Mask::from_bits(0b101), &["put", "idle", "fetch-add"])?;
     /// assert!(rx.read_batch(64)?.iter().eq([&b"put"[..], b"fetch-add"]));
-    /// # Ok::<(), wavequeue::Refusal>(())
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     #[inline]
     pub fn read_batch(&self, most: usize) -> Result<Batch<'_>, Refusal> {

@@ -29,9 +29,3 @@ impl Error {
         }
     }
 }
-
-impl From<Error> for Refusal {
-    fn from(error: Error) -> Self {
-        error.refusal()
-    }
-}
