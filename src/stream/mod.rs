@@ -11,12 +11,14 @@
 //! This proxy starts a transfer for each command, and completes the command later:
 //!
 //! ```no_run
+//! use std::time::Duration;
 //! use wavequeue::stream::{Blocks, ToHost};
 //! # fn alloc_pinned(_: usize) -> (*mut u8, u64) { unreachable!() }
 //! # fn alloc_zeroed_on_device(_: usize) -> u64 { unreachable!() }
 //! # fn launch(_: wavequeue::device::StreamProducer) {}
 //! # fn start_transfers(_: &wavequeue::Batch<u64>, _: wavequeue::Position) {}
 //! # fn finished_transfers() -> Option<wavequeue::Position> { None }
+//! # fn has_transfers() -> bool { false }
 //!
 //! let layout = ToHost::<u64>::new(4096)?;
 //! let (pinned, pinned_on_device) = alloc_pinned(layout.pinned_bytes());
@@ -25,8 +27,8 @@
 //! let (handle, mut rx) = unsafe { layout.at(Blocks { pinned, pinned_on_device, device }, ()) }?;
 //! launch(handle);
 //!
-//! while rx.ending().is_none() {
-//!     if let Ok(commands) = rx.try_read_pending(256) {
+//! while rx.ending().is_none() || has_transfers() {
+//!     if let Ok(commands) = rx.read_pending_timeout(256, Duration::ZERO) {
 //!         start_transfers(&commands, commands.position());
 //!     }
 //!     if let Some(position) = finished_transfers() {
