@@ -1,6 +1,11 @@
 # The model checkers, and the proof that they can fail.
-cargo loom -- --nocapture
-cargo loom-header -- --nocapture
+
+# Runs each model of the alias $1 in a process of its own. Loom maps and unmaps stacks in every execution, which
+# slows the other threads of its process.
+apart() { cargo "$1" -- --list | sed -n 's/: test$//p' | xargs -n 1 -P "$(nproc)" cargo --quiet "$1" -- --nocapture --exact; }
+
+apart loom
+apart loom-header
 cargo test --release --manifest-path tests/downstream/Cargo.toml --target-dir target/loom \
     --config "build.rustflags=['--cfg=loom']"
 cargo loom-runtime --locked
