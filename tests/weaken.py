@@ -74,7 +74,7 @@ def weakenings(files: str, prefix: str, weaker: dict[str, list[str]], excuse: st
     """Replaces each word of `weaker` that follows `prefix`, wherever it stands in the code of `files`."""
     for file in sorted(ROOT.glob(files)):
         path = file.relative_to(ROOT).as_posix()
-        if path.startswith(NOT_PROTOCOL):
+        if path.startswith(NOT_PROTOCOL) or file.name == "tests.rs":
             continue
         models = next((models for start, models in COVERAGE.items() if path.startswith(start)), None)
         lines, comment, in_comment = file.read_text().splitlines(keepends=True), "", False

@@ -102,6 +102,21 @@ fn a_dead_producers_item_is_never_seen() {
     });
 }
 
+/// A process that takes the dead one's seat frees the end. The pusher may never ask who is dead, and
+/// then only the eviction orders its write to the slot after the dead one's.
+#[test]
+fn a_dead_producers_slot_passes_to_a_bystander() {
+    check("", Unbounded, [vec![2]], || {
+        let segment = segment_with(&[]);
+        let [doomed, bystander] = processes(&segment);
+        let pusher = spawn_on(&bystander, |ends| ends.0.push(2).unwrap());
+        Segment::begin_push(&doomed.0, 1);
+        let _successor = segment.attach(1);
+        pusher.join();
+        bystander.1.try_iter().collect::<Vec<_>>()
+    });
+}
+
 #[test]
 fn a_try_call_gives_up_on_a_stopped_holder() {
     check("", Unbounded, [true], || {
