@@ -122,6 +122,7 @@ def faults() -> Iterator[Mutant]:
     yield fault("two waiters swapped", "src/lock/line.rs", r"self\.join\(waiter, ticket\)", "self.join(waiter, Ticket(ticket.0 ^ 1))", "order::lock")
     yield fault("`ticketed` made `bounded`", "src/queue/mod.rs", r"\[Order::Ticketed; 2\]", "[Order::Barging; 2]", "order::pops")
     yield fault("a call both served and unlinked", "src/queue/threads/blocking.rs", r"line\.status\(me\) == Status::Done", "false", "being_served")
+    yield fault("a wave passed while it waits for room", "src/queue/threads/lines.rs", r"!line\.is_strict\(\) && demand\.needs_many\(\)", "false", "loses_its_room")
     yield fault("a dropped future that keeps its wakeup", "src/queue/threads/tasks.rs", r"self\.threads\.advance\(.*?\);", "", "dropped_future")
     yield fault("a wakeup that is not passed on", "src/queue/processes/wait.rs", r"Bitset::NEXT, 1", "Bitset::HEIR, 1", "finds_nothing")
     yield fault("a message released in part", "src/message/held.rs", r"publish\(self\.words\.len\(\)\)", "publish(1)", "frames_wrap")

@@ -1,7 +1,7 @@
 //! The queue, through its public API: `bounded` and `ticketed`, capacities 1 and 2, always across the wrap.
 
 use crate::harness::Depth::{self, Preemptions, Unbounded};
-use crate::harness::{MOMENT, Plain, asleep, check, spawn, spawn_on};
+use crate::harness::{MOMENT, Plain, Thread, asleep, check, spawn, spawn_on};
 use std::fmt::Debug;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -468,6 +468,38 @@ fn no_try_call_passes_a_waiting_wave() {
             refusal(small.join().map_err(|error| error.refusal()))
         });
     }
+}
+
+/// Puts a wave of two to sleep behind a draft of `[0]`, with room for it, and commits the draft.
+fn wave_behind_a_draft(queue: &Rc<Ends>) -> Thread<()> {
+    let (mut draft, theirs) = (queue.0.write(1).unwrap(), Rc::clone(queue));
+    let wave = asleep(move || _ = theirs.0.push_wave(Mask::first(2), &[1, 2]).unwrap());
+    draft.fill([0]);
+    draft.commit().unwrap();
+    wave
+}
+
+#[test]
+fn a_wave_that_has_only_lost_the_lock_can_be_passed() {
+    check("", Unbounded, [vec![0, 1, 2, 3], vec![0, 3, 1, 2]], || {
+        let queue = Rc::new(wavequeue::bounded(4));
+        let wave = wave_behind_a_draft(&queue);
+        push(&queue, 3).unwrap();
+        wave.join();
+        queue.1.try_iter().collect::<Vec<_>>()
+    });
+}
+
+#[test]
+fn a_wave_that_loses_its_room_in_the_line_is_not_passed() {
+    check("", Unbounded, [refused::<()>("Busy")], || {
+        let queue = Rc::new(wavequeue::bounded(2));
+        let wave = wave_behind_a_draft(&queue);
+        let small = queue.0.try_push(3).map(drop);
+        queue.1.pop_slice(&mut [0; 2]).unwrap();
+        wave.join();
+        refusal(small.map_err(|error| error.refusal()))
+    });
 }
 
 /// The second consumer goes by the first one's note, so only its lock orders it after the push.

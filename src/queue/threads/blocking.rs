@@ -1,7 +1,7 @@
 //! A thread's wait in a line: it takes a ticket, and sleeps until it is served or woken for its turn.
 
 use super::call::{Call, Calls, Mover, Owner, Turn};
-use super::lines::{Caller, Threads, advance_unhandled};
+use super::lines::{Caller, Order, Threads, advance_unhandled};
 use crate::Refusal;
 use crate::lock::{Flags, Status, Ticket, Waiter};
 use crate::queue::ring::{Demand, Obstacle, Position, Ring};
@@ -31,13 +31,17 @@ impl Threads {
         let owner = Owner::Thread { mover, since: (wait.start(), ring.word(side).peek()) };
         let waiter = pin!(Waiter::new(Call::new(demand, owner), AnyWaker::this_thread()));
         let (me, mut line) = (&*waiter, self.line(side));
-        if TUNED && self.is_strict(demand) && is_convoy(ring, demand, &mut line, wait) {
+        // A wave that has only lost the lock is an ordinary call. If it kept newcomers out, they would
+        // all line up behind it, and each would keep out the next.
+        let is_strict =
+            self.order(side) == Order::Ticketed || demand.needs_many() && ring.is_short(demand);
+        if TUNED && is_strict && is_convoy(ring, demand, &mut line, wait) {
             self.advance(ring, side, line, Caller::Own(None));
             wait.stand_aside();
             line = self.line(side);
         }
         line.take_ticket(waiter.as_ref());
-        if self.is_strict(demand) {
+        if is_strict {
             line.make_strict(me);
         }
         let mut overtime = None;

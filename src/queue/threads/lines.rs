@@ -56,6 +56,8 @@ impl Threads {
         self.orders[side as usize]
     }
 
+    /// Whether a call is strict when it finds too little. A future is then strict whatever it finds,
+    /// since it never becomes overdue.
     pub(crate) fn is_strict(&self, demand: Demand) -> bool {
         self.order(demand.side) == Order::Ticketed || demand.needs_many()
     }
@@ -140,6 +142,10 @@ impl Threads {
                 Ok(Step::Runnable) => {
                     line.wake_front();
                     break;
+                }
+                Err(Obstacle::Short(_)) if !line.is_strict() && demand.needs_many() => {
+                    line.make_front_strict();
+                    continue;
                 }
                 Err(_) if !line.is_strict() && is_overdue(ring, side, owner) => {
                     line.make_front_strict();
