@@ -1,9 +1,12 @@
 # The device header on AMD GPUs, as clang compiles it and an interpreter runs it. It needs no GPU.
+# Debian's Python, which is built with profile-guided optimization.
+python=/usr/bin/python3
+
 echo "amd: every case, on every target"
-tests/amd/run.py
+$python tests/amd/run.py
 
 echo "amd: the cases can fail"
-tests/amd/planted_faults.py
+$python tests/amd/planted_faults.py
 
 echo "amd: clang 22, which has no __AMDGCN_WAVEFRONT_SIZE__, compiles every template"
 hip=(clang-22 -x hip -std=c++17 -nogpuinc -nogpulib --cuda-device-only --offload-arch=gfx90a)

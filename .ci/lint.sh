@@ -7,8 +7,9 @@ for manifest in {.,capi}/Cargo.toml {benches,examples}/*/Cargo.toml tests/proper
 done
 cargo clippy --all-targets -- -D warnings
 
+cargo check
+cargo check --all-features
 for features in {,cuda},{,shm},{,loom} stream; do
-    cargo check --features "$features"
     cargo clippy --features "$features" -- -D warnings
 done
 

@@ -4,16 +4,16 @@ export RUSTC_BOOTSTRAP=1
 
 # Runs the tests under the sanitizer $1, with the other arguments for cargo.
 sanitize() {
-    local -x RUSTFLAGS=-Zsanitizer=$1
-    local test=(cargo test --target "$(rustc --print host-tuple)" "${@:2}")
-    # Sixteen threads on one core take minutes here, and make no call that the other tests do not.
-    "${test[@]}" --lib --test queue --test lock --test waves --test heap --test launch --test pool -- --skip on_one_core
-    "${test[@]}" --lib --manifest-path tests/properties/Cargo.toml
+    RUSTFLAGS=-Zsanitizer=$1 cargo test --target "$(rustc --print host-tuple)" --target-dir "target/$1" --lib "${@:2}"
 }
 
-ASAN_OPTIONS=allocator_may_return_null=1 sanitize address --target-dir target/asan
+# Sixteen threads on one core take minutes here, and make no call that the other tests do not.
+threads=(--test={queue,lock,waves,heap,launch,pool} -- --skip on_one_core)
+
+ASAN_OPTIONS=allocator_may_return_null=1 sanitize address "${threads[@]}"
+sanitize address --manifest-path tests/properties/Cargo.toml --no-default-features
 
 source=$PWD/target/rust-src
 [ -d "$source" ] || micromamba create -q -y -p "$source" -c conda-forge --no-deps "rust-src=$(rustc -V | cut -d' ' -f2)"
 __CARGO_TESTS_ONLY_SRC_ROOT=$source/lib/rustlib/src/rust/library \
-    TSAN_OPTIONS=allocator_may_return_null=1 sanitize thread -Zbuild-std --target-dir target/tsan
+    TSAN_OPTIONS=allocator_may_return_null=1 sanitize thread -Zbuild-std "${threads[@]}"

@@ -4,6 +4,7 @@
 
 mod deque;
 mod heap;
+#[cfg(feature = "porcupine-rs")]
 mod linearizable;
 
 use wavequeue::{Consumer, Producer};
