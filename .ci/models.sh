@@ -7,10 +7,12 @@ export CARGO_PROFILE_RELEASE_OPT_LEVEL=s
 # slows the other threads of its process.
 apart() { cargo "$1" -- --list | sed -n 's/: test$//p' | xargs -n 1 -P "$(nproc)" cargo --quiet "$1" -- --nocapture --exact; }
 
+# This keeps only one core busy, so it goes first, while other parts use the rest.
+python3 tests/weaken.py faults
+
 apart loom
 apart loom-header
 cargo test --release --manifest-path tests/downstream/Cargo.toml --target-dir target/loom \
     --config "build.rustflags=['--cfg=loom']"
 cargo loom-runtime --locked
 cargo shuttle
-python3 tests/weaken.py faults

@@ -28,10 +28,11 @@ HEADER_ORDERINGS = {"acquire": ["relaxed"], "release": ["relaxed"], "acq_rel": [
 
 @dataclass(frozen=True)
 class Models:
-    """A cargo alias, and name filters for it, the quickest first."""
+    """A cargo alias, name filters for it, the quickest first, and flags for cargo."""
 
     alias: str
     filters: tuple[str, ...]
+    flags: tuple[str, ...] = ()
 
 
 QUEUE = ("a_note_left", "dead_", "::sleep_on_", "_never_false", "_dropped", "read_in_place", "contend_for", "timeout_races", "lock::", "close_", "racing_push", "two_items")
@@ -107,7 +108,8 @@ def faults() -> Iterator[Mutant]:
         text, count = re.subn(pattern, replacement, (ROOT / path).read_text(), count=1, flags=re.DOTALL)
         if count == 0:
             sys.exit(f"{name}: {path} has changed, and this fault needs a new pattern")
-        return Mutant(name, path, text, Models("loom", (model,)))
+        # One short model takes less time to run than to optimize.
+        return Mutant(name, path, text, Models("loom", (model,), ("--config=profile.release.package.wavequeue.opt-level=0",)))
 
     yield fault("no barrier after a broadcast", "src/wave/cell.rs", r"if !state\.unread\.is_empty\(\)", "if false", "spares_an_unread")
     yield fault(
@@ -135,10 +137,10 @@ def cargo(*arguments: str) -> subprocess.CompletedProcess[str]:
 
 
 def fail(models: Models) -> bool:
-    built = cargo(models.alias, "--no-run")
+    built = cargo(models.alias, *models.flags, "--no-run")
     if built.returncode != 0:
         sys.exit(f"the models do not build:\n{built.stderr}")
-    return any(cargo(models.alias, name).returncode != 0 for name in models.filters)
+    return any(cargo(models.alias, *models.flags, name).returncode != 0 for name in models.filters)
 
 
 def is_caught(mutant: Mutant) -> bool:
