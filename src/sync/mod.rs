@@ -19,6 +19,7 @@ mod observers;
 #[cfg(wavequeue_shuttle)]
 mod shuttle;
 mod spin;
+mod unsearched;
 #[cfg(not(all(loom, feature = "loom")))]
 mod untracked;
 mod wait;
@@ -39,5 +40,7 @@ pub(crate) use monitor::Monitor;
 pub(crate) use notifier::{Notifier, Watched};
 pub(crate) use observers::{AsConsumer, AsProducer, Key, Observers, Snapshot, Source};
 pub(crate) use spin::{BEFORE_TICKET, History, OVERDUE, settle, spin_for};
+#[allow(unused_imports, reason = "not every build has a caller for each")]
+pub(crate) use unsearched::{Call, Id, Scope, checkpoint};
 pub(crate) use wait::{Alarm, Wait};
 pub(crate) use waker::AnyWaker;

@@ -41,6 +41,12 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 #[derive(Clone)]
 pub(crate) struct Thread(thread::Thread);
 
+impl std::hash::Hash for Thread {
+    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+        self.0.id().hash(hasher);
+    }
+}
+
 impl Thread {
     pub(crate) fn current() -> Self {
         Self(thread::current())

@@ -27,6 +27,12 @@ loom::thread_local! {
     static BEFORE_SLEEP: RefCell<Option<Box<dyn FnOnce()>>> = RefCell::default();
 }
 
+impl std::hash::Hash for Thread {
+    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+        self.0.thread.id().hash(hasher);
+    }
+}
+
 impl Thread {
     pub(crate) fn current() -> Self {
         CURRENT.with(Clone::clone)
