@@ -5,7 +5,7 @@ trap 'rm -rf "$out"' EXIT
 source=tests/gpu/kernels/every_template.cu
 
 echo "header: NVRTC, for sm_75 and sm_90"
-LD_LIBRARY_PATH="$CUDA_PREFIX/lib" cargo test --quiet --features cuda --lib -- --ignored tests::v13_ tests::any_
+LD_LIBRARY_PATH="$CUDA_PREFIX/lib" cargo test --quiet --all-features --lib -- --ignored tests::v13_ tests::any_
 
 echo "header: nvcc"
 "$CUDA_PREFIX/bin/nvcc" -std=c++17 -Iinclude -arch=sm_90 -Werror all-warnings -c "$source" -o "$out/every.o"

@@ -12,7 +12,6 @@ python3 tests/weaken.py faults
 
 apart loom
 apart loom-header
-cargo test --release --manifest-path tests/downstream/Cargo.toml --target-dir target/loom \
-    --config "build.rustflags=['--cfg=loom']"
+cargo test --release -p downstream --target-dir target/loom --config "build.rustflags=['--cfg=loom']"
 cargo loom-runtime --locked
 cargo shuttle

@@ -4,7 +4,8 @@ trap 'rm -rf "$scratch"' EXIT
 checkout=$PWD
 export CARGO_TARGET_DIR=$checkout/target
 
-cargo package --allow-dirty
+# Installing from the package builds it, below.
+cargo package -p wavequeue --allow-dirty --no-verify
 tar -xzf target/package/wavequeue-*.crate -C "$scratch"
 cmake -S "$scratch"/wavequeue-*/ -B "$scratch/build" >/dev/null
 cmake --install "$scratch/build" --prefix "$scratch/prefix" >/dev/null

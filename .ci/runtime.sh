@@ -1,5 +1,5 @@
 # The shmem runtime: its jobs with software waves, and the compilation of its kernels. It needs no GPU.
-cargo build --features shm --example shmem_runtime
+cargo build --all-features --example shmem_runtime
 cargo build --locked --manifest-path examples/shmem_mpi/Cargo.toml --target-dir target
 tests/runtime/jobs.sh target/debug/examples/shmem_runtime target/debug/shmem-mpi cpu
 

@@ -8,10 +8,10 @@ sanitize() {
 }
 
 # Sixteen threads on one core take minutes here, and make no call that the other tests do not.
-threads=(--test={queue,lock,waves,heap,launch,pool} -- --skip on_one_core)
+threads=(-p wavequeue --test={queue,lock,waves,heap,launch,pool} -- --skip on_one_core)
 
 ASAN_OPTIONS=allocator_may_return_null=1 sanitize address "${threads[@]}"
-sanitize address --manifest-path tests/properties/Cargo.toml --no-default-features
+sanitize address -p properties --no-default-features
 
 source=$PWD/target/rust-src
 [ -d "$source" ] || micromamba create -q -y -p "$source" -c conda-forge --no-deps "rust-src=$(rustc -V | cut -d' ' -f2)"

@@ -15,7 +15,7 @@ jobs:
       image: rust:1.95-bookworm
       # The tests of segments need more shared memory than a container's 64 MiB.
       options: --init --shm-size=2g
-    timeout-minutes: 45
+    timeout-minutes: 50
     steps:
       - uses: actions/checkout@v4
         with:

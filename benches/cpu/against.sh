@@ -11,7 +11,7 @@ if [ ! -d "$old" ]; then
     # Cargo tells two packages of one name apart by their versions.
     sed -i '0,/^version = .*/s//version = "0.0.0"/' "$old/Cargo.toml"
 fi
-rm -rf $copy && cp -a benches/cpu $copy
+rm -rf $copy && cp -a benches/cpu $copy && cp Cargo.lock $copy
 cargo add --quiet --manifest-path $copy/Cargo.toml --path "$old" --rename baseline --features shm
 cargo rustc --quiet --release --manifest-path $copy/Cargo.toml --target-dir target -- --cfg baseline
 target/release/compare-cpu "${@:2}"

@@ -1,5 +1,5 @@
 //! The crate inside somebody else's GPU program:
-//! `cargo test --manifest-path tests/neighbour/Cargo.toml -- --include-ignored`.
+//! `cargo test -p neighbour -- --include-ignored`.
 #![cfg(test)]
 
 mod own_memory;

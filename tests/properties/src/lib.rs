@@ -1,4 +1,4 @@
-//! Random calls, checked against sequential references. Run them with `cargo properties`.
+//! Random calls, checked against sequential references. Run them with `cargo test -p properties`.
 
 #![cfg(test)]
 
