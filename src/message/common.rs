@@ -26,6 +26,12 @@ macro_rules! common_methods {
             self.ring.is_deserted()
         }
 
+        /// The number of bytes of the [capacity](Self::capacity) that messages take up.
+        #[must_use]
+        pub fn len(&self) -> usize {
+            self.ring.len() * super::frames::WORD
+        }
+
         /// Whether the queue holds no message.
         #[must_use]
         pub fn is_empty(&self) -> bool {

@@ -11,7 +11,7 @@ use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::time::Duration;
 
-const A_MESSAGE: Demand = Demand { side: Side::Consumer, least: 1, most: 1 };
+pub(super) const A_MESSAGE: Demand = Demand { side: Side::Consumer, least: 1, most: 1 };
 
 /// The end of a message queue that messages come out at. Clone it, or share it by reference.
 ///
@@ -19,8 +19,8 @@ const A_MESSAGE: Demand = Demand { side: Side::Consumer, least: 1, most: 1 };
 /// gives [`Refusal::Damaged`], after the messages before it.
 #[derive(Clone)]
 pub struct Consumer {
-    ring: queue::Consumer<()>,
-    frames: Frames,
+    pub(super) ring: queue::Consumer<()>,
+    pub(super) frames: Frames,
 }
 
 impl Consumer {

@@ -19,6 +19,7 @@
 //! ```
 
 mod batch;
+mod bindings;
 mod common;
 mod consumer;
 mod draft;

@@ -28,8 +28,8 @@ use std::time::Duration;
 /// message. To a [`Select`](crate::Select), the handle is ready when there is room for the last call
 /// that it refused as `Full`, and before that for an empty message.
 pub struct Producer {
-    ring: queue::Producer<()>,
-    frames: Frames,
+    pub(super) ring: queue::Producer<()>,
+    pub(super) frames: Frames,
     /// The slots that the last call to find the queue full needed.
     wanted: Arc<AtomicUsize>,
 }
@@ -120,7 +120,7 @@ impl Producer {
     }
 
     #[inline(always)]
-    fn send(
+    pub(super) fn send(
         &self,
         words: usize,
         limit: WaitLimit,
@@ -195,7 +195,7 @@ impl Producer {
     }
 
     #[cold]
-    fn refused(&self, room: Demand, refusal: Refusal) -> Error {
+    pub(super) fn refused(&self, room: Demand, refusal: Refusal) -> Error {
         if refusal == Refusal::Full {
             self.wanted.store(room.least, Relaxed);
         }

@@ -50,6 +50,8 @@ mod select;
 mod source;
 #[cfg(all(test, not(loom)))]
 mod tests;
+#[doc(hidden)]
+pub mod untyped;
 mod wait;
 mod watch;
 
