@@ -94,7 +94,7 @@ pub unsafe extern "C" fn wavequeue_create(
 ) -> Status {
     let create = |name: &str| {
         let (item, mode) = (item(item_size, item_alignment)?, permissions(mode)?);
-        Ok(Segment::Items(untyped::Segment::create(name, item, capacity, mode)?))
+        Ok(Segment::Items(untyped::Segment::create_with_mode(name, item, capacity, mode)?))
     };
     // SAFETY: the header's contract.
     unsafe { attach(name, flags, segment, create) }

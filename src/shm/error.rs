@@ -67,8 +67,11 @@ pub enum Error {
     /// The segment holds values that cannot be right.
     #[error("the segment is damaged: {0}")]
     Damaged(&'static str),
-    /// As many producers and consumers are attached as can be.
-    #[error("every seat of the segment is taken")]
+    /// As many producers and consumers are attached as can be, or the program has closed the
+    /// descriptor through which a seat is taken.
+    #[error(
+        "every seat of the segment is taken, or this process has closed the segment's descriptor"
+    )]
     NoSeat,
     /// A seat is taken by opening the segment's file again, through `/proc`.
     #[error("/proc is not mounted, or is that of a pid namespace which cannot see this process")]
@@ -84,6 +87,34 @@ pub enum Error {
         /// The system's answer.
         cause: io::Error,
     },
+}
+
+/// The result has the nearest [`io::ErrorKind`], and keeps the error as its inner one.
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        use io::ErrorKind::*;
+        let kind = match &error {
+            Error::BadName(_)
+            | Error::Capacity(_)
+            | Error::OverAligned(_)
+            | Error::Misaligned(_) => InvalidInput,
+            Error::Exists(_) => AlreadyExists,
+            Error::NotFound(_) => NotFound,
+            Error::NoSpace(_) => StorageFull,
+            Error::TooShort { .. }
+            | Error::Unfinished
+            | Error::Foreign
+            | Error::Version(_)
+            | Error::Kind(_)
+            | Error::ItemSize { .. }
+            | Error::ItemAlignment { .. }
+            | Error::Damaged(_) => InvalidData,
+            Error::NoSeat | Error::Taken => ResourceBusy,
+            Error::NoProc => Unsupported,
+            Error::System { cause, .. } => cause.kind(),
+        };
+        Self::new(kind, error)
+    }
 }
 
 /// Wraps the failure of a system call, for `map_err`.

@@ -2,15 +2,16 @@
 //!
 //! Invariant: its ring's slots are the words of the messages' frames, and its array has their overhang.
 
+use super::constructors::constructors;
 use super::error::Error;
 use super::format::Kind;
-use super::region::{PRIVATE, Region};
+use super::region::Region;
 use super::ring::{RingSegment, Shape};
 use crate::message::{self, Frames};
 use crate::queue::{self, Access, Side};
 use std::alloc::Layout;
 use std::fmt;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 
 const SHAPE: Shape = Shape {
     kind: Kind::MESSAGES,
@@ -21,7 +22,8 @@ const SHAPE: Shape = Shape {
 };
 
 /// A queue of [messages](crate::message) in memory that processes share. It is made, joined and
-/// left as a [`Segment`](super::Segment) is.
+/// left as a [`Segment`](super::Segment) is. Its capacity is in bytes, as [`message::bounded`] counts
+/// them, and is at most 4 GiB.
 ///
 /// If a process is killed at any moment, each message is delivered whole or not at all, and no space
 /// is lost. One that a dead consumer was reading goes to the next.
@@ -41,38 +43,7 @@ const SHAPE: Shape = Shape {
 pub struct MessageSegment(RingSegment);
 
 impl MessageSegment {
-    /// Makes a queue of `bytes`, as [`message::bounded`] counts them, under `name`. Only this user
-    /// can open it, and the name lasts until it is [removed](super::remove).
-    ///
-    /// # Errors
-    /// If the name is bad or taken, `bytes` is zero or above 4 GiB, or `/dev/shm` has too little room.
-    pub fn create(name: &str, bytes: usize) -> Result<Self, Error> {
-        Self::create_with_mode(name, bytes, PRIVATE)
-    }
-
-    /// Like [`create`](Self::create), with the permission bits `mode`, whatever the umask.
-    pub fn create_with_mode(name: &str, bytes: usize, mode: u32) -> Result<Self, Error> {
-        let memory = |len| Region::create(name, mode, len);
-        RingSegment::create(SHAPE, Frames::capacity_for(bytes)?, memory).map(Self)
-    }
-
-    /// Opens the queue under `name`. If it is still being made, waits half a second at most.
-    ///
-    /// # Errors
-    /// If there is no such name, or it is not a sound queue of messages.
-    pub fn open(name: &str) -> Result<Self, Error> {
-        RingSegment::open(SHAPE, Region::open(name)?).map(Self)
-    }
-
-    /// As [`Segment::anonymous`](super::Segment::anonymous).
-    pub fn anonymous(bytes: usize) -> Result<Self, Error> {
-        RingSegment::create(SHAPE, Frames::capacity_for(bytes)?, Region::anonymous).map(Self)
-    }
-
-    /// As [`Segment::from_fd`](super::Segment::from_fd).
-    pub fn from_fd(file: OwnedFd) -> Result<Self, Error> {
-        RingSegment::open(SHAPE, Region::of_file(file)?).map(Self)
-    }
+    constructors!();
 
     /// As [`Segment::fail_when_deserted`](super::Segment::fail_when_deserted).
     #[must_use]
@@ -109,6 +80,17 @@ impl MessageSegment {
     #[must_use]
     pub fn capacity(&self) -> usize {
         self.0.capacity() * size_of::<message::Word>()
+    }
+
+    fn format(
+        bytes: usize,
+        memory: impl FnOnce(usize) -> Result<Region, Error>,
+    ) -> Result<Self, Error> {
+        RingSegment::create(SHAPE, Frames::capacity_for(bytes)?, memory).map(Self)
+    }
+
+    fn check(region: Region) -> Result<Self, Error> {
+        RingSegment::open(SHAPE, region).map(Self)
     }
 
     fn join(&self, side: Side) -> Result<(queue::Ends<()>, Frames), Error> {

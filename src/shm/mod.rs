@@ -18,11 +18,14 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod constructors;
+mod descriptor;
 mod error;
 mod fork;
 mod format;
 mod futex;
 mod message;
+mod pages;
 mod region;
 mod ring;
 mod seat;

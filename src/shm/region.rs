@@ -1,20 +1,20 @@
 //! The memory that a segment lies in, and the file that its processes have in common.
 //!
-//! Invariant: a region's bytes stay mapped while it lives, and a region made here has all its pages
-//! before anyone can map it, so touching them cannot fault.
+//! Invariant: a region's bytes stay mapped while it lives.
 
+use super::descriptor::{Descriptor, InChild};
 use super::error::{Error, failed_to};
+use super::pages;
 use memmap2::{MmapOptions, MmapRaw};
-use rustix::fs::{self, FallocateFlags, MemfdFlags, Mode, SealFlags};
-use rustix::io::{Errno, retry_on_intr};
+use rustix::fs::{self, MemfdFlags, Mode, SealFlags};
+use rustix::io::Errno;
 use rustix::shm::{self, OFlags};
 use std::alloc::Layout;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::io;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::ptr::NonNull;
 use std::time::{Duration, Instant};
 
-/// The alignment that every mapping has.
-pub(super) const PAGE: usize = 4096;
 /// Only the owner may open the segment.
 pub(super) const PRIVATE: u32 = 0o600;
 /// How long an opener waits for each step of a creator, and how often it looks.
@@ -24,7 +24,7 @@ const CREATION: [Duration; 2] = [Duration::from_millis(250), Duration::from_mill
 pub(super) struct Region {
     base: NonNull<u8>,
     len: usize,
-    file: OwnedFd,
+    file: Descriptor,
     /// Absent if the memory is the caller's.
     _mapping: Option<MmapRaw>,
 }
@@ -38,43 +38,36 @@ impl Region {
     /// `len` zeroes under a new name. A failure leaves no name behind.
     pub(super) fn create(name: &str, mode: u32, len: usize) -> Result<Self, Error> {
         let mode = Mode::from_raw_mode(mode & 0o777);
-        let file = shm::open(checked(name)?, OFlags::CREATE | OFlags::EXCL | OFlags::RDWR, mode)
+        let (path, flags) = (checked(name)?, OFlags::CREATE | OFlags::EXCL | OFlags::RDWR);
+        let file = Descriptor::open(InChild::Keep, || shm::open(path, flags, mode))
             .map_err(about(name, "create the segment"))?;
         // Opening applied the umask.
-        fs::fchmod(&file, mode)
+        fs::fchmod(file.unchecked(), mode)
             .map_err(failed_to("set the segment's mode"))
-            .and_then(|()| allocate(&file, len))
-            .and_then(|()| Self::map(file, len))
+            .and_then(|()| Self::zeroes(file, len))
             .inspect_err(|_| drop(remove(name)))
     }
 
     /// `len` zeroes with no name, which nobody can shrink.
     pub(super) fn anonymous(len: usize) -> Result<Self, Error> {
-        // Such a file has no quota, so the kernel would look for the pages until it ran out.
-        let machine = rustix::system::sysinfo();
-        if len as u128 > u128::from(machine.totalram) * u128::from(machine.mem_unit) {
-            return Err(Error::NoSpace(len));
-        }
-        let file = fs::memfd_create("wavequeue", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)
+        let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
+        let file = Descriptor::open(InChild::Keep, || fs::memfd_create("wavequeue", flags))
             .map_err(failed_to("create the segment"))?;
-        allocate(&file, len)?;
-        fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::SEAL)
+        fs::fcntl_add_seals(file.unchecked(), SealFlags::SHRINK | SealFlags::SEAL)
             .map_err(failed_to("seal the segment"))?;
-        Self::map(file, len)
+        Self::zeroes(file, len)
     }
 
     pub(super) fn open(name: &str) -> Result<Self, Error> {
         let no_links = OFlags::from_bits_retain(fs::OFlags::NOFOLLOW.bits());
-        let file = shm::open(checked(name)?, OFlags::RDWR | no_links, Mode::empty());
-        Self::of_file(file.map_err(about(name, "open the segment"))?)
+        let (path, flags) = (checked(name)?, OFlags::RDWR | no_links);
+        let file = Descriptor::open(InChild::Keep, || shm::open(path, flags, Mode::empty()));
+        Self::whole(file.map_err(about(name, "open the segment"))?)
     }
 
-    /// All of `file`, once it has a length.
     pub(super) fn of_file(file: OwnedFd) -> Result<Self, Error> {
-        let len = await_creator(|| {
-            Ok(fs::fstat(&file).map_err(failed_to("read the segment's size"))?.st_size as u64)
-        })?;
-        Self::map(file, usize::try_from(len).unwrap_or(usize::MAX))
+        let file = Descriptor::open(InChild::Keep, || io::Result::Ok(file));
+        Self::whole(file.map_err(failed_to("keep the descriptor"))?)
     }
 
     /// # Safety
@@ -84,13 +77,31 @@ impl Region {
         len: usize,
         file: BorrowedFd<'_>,
     ) -> Result<Self, Error> {
-        let file = file.try_clone_to_owned().map_err(failed_to("duplicate the descriptor"))?;
+        let file = Descriptor::open(InChild::Keep, || file.try_clone_to_owned())
+            .map_err(failed_to("duplicate the descriptor"))?;
         Ok(Self { base, len, file, _mapping: None })
     }
 
-    fn map(file: OwnedFd, len: usize) -> Result<Self, Error> {
-        let mapping =
-            MmapOptions::new().len(len).map_raw(&file).map_err(failed_to("map the segment"))?;
+    /// Grows the empty `file` to `len` zeroes. Whatever can refuse comes before any page is taken.
+    fn zeroes(file: Descriptor, len: usize) -> Result<Self, Error> {
+        pages::check_room(file.unchecked(), len)?;
+        let region = Self::map(file, len)?;
+        pages::allocate(region.file.unchecked(), len)?;
+        Ok(region)
+    }
+
+    /// All of `file`, once its creator has given it a length.
+    fn whole(file: Descriptor) -> Result<Self, Error> {
+        let len = await_creator(|| {
+            let status = fs::fstat(file.unchecked());
+            Ok(status.map_err(failed_to("read the segment's size"))?.st_size as u64)
+        })?;
+        Self::map(file, usize::try_from(len).unwrap_or(usize::MAX))
+    }
+
+    fn map(file: Descriptor, len: usize) -> Result<Self, Error> {
+        let mapping = MmapOptions::new().len(len).map_raw(&file.unchecked());
+        let mapping = mapping.map_err(failed_to("map the segment"))?;
         let base = NonNull::new(mapping.as_mut_ptr()).expect("nothing is mapped at address 0");
         Ok(Self { base, len, file, _mapping: Some(mapping) })
     }
@@ -106,8 +117,8 @@ impl Region {
         }
     }
 
-    pub(super) fn file(&self) -> BorrowedFd<'_> {
-        self.file.as_fd()
+    pub(super) fn file(&self) -> &Descriptor {
+        &self.file
     }
 }
 
@@ -117,7 +128,7 @@ impl Region {
 /// # Errors
 /// If there is no such name, or it belongs to another user.
 pub fn remove(name: &str) -> Result<(), Error> {
-    shm::unlink(checked(name)?).map_err(about(name, "remove the segment"))
+    shm::unlink(checked(name)?).map_err(io::Error::from).map_err(about(name, "remove the segment"))
 }
 
 /// Waits briefly for `read` to return something other than zero.
@@ -133,15 +144,6 @@ pub(super) fn await_creator(read: impl Fn() -> Result<u64, Error>) -> Result<u64
     }
 }
 
-fn allocate(file: &OwnedFd, len: usize) -> Result<(), Error> {
-    retry_on_intr(|| fs::fallocate(file, FallocateFlags::empty(), 0, len as u64)).map_err(|errno| {
-        match errno {
-            Errno::NOSPC | Errno::NOMEM | Errno::FBIG | Errno::DQUOT => Error::NoSpace(len),
-            _ => failed_to("allocate the segment")(errno),
-        }
-    })
-}
-
 /// The name with one leading slash.
 fn checked(name: &str) -> Result<String, Error> {
     let bare = name.strip_prefix('/').unwrap_or(name);
@@ -151,10 +153,11 @@ fn checked(name: &str) -> Result<String, Error> {
     Ok(format!("/{bare}"))
 }
 
-fn about(name: &str, action: &'static str) -> impl Fn(Errno) -> Error {
-    move |errno| match errno {
-        Errno::EXIST => Error::Exists(name.into()),
-        Errno::NOENT => Error::NotFound(name.into()),
-        _ => failed_to(action)(errno),
+/// Wraps the failure of a system call on `name`, for `map_err`.
+fn about(name: &str, action: &'static str) -> impl Fn(io::Error) -> Error {
+    move |cause| match Errno::from_io_error(&cause) {
+        Some(Errno::EXIST) => Error::Exists(name.into()),
+        Some(Errno::NOENT) => Error::NotFound(name.into()),
+        _ => failed_to(action)(cause),
     }
 }

@@ -5,7 +5,8 @@
 
 use super::error::Error;
 use super::format::{Description, Header, Kind};
-use super::region::{PAGE, Region};
+use super::pages::PAGE;
+use super::region::Region;
 use super::seat::Seat;
 use crate::CapacityError;
 use crate::queue::{self, Access, End, Ends, Ring, Sharing, Side, Slots, Storage, Turnstiles};
@@ -117,7 +118,7 @@ impl RingSegment {
     }
 
     pub(super) fn file(&self) -> BorrowedFd<'_> {
-        self.region.file()
+        self.region.file().unchecked()
     }
 
     /// The first slot. The array stays mapped while the segment or one of its handles lives.

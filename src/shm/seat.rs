@@ -7,8 +7,8 @@
 //! Invariant: whoever has the lock of a seat is the only one to act in that seat's name, be it the
 //! occupant or someone who clears up after a dead one.
 
+use super::descriptor::{Descriptor, InChild};
 use super::error::{Error, failed_to};
-use super::fork::CloseOnFork;
 use super::format::{Description, Header};
 use super::futex;
 use super::region::Region;
@@ -16,9 +16,10 @@ use crate::lock::Holder;
 use crate::queue::{Bitset, Peers, Side};
 use crate::sync::{self, Alarm, AtomicU64, Mutex, PerProcess};
 use libc::{F_OFD_GETLK, F_OFD_SETLK, F_RDLCK, F_UNLCK, F_WRLCK, c_int};
-use std::fs::File;
+use memmap2::{Advice, MmapOptions, MmapRaw};
+use rustix::fs::{self, Mode, OFlags};
 use std::io;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
@@ -40,7 +41,8 @@ pub(super) struct Seat {
 }
 
 struct Occupant {
-    file: CloseOnFork,
+    file: Descriptor,
+    _anchor: Option<MmapRaw>,
     holder: Holder,
     /// Whether the ends that the seat's last occupant held have been freed.
     has_cleared: bool,
@@ -64,19 +66,35 @@ impl Occupant {
     fn new(region: &Region, locks: Locks, side: Side) -> Result<Self, Error> {
         // A duplicate would share its description, and so its locks, with the original. `/proc/self`
         // has no descriptors once the main thread has exited.
-        let path = format!("/proc/thread-self/fd/{}", region.file().as_raw_fd());
-        let file = CloseOnFork::open(|| File::options().read(true).write(true).open(path));
+        let original = region.file().get().ok_or(Error::NoSeat)?;
+        let (path, mut _anchor) = (format!("/proc/thread-self/fd/{}", original.as_raw_fd()), None);
+        let file = Descriptor::open(InChild::Close, || {
+            let file = fs::open(path, OFlags::RDWR | OFlags::CLOEXEC, Mode::empty());
+            file.inspect(|file| _anchor = anchor(file).ok())
+        });
         let file = file.map_err(|cause| match cause.kind() {
             io::ErrorKind::NotFound => Error::NoProc,
             _ => failed_to("reopen the segment through /proc")(cause),
         })?;
-        let holder = locks.take_free_seat(&file)?;
-        locks.set(&file, SIDES + side as u16, F_RDLCK).map_err(failed_to("join the segment"))?;
+        let holder = locks.take_free_seat(file.unchecked())?;
+        (locks.set(file.unchecked(), SIDES + side as u16, F_RDLCK))
+            .map_err(failed_to("join the segment"))?;
         // Release: pairs with the load in `is_deserted`, which must then find the lock.
         // Unchecked: it orders a lock in the kernel, which loom cannot see.
         Header::of(region)?.joined[side as usize].store(1, Release);
-        Ok(Self { file, holder, has_cleared: false })
+        Ok(Self { file, _anchor, holder, has_cleared: false })
     }
+}
+
+/// A mapping that is never touched, and that a child does not inherit. It keeps the description open,
+/// and so keeps the seat, even if the program closes the descriptor. A caller's own file need not be
+/// one that can be mapped, so a seat can do without.
+fn anchor(file: &OwnedFd) -> io::Result<MmapRaw> {
+    // A file of huge pages can be unmapped only in whole blocks.
+    let block = fs::fstat(file)?.st_blksize as usize;
+    let mapping = MmapOptions::new().len(block).map_raw_read_only(file)?;
+    mapping.advise(Advice::DontFork)?;
+    Ok(mapping)
 }
 
 impl Peers for Seat {
@@ -95,6 +113,7 @@ impl Peers for Seat {
     fn if_dead(&self, holder: Holder, evict: &mut dyn FnMut()) {
         if let Some(Occupant { file, holder: own, .. }) = &*sync::lock(self.occupant.get())
             && holder != *own
+            && let Some(file) = file.get()
             && self.locks.set(file, holder.0, F_WRLCK).is_ok()
         {
             evict();
@@ -107,7 +126,11 @@ impl Peers for Seat {
         // Acquire: pairs with the store in `Occupant::new`.
         // Unchecked: it orders a lock in the kernel, which loom cannot see.
         Header::of(&self.region).is_ok_and(|header| header.joined[side as usize].load(Acquire) != 0)
-            && self.locks.is_free(self.region.file(), SIDES + side as u16)
+            && self
+                .region
+                .file()
+                .get()
+                .is_some_and(|file| self.locks.is_free(file, SIDES + side as u16))
     }
 
     fn fails_when_deserted(&self) -> bool {
@@ -134,9 +157,9 @@ impl Locks {
         Self { first: description.id % (1 << 51) * SPAN }
     }
 
-    fn take_free_seat(self, file: impl AsFd) -> Result<Holder, Error> {
+    fn take_free_seat(self, file: BorrowedFd<'_>) -> Result<Holder, Error> {
         for seat in 1..SIDES {
-            match self.set(&file, seat, F_WRLCK) {
+            match self.set(file, seat, F_WRLCK) {
                 Ok(()) => return Ok(Holder(seat)),
                 Err(cause) if matches!(cause.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => {
                 }
@@ -147,16 +170,22 @@ impl Locks {
     }
 
     /// Never waits.
-    fn set(self, file: impl AsFd, byte: u16, kind: c_int) -> io::Result<()> {
+    fn set(self, file: BorrowedFd<'_>, byte: u16, kind: c_int) -> io::Result<()> {
         self.request(file, F_OFD_SETLK, byte, kind).map(drop)
     }
 
-    fn is_free(self, file: impl AsFd, byte: u16) -> bool {
+    fn is_free(self, file: BorrowedFd<'_>, byte: u16) -> bool {
         self.request(file, F_OFD_GETLK, byte, F_WRLCK).is_ok_and(|kind| kind == F_UNLCK)
     }
 
     /// Returns the kind of lock that the kernel answers with.
-    fn request(self, file: impl AsFd, command: c_int, byte: u16, kind: c_int) -> io::Result<c_int> {
+    fn request(
+        self,
+        file: BorrowedFd<'_>,
+        command: c_int,
+        byte: u16,
+        kind: c_int,
+    ) -> io::Result<c_int> {
         // The C library's `fcntl` takes 32-bit offsets on 32-bit systems.
         #[cfg(target_pointer_width = "64")]
         use libc::SYS_fcntl as FCNTL;
@@ -171,7 +200,7 @@ impl Locks {
             l_pid: 0,
         };
         // SAFETY: the descriptor is open, and both commands take a pointer to such a lock.
-        match unsafe { libc::syscall(FCNTL, file.as_fd().as_raw_fd(), command, &raw mut lock) } {
+        match unsafe { libc::syscall(FCNTL, file.as_raw_fd(), command, &raw mut lock) } {
             0 => Ok(lock.l_type.into()),
             _ => Err(io::Error::last_os_error()),
         }

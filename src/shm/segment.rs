@@ -2,18 +2,19 @@
 //!
 //! Invariant: its ring's slots have the layout of `T`, which is plain data.
 
+use super::constructors::constructors;
 use super::error::Error;
-use super::region::{PRIVATE, Region};
+use super::region::Region;
 use super::ring::{RingSegment, Shape};
 use crate::queue::{Access, Consumer, Producer, Side};
 use bytemuck::Pod;
 use std::alloc::Layout;
 use std::fmt;
 use std::marker::PhantomData;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::ptr::NonNull;
 
-/// A queue in memory that processes share.
+/// A queue in memory that processes share. Its capacity is an exact number of items.
 ///
 /// Any number of processes take a [`producer`](Self::producer) or a [`consumer`](Self::consumer)
 /// from it. Those keep the memory mapped, so the segment itself may be dropped. Dropping handles
@@ -23,64 +24,24 @@ use std::ptr::NonNull;
 /// reference of ours points to: a [`Batch`](crate::Batch) is a private copy. But a peer that writes
 /// there other than through this crate can spoil the items, and one that truncates a named segment's
 /// file causes `SIGBUS`.
+///
+/// ```
+/// use std::os::fd::AsFd;
+/// use wavequeue::shm::Segment;
+///
+/// let segment = Segment::<u32>::anonymous(64)?;
+/// let descriptor = segment.as_fd().try_clone_to_owned()?;
+/// segment.producer()?.push(7)?;
+/// assert_eq!(Segment::<u32>::from_fd(descriptor)?.consumer()?.pop()?, 7);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Segment<T> {
     ring: RingSegment,
     _items: PhantomData<fn(T) -> T>,
 }
 
 impl<T: Pod> Segment<T> {
-    /// Makes a queue of exactly `capacity` items under `name`, which only this user can open. The
-    /// name is a file's in `/dev/shm`, with or without a leading slash, and lasts until it is
-    /// [removed](super::remove).
-    ///
-    /// # Errors
-    /// If the name is taken, `/dev/shm` has too little room, or [`layout`](Self::layout) fails.
-    pub fn create(name: &str, capacity: usize) -> Result<Self, Error> {
-        Self::create_with_mode(name, capacity, PRIVATE)
-    }
-
-    /// Like [`create`](Self::create), with the permission bits `mode`, whatever the umask. Producers
-    /// and consumers alike need to read and to write.
-    pub fn create_with_mode(name: &str, capacity: usize, mode: u32) -> Result<Self, Error> {
-        Self::format(capacity, |len| Region::create(name, mode, len))
-    }
-
-    /// Opens the queue under `name`. If it is still being made, waits half a second at most.
-    ///
-    /// # Errors
-    /// If there is no such name, or it is not a sound queue of items with the size and alignment
-    /// of `T`.
-    pub fn open(name: &str) -> Result<Self, Error> {
-        Self::check(Region::open(name)?)
-    }
-
-    /// Makes a queue with no name, which is freed when its last user is gone. Pass its descriptor
-    /// to a child or over a Unix socket, for [`from_fd`](Self::from_fd).
-    ///
-    /// # Errors
-    /// If it is larger than the machine's memory, or [`layout`](Self::layout) fails. Its pages are
-    /// taken at once and have no quota, so one that is larger than the free memory can bring on
-    /// the kernel's out-of-memory killer.
-    ///
-    /// ```
-    /// use std::os::fd::AsFd;
-    /// use wavequeue::shm::Segment;
-    ///
-    /// let segment = Segment::<u32>::anonymous(64)?;
-    /// let descriptor = segment.as_fd().try_clone_to_owned()?;
-    /// segment.producer()?.push(7)?;
-    /// assert_eq!(Segment::<u32>::from_fd(descriptor)?.consumer()?.pop()?, 7);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn anonymous(capacity: usize) -> Result<Self, Error> {
-        Self::format(capacity, Region::anonymous)
-    }
-
-    /// Like [`open`](Self::open), for the queue at the start of a file that is open for reading
-    /// and writing.
-    pub fn from_fd(file: OwnedFd) -> Result<Self, Error> {
-        Self::check(Region::of_file(file)?)
-    }
+    constructors!();
 
     /// The size and alignment of the memory that [`init`](Self::init) needs.
     ///

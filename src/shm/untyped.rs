@@ -5,6 +5,7 @@
 //!
 //! Invariant: the ring's slot `n` is the `n`th run of `size` bytes in the array.
 
+use super::constructors::constructors;
 use super::error::Error;
 use super::region::Region;
 use super::ring::{RingSegment, Shape};
@@ -36,14 +37,7 @@ pub struct Segment {
 }
 
 impl Segment {
-    pub fn create(name: &str, item: Item, capacity: usize, mode: u32) -> Result<Self, Error> {
-        let memory = |len| Region::create(name, mode, len);
-        Ok(Self { ring: RingSegment::create(Shape::queue(item.0), capacity, memory)?, item })
-    }
-
-    pub fn open(name: &str, item: Item) -> Result<Self, Error> {
-        Ok(Self { ring: RingSegment::open(Shape::queue(item.0), Region::open(name)?)?, item })
-    }
+    constructors!(item: Item);
 
     #[must_use]
     pub fn fail_when_deserted(self) -> Self {
@@ -66,6 +60,18 @@ impl Segment {
     pub fn consumer(&self) -> Result<Consumer, Error> {
         // SAFETY: the handles are the ring alone.
         Ok(Consumer { ring: unsafe { self.ring.join(Side::Consumer) }?.1, items: self.items()? })
+    }
+
+    fn format(
+        item: Item,
+        capacity: usize,
+        memory: impl FnOnce(usize) -> Result<Region, Error>,
+    ) -> Result<Self, Error> {
+        Ok(Self { ring: RingSegment::create(Shape::queue(item.0), capacity, memory)?, item })
+    }
+
+    fn check(item: Item, region: Region) -> Result<Self, Error> {
+        Ok(Self { ring: RingSegment::open(Shape::queue(item.0), region)?, item })
     }
 
     fn items(&self) -> Result<Items, Error> {

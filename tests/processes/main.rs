@@ -4,9 +4,11 @@
 
 mod corruption;
 mod deaths;
+mod descriptors;
 mod forks;
 mod format;
 mod kills;
+mod limits;
 mod memory;
 mod messages;
 mod peer;

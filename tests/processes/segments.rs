@@ -139,6 +139,19 @@ fn more_than_dev_shm_holds_is_refused_and_leaves_no_name() {
 }
 
 #[test]
+fn an_error_converts_to_an_io_error_of_its_kind() {
+    fn open(name: &str) -> std::io::Result<Segment<u64>> {
+        Ok(Segment::open(name)?)
+    }
+    let name = Name::new();
+    let error = open(&name).unwrap_err();
+    assert_eq!(error.kind(), std::io::ErrorKind::NotFound);
+    assert!(matches!(error.downcast(), Ok(Error::NotFound(_))));
+    Segment::<u8>::create(&name, 1).unwrap();
+    assert_eq!(open(&name).unwrap_err().kind(), std::io::ErrorKind::InvalidData);
+}
+
+#[test]
 fn impossible_capacities_are_refused() {
     let name = Name::new();
     let create = |capacity| Segment::<u64>::create(&name, capacity);

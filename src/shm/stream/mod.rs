@@ -12,9 +12,10 @@ mod tests;
 #[cfg(feature = "cuda")]
 pub(crate) use producer::ProducerSeat;
 
+use super::constructors::constructors;
 use super::error::Error;
 use super::format::{Description, Header, Kind};
-use super::region::{PRIVATE, Region};
+use super::region::Region;
 use super::seat::Seat;
 use crate::memory::LINE;
 use crate::queue::{Peers, Side};
@@ -24,7 +25,7 @@ use bytemuck::Pod;
 use front::Front;
 use std::alloc::Layout;
 use std::fmt;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
@@ -32,7 +33,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 /// A stream in shared memory, which kernels in one process push into and another process drains.
 /// The consumer's process needs no CUDA, and either one may create the segment.
 ///
-/// The producer is `cuda::stream_to_process`. Each end can be taken once.
+/// The producer is `cuda::stream_to_process`. Each end can be taken once. The capacity is a number of
+/// items, and a power of two from 128 to 2^30.
 ///
 /// ```
 /// use wavequeue::{Refusal, shm::StreamSegment};
@@ -51,38 +53,7 @@ pub struct StreamSegment<T> {
 }
 
 impl<T: Pod> StreamSegment<T> {
-    /// A new segment that only this user can open. [`remove`](super::remove) takes the name away.
-    ///
-    /// # Errors
-    /// If the name is bad or exists, `capacity` is not a power of two from 128 to 2^30, or there is
-    /// no space.
-    pub fn create(name: &str, capacity: usize) -> Result<Self, Error> {
-        Self::format(capacity, |len| Region::create(name, PRIVATE, len))
-    }
-
-    /// A new segment with no name, to pass by its descriptor.
-    ///
-    /// # Errors
-    /// As for [`create`](Self::create).
-    pub fn anonymous(capacity: usize) -> Result<Self, Error> {
-        Self::format(capacity, Region::anonymous)
-    }
-
-    /// An existing segment.
-    ///
-    /// # Errors
-    /// If there is none, or it is not a whole stream of `T`.
-    pub fn open(name: &str) -> Result<Self, Error> {
-        Self::check(Region::open(name)?)
-    }
-
-    /// The segment behind a descriptor.
-    ///
-    /// # Errors
-    /// If it is not a whole stream of `T`.
-    pub fn from_fd(file: OwnedFd) -> Result<Self, Error> {
-        Self::check(Region::of_file(file)?)
-    }
+    constructors!();
 
     /// Makes this value's consumer read batches in place. Otherwise each batch is a private copy,
     /// because whoever can write to the segment's file could change the items under a reference.
@@ -182,7 +153,7 @@ impl<T: Pod> StreamSegment<T> {
 
 impl<T> AsFd for StreamSegment<T> {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.region.file()
+        self.region.file().unchecked()
     }
 }
 
