@@ -9,13 +9,14 @@ node=$1 mpi=$2 device=$3
 logs=$(mktemp -d)
 trap 'rm -rf "$logs"' EXIT
 export RUST_BACKTRACE=0
+mpicc -shared -fPIC -Wall -Wextra -Werror "$(dirname "$0")/strict_mpi.c" -o "$logs/strict_mpi.so" || exit
 
 # Starts a job of $2 PEs in the background. The transport $1 is "node", or the name of Open MPI's.
 start() {
     local launcher=("$node" --pes "$2")
     if [ "$1" != node ]; then
         launcher=(mpirun --oversubscribe --bind-to none -H "localhost:$2" -np "$2" --mca oob_tcp_if_include lo
-            --mca btl self,vader --mca pml ob1 --mca osc "$1" "$mpi")
+            --mca btl self,vader --mca pml ob1 --mca osc "$1" -x LD_PRELOAD="$logs/strict_mpi.so" "$mpi")
     fi
     OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
         timeout -k 5 "${JOB_SECONDS:-120}" "${launcher[@]}" --device "$device" "${@:3}" </dev/null >"$log" 2>&1 &
@@ -32,10 +33,14 @@ ends() {
 children() { grep -ls "^PPid:[[:space:]]*$1\$" /proc/[0-9]*/status | cut -d/ -f3; }
 
 histogram() { start "$@" --samples 50001 && ends 0 "on $2 PEs .* equal to the serial histogram"; }
-experts() { start "$@" --program experts --tokens 101 --token-words 600 && ends 0 "on $2 PEs: equal to the serial run"; }
+experts() {
+    ONE_WORD_IS_A_SIGNAL=1 start "$@" --program experts --tokens 101 --token-words 600
+    ends 0 "on $2 PEs: equal to the serial run"
+}
 calls() { start "$@" --program calls && ends 0 "each call did what it should on $2 PEs"; }
 
 proxy() { start "$1" 3 --fault proxy && ends 1 "PE "{0,1,2}": the proxy of PE 2 died"; }
+separate() { SEPARATE_WINDOWS=1 start "$@" && ends 1 "PE "{0,1}": .* unified memory model"; }
 
 address() {
     local -A refused=([word]="4099 of PE 0" [block]="4099 of PE 0" [pe]="0 of PE 3" [local]="-1 of PE 2")
@@ -77,6 +82,7 @@ check() {
 running=$([ "$device" = cuda ] && echo 7 || echo 1)
 check calls node 3
 check calls sm 2
+check separate sm 2
 check killed node "$running"
 check killed sm "$running"
 for pes in 1 2 5; do check histogram node "$pes"; done

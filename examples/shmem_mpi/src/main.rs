@@ -28,7 +28,7 @@ fn main() -> ExitCode {
     assert!(threading >= Threading::Funneled, "this MPI does not allow threads");
     let world = universe.world();
     let ran = program.layout(world.size() as usize).and_then(|layout| {
-        let window = Window::new(&world, layout);
+        let window = Window::new(&world, layout)?;
         program.run(&mut window.transport())
     });
     let Err(error) = ran else { return ExitCode::SUCCESS };

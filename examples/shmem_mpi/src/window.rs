@@ -1,15 +1,24 @@
 //! The transport between machines: each PE's memory is its part of an MPI window, always open to all.
 //!
 //! Invariant: a batch keeps its operands until its requests are complete. MPI's default error handler
-//! ends the job, and so does the death of a rank, so no call here returns an error.
+//! ends the job, and so does the death of a rank, so no call to MPI returns an error.
 
-use crate::runtime::{Address, Batch, Command, Failure, Job, Layout, Signal, Transport, Word};
-use mpi::ffi::{self, MPI_Aint, MPI_Request, MPI_Win, RSMPI_SUM, RSMPI_UINT64_T};
+use crate::runtime::{
+    Address, Batch, Command, Error, Failure, Job, Layout, Signal, Transport, Word,
+};
+use mpi::ffi::{self, MPI_Aint, MPI_Op, MPI_Request, MPI_Win, RSMPI_SUM, RSMPI_UINT64_T};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{AsRaw, Communicator, CommunicatorCollectives, Source};
 use std::collections::VecDeque;
 use std::ffi::{c_int, c_void};
 use std::{ptr, slice, thread};
+
+// From constants.c.
+unsafe extern "C" {
+    safe static SHMEM_MPI_REPLACE: MPI_Op;
+    safe static SHMEM_MPI_WIN_MODEL: c_int;
+    safe static SHMEM_MPI_WIN_UNIFIED: c_int;
+}
 
 pub struct Window<'a> {
     world: &'a SimpleCommunicator,
@@ -20,7 +29,7 @@ pub struct Window<'a> {
 
 impl<'a> Window<'a> {
     /// Every rank calls it, with the same layout.
-    pub fn new(world: &'a SimpleCommunicator, layout: Layout) -> Self {
+    pub fn new(world: &'a SimpleCommunicator, layout: Layout) -> Result<Self, Error> {
         let (mut base, unit) = (ptr::null_mut::<Word>(), size_of::<Word>());
         // SAFETY: MPI is running, and sets `base` to room for the words. Nobody reaches them before
         // the barrier.
@@ -34,7 +43,23 @@ impl<'a> Window<'a> {
             raw
         };
         world.barrier();
-        Self { world, raw, base, layout }
+        let window = Self { world, raw, base, layout };
+        if !window.is_unified() {
+            return Err("this MPI's windows do not have the unified memory model".into());
+        }
+        Ok(window)
+    }
+
+    /// Whether the other ranks' operations land in the very memory that our waves read. In MPI's
+    /// other model they land in a copy, and a wave would wait for a signal for ever.
+    fn is_unified(&self) -> bool {
+        let (mut model, mut is_set) = (ptr::null::<c_int>(), 0);
+        // SAFETY: the window is open, and this attribute is a pointer to an `int`.
+        unsafe {
+            let out = (&raw mut model).cast();
+            ffi::MPI_Win_get_attr(self.raw, SHMEM_MPI_WIN_MODEL, out, &mut is_set);
+            is_set != 0 && *model == SHMEM_MPI_WIN_UNIFIED
+        }
     }
 
     pub fn transport(&self) -> OneSided<'_> {
@@ -63,13 +88,12 @@ impl<'a> Window<'a> {
                 ffi::MPI_Win_flush(to.pe as c_int, win);
             }
             match command {
-                Command::PutWord { to, value } | Command::Signal { to, value, op: Signal::Set } => {
+                // Several PEs may write one word at once. MPI defines that for accumulates alone.
+                Command::PutWord { to, value } | Command::Signal { to, value, .. } => {
+                    let adds = matches!(command, Command::Signal { op: Signal::Add, .. });
+                    let op = if adds { RSMPI_SUM } else { SHMEM_MPI_REPLACE };
                     let (rank, at) = far(to);
-                    ffi::MPI_Rput(operand(value), 1, word, rank, at, 1, word, win, out)
-                }
-                Command::Signal { to, value, op: Signal::Add } => {
-                    let ((rank, at), value) = (far(to), operand(value));
-                    ffi::MPI_Raccumulate(value, 1, word, rank, at, 1, word, RSMPI_SUM, win, out)
+                    ffi::MPI_Raccumulate(operand(value), 1, word, rank, at, 1, word, op, win, out)
                 }
                 &Command::Put { to, from, len } => {
                     let ((rank, at), count) = (far(&to), len as c_int);

@@ -29,7 +29,7 @@ pub enum Command {
         value: u64,
         reply: usize,
     },
-    /// It is atomic among signals, and comes after all the earlier commands for its PE.
+    /// It is atomic among signals with the same `op`, and comes after all the earlier commands for its PE.
     Signal {
         to: Address,
         value: u64,
