@@ -18,7 +18,7 @@ impl Params {
     /// Fails if an index was left out, or local memory passes `local_limit` bytes.
     pub(crate) fn new(args: &Args, grid: &Grid, local_limit: usize) -> Result<Self, ArgError> {
         args.check(local_limit)?;
-        let mut params = Self { storage: Box::new(Storage([0; _])), places: Vec::new() };
+        let mut params = Self { storage: Box::new(Storage([0; 4096])), places: Vec::new() };
         let mut locals = args.locals().map(|(_, bytes)| bytes.start as u32);
         for (_, arg, offset) in args.parameters() {
             match arg {

@@ -8,7 +8,6 @@ use super::grid::Grid;
 use super::state::Launch;
 use super::wave::Wave;
 use super::worker;
-use crate::sync::lock;
 use crate::{Consumer, Refusal};
 use std::num::NonZero;
 use std::sync::Arc;
@@ -115,7 +114,7 @@ impl Event {
     /// The payload of the kernel's first panic, as from [`JoinHandle::join`].
     pub fn wait(self) -> thread::Result<()> {
         self.workers.into_iter().try_for_each(JoinHandle::join)?;
-        lock(&self.launch.panic).take().map_or(Ok(()), Err)
+        self.launch.panic.lock().take().map_or(Ok(()), Err)
     }
 }
 

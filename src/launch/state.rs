@@ -6,7 +6,8 @@ use super::args::{ArgError, Args};
 use super::grid::{self, Grid};
 use super::params::Params;
 use crate::memory::LINE;
-use crate::sync::{AtomicU64, Cancel, Mutex, lock};
+use crate::sync::{AtomicU64, Cancel};
+use parking_lot::Mutex;
 use std::any::Any;
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
@@ -47,7 +48,7 @@ impl Launch {
 
     pub(super) fn catch(&self, work: impl FnOnce()) {
         if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(work)) {
-            lock(&self.panic).get_or_insert(payload);
+            self.panic.lock().get_or_insert(payload);
             self.cancel.raise();
         }
     }

@@ -11,6 +11,8 @@ mod fork;
 mod limit;
 #[cfg(all(loom, feature = "loom"))]
 pub(crate) mod loom;
+#[cfg(any(all(loom, feature = "loom"), wavequeue_shuttle))]
+mod modelled_condvar;
 mod monitor;
 #[cfg(not(any(all(loom, feature = "loom"), wavequeue_shuttle)))]
 mod native;

@@ -1,38 +1,39 @@
 //! A mutex whose users can sleep until another has changed its state.
 
-use super::{Mutex, Thread, backend, lock};
-use arrayvec::ArrayVec;
+#[cfg(any(all(loom, feature = "loom"), wavequeue_shuttle))]
+use super::modelled_condvar::{Condvar, Mutex};
+use crate::Mask;
+#[cfg(not(any(all(loom, feature = "loom"), wavequeue_shuttle)))]
+use parking_lot::{Condvar, Mutex};
 
-const SLEEPERS: usize = u64::BITS as usize;
-
-pub(crate) struct Monitor<S>(Mutex<(S, [Option<Thread>; SLEEPERS])>);
+pub(crate) struct Monitor<S> {
+    state: Mutex<S>,
+    /// One for each lane, so that a change wakes only the lanes that it concerns.
+    changed: Box<[Condvar]>,
+}
 
 impl<S> Monitor<S> {
-    pub(crate) fn new(state: S) -> Self {
-        Self(Mutex::new((state, [const { None }; SLEEPERS])))
+    pub(crate) fn new(lanes: usize, state: S) -> Self {
+        Self { state: Mutex::new(state), changed: (0..lanes).map(|_| Condvar::new()).collect() }
     }
 
-    /// Runs `step` under the lock until it returns a value, sleeping as number `me` between tries.
-    /// `step` sets the bits of the sleepers to wake.
+    /// Runs `step` under the lock until it returns a value. Between tries, `lane` sleeps. `step`
+    /// sets its second argument to the lanes that it wants woken.
     pub(crate) fn until<R>(
         &self,
-        me: usize,
-        mut step: impl FnMut(&mut S, &mut u64) -> Option<R>,
+        lane: usize,
+        mut step: impl FnMut(&mut S, &mut Mask) -> Option<R>,
     ) -> R {
+        let mut state = self.state.lock();
         loop {
-            let mut guard = lock(&self.0);
-            let ((state, sleepers), mut to_wake) = (&mut *guard, 0);
-            let result = step(state, &mut to_wake);
-            sleepers[me] = None;
-            let woken: ArrayVec<Thread, SLEEPERS> = (sleepers.iter_mut().enumerate())
-                .filter_map(|(number, sleeper)| sleeper.take_if(|_| to_wake >> number & 1 == 1))
-                .collect();
-            sleepers[me] = result.is_none().then(Thread::current);
-            drop(guard);
-            woken.iter().for_each(Thread::unpark);
+            let mut to_wake = Mask::NONE;
+            let result = step(&mut state, &mut to_wake);
+            for other in to_wake.lanes() {
+                self.changed[other].notify_one();
+            }
             match result {
                 Some(result) => return result,
-                None => backend::park(None),
+                None => self.changed[lane].wait(&mut state),
             }
         }
     }

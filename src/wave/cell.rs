@@ -68,14 +68,17 @@ impl Cell {
     pub(super) fn new(lanes: usize) -> Self {
         let (arrivals, gathering) = (vec![None; lanes].into(), vec![None; lanes].into());
         let none = Mask::NONE;
-        Self(Monitor::new(State {
-            arrivals,
-            cell: Ok([0; 2]),
-            unread: none,
-            posting: none,
-            left: none,
-            gathering,
-        }))
+        Self(Monitor::new(
+            lanes,
+            State {
+                arrivals,
+                cell: Ok([0; 2]),
+                unread: none,
+                posting: none,
+                left: none,
+                gathering,
+            },
+        ))
     }
 
     /// For the leader: waits for all followers, and returns those that voted yes.
@@ -111,7 +114,7 @@ impl Cell {
             }
             meeting.followers().lanes().for_each(|lane| state.arrivals[lane] = None);
             (state.cell, state.unread) = (payload, meeting.followers());
-            *to_wake = state.unread.bits();
+            *to_wake = state.unread;
             Some(())
         });
     }
@@ -131,13 +134,13 @@ impl Cell {
                 let is_last =
                     meeting.followers().lanes().all(|other| state.arrivals[other].is_some());
                 if state.gathering[leader].is_some_and(|theirs| is_last || theirs != meeting) {
-                    *to_wake = Mask::only(leader).bits();
+                    *to_wake = Mask::only(leader);
                 }
             }
             if state.unread.contains(lane) {
                 state.unread = state.unread & !Mask::only(lane);
                 if state.unread.is_empty() {
-                    *to_wake = std::mem::take(&mut state.posting).bits();
+                    *to_wake = std::mem::take(&mut state.posting);
                 }
                 return Some(Ok(state.cell));
             }
@@ -149,7 +152,7 @@ impl Cell {
     pub(super) fn leave(&self, lane: usize) {
         self.0.until(lane, |state, to_wake| {
             state.left = state.left | Mask::only(lane);
-            *to_wake = Mask::ALL.bits();
+            *to_wake = Mask::first(state.arrivals.len());
             Some(())
         });
     }
