@@ -92,6 +92,13 @@ impl<T> PushError<T> {
     }
 }
 
+/// Drops the value.
+impl<T> From<PushError<T>> for Refusal {
+    fn from(error: PushError<T>) -> Self {
+        error.refusal
+    }
+}
+
 impl<T> fmt::Debug for PushError<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("PushError").field("refusal", &self.refusal).finish_non_exhaustive()
@@ -121,6 +128,12 @@ impl PushSliceError {
     #[must_use]
     pub fn pushed(&self) -> usize {
         self.pushed
+    }
+}
+
+impl From<PushSliceError> for Refusal {
+    fn from(error: PushSliceError) -> Self {
+        error.refusal
     }
 }
 

@@ -29,3 +29,9 @@ impl Error {
         }
     }
 }
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        error.refusal()
+    }
+}
