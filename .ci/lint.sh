@@ -19,6 +19,7 @@ under loom loom "${checkers[@]/#/--package=}" --all-targets
 under wavequeue_shuttle shuttle -p wavequeue --lib --test shuttle
 
 RUSTDOCFLAGS="-D warnings" cargo doc --no-deps --all-features
+python3 .ci/links.py target/doc/wavequeue
 RUSTDOCFLAGS="-D warnings" cargo doc --no-deps
 
 tools=$PWD/target/python/bin
@@ -27,3 +28,6 @@ python3 -m venv target/python
 for folder in capi tests/amd examples/pytorch; do
     (cd "$folder" && "$tools/ruff" format --check && "$tools/ruff" check && "$tools/mypy" .)
 done
+"$tools/ruff" format --no-cache --check .ci
+"$tools/ruff" check --no-cache .ci
+"$tools/mypy" --strict --cache-dir target/mypy .ci/links.py

@@ -7,6 +7,7 @@ export CARGO_TARGET_DIR=$checkout/target
 # Installing from the package builds it, below.
 cargo package -p wavequeue --allow-dirty --no-verify
 tar -xzf target/package/wavequeue-*.crate -C "$scratch"
+python3 .ci/links.py "$scratch"
 cmake -S "$scratch"/wavequeue-*/ -B "$scratch/build" >/dev/null
 cmake --install "$scratch/build" --prefix "$scratch/prefix" >/dev/null
 test -f "$scratch/prefix/include/wavequeue/host.hpp"

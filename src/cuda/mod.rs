@@ -2,7 +2,7 @@
 //! time. The crate does not depend on cudarc, so yours may have any version and features.
 //!
 //! The host owns each queue, and gives kernels a plain handle to it as an argument. Kernels are
-//! CUDA C++ that includes `<wavequeue/wavequeue.hpp>`. `docs/gpu.md` describes its calls.
+//! CUDA C++ that includes `<wavequeue/wavequeue.hpp>`. [`docs/gpu.md`](../../../../docs/gpu.md) describes its calls.
 //!
 //! ```no_run
 //! use wavequeue::cuda::{self, Gpu};

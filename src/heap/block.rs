@@ -1,4 +1,4 @@
-//! Taking runs of pages from a heap, and the owner of one.
+//! Allocation, and the [`Block`] that owns a run of pages.
 //!
 //! Invariant: a claimed run has one [`Block`], or else the detached bit of its first page is set.
 
@@ -123,7 +123,8 @@ impl<'h> Block<'h> {
     #[must_use = "the offset is the only way to free the block"]
     pub fn into_offset(self) -> usize {
         let (offset, (word, bit)) = (self.offset(), detached_bit(self.run.start));
-        // Release: pairs with the update in `adopt`, which may have only guessed the offset.
+        // Release: pairs with the update in `adopt`. Its caller may have guessed the offset, so
+        // nothing else need order our writes before its reads.
         self.heap.detached[word].fetch_or(bit, Release);
         mem::forget(self);
         offset

@@ -1,15 +1,16 @@
 //! Where to look first, so that an allocation's cost does not grow with the heap.
 //!
-//! Hints only choose among runs, and any value is safe. Both lead to the beginning of a hole, so
-//! equal blocks pack with no gaps.
+//! There are two hints: the block that was freed last, and the place where the last search ended. They
+//! only choose among free runs, so a stale hint is safe. Both lead to the beginning of a hole (a run
+//! of free pages), so blocks of equal size pack with no gaps.
 
 use super::map::{Cuts, PageMap, SPAN};
 use crate::sync::{AtomicU32, TUNED};
 use crossbeam_utils::CachePadded;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// Requests are classed by the logarithm of their length, so that a long one does not move a short
-/// one's rover past holes that it could use.
+/// Requests are classed by the logarithm of their length, and each class resumes its own search.
+/// Otherwise a long request would skip small holes, and short requests would then not find them.
 const CLASSES: usize = 12;
 
 pub(super) struct Hints(CachePadded<Places>);
@@ -51,8 +52,8 @@ impl Hints {
     }
 }
 
-/// The word in which the hole at the bottom of `word` begins. A rover goes back no further than it
-/// has come, so this at most doubles the work.
+/// If `word` starts with a free page, finds the word in which that hole begins. This only retraces
+/// words that searches have already crossed, so it at most doubles their work.
 fn back_up(map: &PageMap, word: usize) -> usize {
     if map.used(word) & 1 == 1 {
         return word;
@@ -60,7 +61,7 @@ fn back_up(map: &PageMap, word: usize) -> usize {
     (0..word).rfind(|&below| map.used(below) != 0).unwrap_or(0)
 }
 
-/// Leaves the line shared when nothing changes.
+/// Stores only a new value, since any store takes the cache line away from the other cores.
 #[inline]
 fn set(hint: &AtomicU32, value: usize) {
     if hint.load(Relaxed) != value as u32 {

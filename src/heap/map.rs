@@ -1,4 +1,4 @@
-//! The page map: which pages are in use, and where each block ends. `heap.hpp` is its twin.
+//! The page map: which pages are in use, and where each block ends. `heap.hpp` does the same on a GPU.
 //!
 //! One word describes 32 pages: a `used` bit for each in its low half, and an `end` mark in its
 //! high half. A run that spans words is claimed from its last word down, and released from its
@@ -47,8 +47,9 @@ impl PageMap {
         Self { words, pages }
     }
 
-    /// Claims the first run that fits, looking from the word `from` on and then around. Returns its
-    /// first page, or `None` once two scans in a row have seen the same map.
+    /// Claims the first run that fits, looking from the word `from` to the end and then from the
+    /// start. Returns the run's first page, or `None` once two scans in a row have
+    /// found no room in the same map, or after `SCANS` scans have found none.
     pub(super) fn reserve(&self, cuts: Cuts<'_>, from: usize) -> Option<usize> {
         let mut before = None;
         for _ in 0..SCANS {
@@ -61,12 +62,12 @@ impl PageMap {
         None
     }
 
-    /// One lap of the map. Fails with a digest of the words that it saw.
+    /// Searches the whole map once. If it finds no room, it returns a hash of the words that it saw.
     fn scan(&self, cuts: Cuts<'_>, from: usize) -> Result<usize, u64> {
         let (count, words) = (cuts.pages(), self.words.len());
         // `free` counts the free pages just below `word`.
         let (mut word, mut steps, mut free, mut digest) = (from, 0, 0, 0u64);
-        // The lap goes on past its start for as long as it follows a hole that began before it.
+        // A hole may straddle `from`. So after a full lap, the search goes on to that hole's end.
         while steps < words || free > (steps - words) * SPAN {
             let used = self.used(word);
             digest = (digest.rotate_left(29) ^ u64::from(used)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
@@ -161,10 +162,10 @@ fn bits_of(run: &Run, word: usize) -> u64 {
     below(run.end) & !below(run.start)
 }
 
-/// The lowest of `count` consecutive ones.
+/// The lowest bit at which `count` consecutive ones start.
 #[inline]
 fn first_fit(mut ones: u32, count: usize) -> Option<usize> {
-    // Each bit that is left starts `known` ones.
+    // Each bit that is still set is the start of at least `known` ones.
     let mut known = 1;
     while known < count && ones != 0 {
         let step = known.min(count - known).min(SPAN / 2);

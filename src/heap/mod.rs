@@ -25,7 +25,7 @@ use std::ptr::NonNull;
 
 /// A fixed region of 64-byte pages, from which any thread takes runs of any length.
 ///
-/// No call waits or takes a lock, and freed neighbours join. A block travels through a queue as
+/// No call waits or takes a lock, and neighbouring free runs merge. A block travels through a queue as
 /// its offset:
 ///
 /// ```

@@ -1,7 +1,7 @@
 //! A kernel's arguments, set by index.
 //!
 //! Invariant: laid out in index order, the parameters fit in [`Args::MAX_BYTES`] and the local
-//! memory in 32 bits. No offset is stored, so none can be stale.
+//! memory in 32 bits. Offsets are computed when they are needed, so they never go out of date.
 
 use super::{Access, BufferArg};
 use bytemuck::NoUninit;
@@ -72,7 +72,7 @@ impl Args {
     }
 
     /// Asks for `bytes` of each workgroup's local memory. The kernel receives their offset, as a
-    /// `u32`. Another size moves the local arguments after this one.
+    /// `u32`. Setting it again with another size moves the local arguments that follow it.
     ///
     /// # Errors
     /// If `bytes` is zero, the total reaches 2 GiB, or `index` has another kind.
@@ -219,7 +219,7 @@ pub enum ArgError {
     /// A value of another size than the index has.
     #[error("argument {index} takes {expected} bytes, not {size}")]
     WrongSize { index: usize, expected: usize, size: usize },
-    /// A value, local memory or a buffer, where the index is another of the three.
+    /// The index was first set as another kind of argument: a value, local memory or a buffer.
     #[error("argument {index} was set before as another kind of argument")]
     WrongKind { index: usize },
     /// An index that the kernel needs was never set.

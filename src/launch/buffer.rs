@@ -22,7 +22,7 @@ pub struct BufferArg {
     address: u64,
     bytes: usize,
     on_host: bool,
-    /// Each kind of launch knows its own buffers by this value's type.
+    /// Keeps the memory alive. A launch recognises its own kind of buffer by this value's type.
     owner: Arc<dyn Any + Send + Sync>,
 }
 

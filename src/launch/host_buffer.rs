@@ -47,7 +47,7 @@ impl<T> fmt::Debug for Buffer<T> {
     }
 }
 
-/// A [`Buffer`] as a wave sees it, held to the access that its argument declares.
+/// A [`Buffer`] as a wave sees it. It allows only the access that its argument declares.
 #[derive(Clone, Copy)]
 pub struct View<'a, T> {
     pub(super) cells: &'a [AtomicCell<T>],

@@ -55,7 +55,7 @@ impl Cpu {
     ///
     /// The kernel is dropped when the launch ends, which closes a queue whose last handle it holds.
     /// If it panics, waits on queues and pools in the other waves end with
-    /// [`Cancelled`](Refusal::Cancelled), and no workgroup starts. A wave at an `await` is unwound
+    /// [`Cancelled`](Refusal::Cancelled), and no more workgroups start. A wave at an `await` is unwound
     /// as if it had panicked too, so a [`Batch`](crate::Batch) that it holds goes back to its queue.
     ///
     /// # Errors
@@ -91,7 +91,7 @@ impl Cpu {
 pub struct Event {
     launch: Arc<Launch>,
     workers: Vec<JoinHandle<()>>,
-    /// Nothing is ever pushed: it closes as the last worker ends.
+    /// Nothing is pushed to this queue. Each worker holds a producer, so it closes when the last ends.
     ended: Consumer<()>,
 }
 

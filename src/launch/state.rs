@@ -58,7 +58,7 @@ impl Launch {
 pub(super) struct Workgroup {
     pub(super) launch: Arc<Launch>,
     pub(super) id: Cell<[u32; 3]>,
-    /// Local memory, with a line to spare for its alignment.
+    /// Local memory, with one cache line extra so that it can be aligned.
     memory: Box<[Cell<u8>]>,
 }
 

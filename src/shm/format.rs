@@ -54,9 +54,9 @@ impl Header {
 /// This process's copy of what the header says.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Description {
-    /// Still to be checked against the kind's own rules and the region's length.
+    /// The caller must still check this against its kind's rules and the region's length.
     pub(super) capacity: usize,
-    /// Random, and says where the segment's seats are.
+    /// A random number that chooses the segment's lock bytes, so that one file can serve many segments.
     pub(super) id: u64,
 }
 
@@ -68,7 +68,8 @@ impl Description {
         Ok(Self { capacity, id: u64::from_ne_bytes(id) })
     }
 
-    /// Fills in a zeroed header, which lets others in. All that follows it must be ready.
+    /// Fills in a zeroed header, after which others can open the segment. The rest of the segment
+    /// must be ready first.
     pub(super) fn publish(self, header: &Header, kind: Kind, item: Layout) {
         header.version.store(VERSION, Relaxed);
         header.kind.store(kind.code, Relaxed);

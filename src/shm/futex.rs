@@ -1,7 +1,8 @@
 //! Sleeping on a word that other processes share.
 //!
 //! A futex is 32 bits wide, so the kernel compares only the word's low half. That half holds every
-//! flag, and sleeps between processes are short rounds, so a wakeup missed by it is only late.
+//! flag and the cursor's lowest bits. If the word changes and that half happens to end up the same, a
+//! sleeper may miss the change. It then sees it at its next regular check for dead peers.
 
 use crate::sync::{AtomicU32, AtomicU64};
 use rustix::io::Errno;

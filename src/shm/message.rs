@@ -1,6 +1,7 @@
 //! A queue of messages in shared memory.
 //!
-//! Invariant: its ring's slots are the words of the messages' frames, and its array has their overhang.
+//! Invariant: each slot of its ring is one word of a message. The array has extra words at its end,
+//! so that no message has to wrap around.
 
 use super::constructors::constructors;
 use super::error::Error;

@@ -3,7 +3,8 @@
 //! A [`Segment`] is a queue in shared memory. Its handles are the ordinary
 //! [`Producer`](crate::Producer) and [`Consumer`](crate::Consumer), and any of their processes may
 //! be killed at any moment: nobody sees a partial item, every push that returned is delivered, and
-//! the others go on. A [`MessageSegment`] does the same for messages of any length. `docs/processes.md` has the details and the byte layout.
+//! the others go on. A [`MessageSegment`] does the same for messages of any length.
+//! [`docs/processes.md`](../../../../docs/processes.md) has the details and the byte layout.
 //!
 //! ```
 //! use wavequeue::shm::{self, Segment};

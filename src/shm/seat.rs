@@ -1,11 +1,11 @@
-//! Who is attached to a segment, by locks on bytes of its file.
+//! Seats, which tell who is attached to a segment. A seat is a lock on one byte of the segment's file.
 //!
-//! The locks belong to an open file description, which no other process has: a child made by `fork`
+//! The lock belongs to an open file description that no other process shares. A child made by `fork`
 //! closes its copy at once, and takes a seat of its own when it first needs one. The kernel drops the
-//! locks when their process dies, and not when it is stopped. Process ids play no part.
+//! lock when its process dies, but not when it is stopped. Process ids play no part.
 //!
-//! Invariant: whoever has the lock of a seat is the only one to act in that seat's name, be it the
-//! occupant or someone who clears up after a dead one.
+//! Invariant: only the process that holds a seat's lock acts in that seat's name. That is either the
+//! seat's occupant, or a process that is freeing an end which a dead occupant left locked.
 
 use super::descriptor::{Descriptor, InChild};
 use super::error::{Error, failed_to};
@@ -23,20 +23,20 @@ use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-/// The lock bytes of one segment: one for each seat, then one for each side. They are only names,
-/// and usually lie far beyond the file's end.
+/// How many lock bytes a segment has. There is one for each seat, and then one for each side. Nothing
+/// is stored in them, and they usually lie far beyond the file's end.
 const SPAN: u64 = 2048;
 /// Everyone at a side holds a read lock on this byte, plus the side's number.
 const SIDES: u16 = Holder::MAX.0 + 1;
 
-/// One attachment to one side of a segment. Dropping it is the same as dying.
+/// One attachment to one side of a segment. To the others, dropping it looks like a death.
 pub(super) struct Seat {
     region: Arc<Region>,
     locks: Locks,
     side: Side,
     fails_when_deserted: bool,
-    /// Locked during an eviction too: our threads share the file, so the kernel would not keep them
-    /// apart.
+    /// The mutex is also held while a dead holder is evicted. Our threads share one description, so
+    /// the kernel's lock would not keep two of them from evicting at once.
     occupant: PerProcess<Mutex<Option<Occupant>>>,
 }
 
@@ -64,8 +64,8 @@ impl Seat {
 
 impl Occupant {
     fn new(region: &Region, locks: Locks, side: Side) -> Result<Self, Error> {
-        // A duplicate would share its description, and so its locks, with the original. `/proc/self`
-        // has no descriptors once the main thread has exited.
+        // The file is opened again, because a duplicate would share its locks with the original. The
+        // path has `thread-self`, because `self` lists no descriptors once the main thread has exited.
         let original = region.file().get().ok_or(Error::NoSeat)?;
         let (path, mut _anchor) = (format!("/proc/thread-self/fd/{}", original.as_raw_fd()), None);
         let file = Descriptor::open(InChild::Close, || {
@@ -169,7 +169,7 @@ impl Locks {
         Err(Error::NoSeat)
     }
 
-    /// Never waits.
+    /// Takes or drops a lock, and fails at once if another process holds it.
     fn set(self, file: BorrowedFd<'_>, byte: u16, kind: c_int) -> io::Result<()> {
         self.request(file, F_OFD_SETLK, byte, kind).map(drop)
     }

@@ -1,9 +1,12 @@
-//! A wave's part of its workgroup's shared memory: where lanes meet, and the broadcast cell.
+//! The state that the lanes of one wave share, including the cell through which a leader broadcasts.
 //!
-//! Lanes are threads and keep no lockstep. Disjoint groups of them may meet at once, in different
+//! Each collective call is a *meeting*. The followers arrive, the leader waits for them all, and then
+//! it puts its result in the cell for them to read.
+//!
+//! Lanes are threads, and do not run in lockstep. Disjoint groups of them may meet at once, in different
 //! branches, and take turns at the one cell.
 //!
-//! Invariant: the cell is written only when every lane has read what was last put there for it.
+//! Invariant: the cell is written again only after all the followers of the last meeting have read it.
 
 use super::Mask;
 use crate::Refusal;
@@ -44,7 +47,7 @@ struct State {
     cell: Payload,
     /// The lanes that have yet to read the cell.
     unread: Mask,
-    /// The leaders that wait for them.
+    /// The leaders that are waiting for the cell to be read, so that they can write it.
     posting: Mask,
     /// The lanes that were dropped, or panicked in a meeting.
     left: Mask,
@@ -107,7 +110,7 @@ impl Cell {
     /// For the leader: puts `payload` in the cell, and lets the followers go.
     pub(super) fn post(&self, meeting: Meeting, payload: Payload) {
         self.0.until(meeting.leader(), |state, to_wake| {
-            // The barrier after the previous broadcast.
+            // This is the barrier that follows the previous broadcast: its readers must finish first.
             if !state.unread.is_empty() {
                 state.posting = state.posting | Mask::only(meeting.leader());
                 return None;
@@ -130,7 +133,7 @@ impl Cell {
         self.0.until(lane, |state, to_wake| {
             if arrival.is_some() {
                 state.arrivals[lane] = arrival.take();
-                // Only the last to arrive, or one that disagrees, has news for the leader.
+                // The leader needs waking only by the last to arrive, or by one that disagrees.
                 let is_last =
                     meeting.followers().lanes().all(|other| state.arrivals[other].is_some());
                 if state.gathering[leader].is_some_and(|theirs| is_last || theirs != meeting) {

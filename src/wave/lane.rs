@@ -101,8 +101,8 @@ impl Lane {
     /// Returns those lanes of `mask` that voted yes.
     ///
     /// # Panics
-    /// If `mask` lacks this lane or has lanes that the wave lacks. Also, in place of waiting for
-    /// ever, if a lane in it has been dropped, or follows the same leader in a different call.
+    /// If `mask` lacks this lane or has lanes that the wave lacks. It also panics, rather than
+    /// wait for ever, if a lane in `mask` has been dropped or is in a different call with the same leader.
     pub fn ballot(&mut self, mask: Mask, vote: bool) -> Mask {
         let payload = self.meet(Meeting { mask, operation: Operation::Ballot }, vote, |votes| {
             Ok([votes.bits(), 0])

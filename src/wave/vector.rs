@@ -59,7 +59,7 @@ mod avx2 {
     /// With fewer active lanes than this, moving them one by one is faster.
     pub(super) const WORTHWHILE: usize = 16;
 
-    /// For each subset of a vector's lanes, the 32-bit parts that bring them to the front.
+    /// For each subset of a vector's lanes, the shuffle of 32-bit parts that moves them to the front.
     static OF_FOUR_BYTES: [[u8; 8]; 256] = shuffles(1);
     static OF_EIGHT_BYTES: [[u8; 8]; 16] = shuffles(2);
 

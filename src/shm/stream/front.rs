@@ -1,4 +1,4 @@
-//! The first two lines of a stream's segment: the common header, and the state of the two ends.
+//! The first two cache lines of a stream's segment: the common header, and the state of the two ends.
 
 use crate::shm::format::Header;
 use crate::shm::region::Region;

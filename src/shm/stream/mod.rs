@@ -1,7 +1,8 @@
-//! A stream from a GPU in shared memory: a header, a line about its two ends, then the stream.
+//! A stream from a GPU in shared memory. The header comes first, then a cache line with the state of
+//! the two ends, and then the stream.
 //!
-//! Invariant: each end is taken once. The ticket counter is in the producer's GPU, and an abort
-//! leaves holes, so no successor could carry on.
+//! Invariant: each end is taken only once. No successor could carry on, because the ticket counter
+//! is in the producer's GPU, and an abort leaves slots that were reserved but never written.
 
 mod front;
 #[cfg(feature = "cuda")]
@@ -141,7 +142,7 @@ impl<T: Pod> StreamSegment<T> {
         Ok(Self { region: Arc::new(region), description, layout, trusts_peers: false })
     }
 
-    /// Takes the seat first, so that the other end never finds this one taken and its seat unused.
+    /// Takes one end. The seat comes first, so that a failure to get one does not use the end up.
     fn join(&self, side: Side) -> Result<Seat, Error> {
         let seat = Seat::take(&self.region, self.description, side, true)?;
         match Front::of(&self.region).taken[side as usize].swap(1, Relaxed) {

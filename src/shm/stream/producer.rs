@@ -62,7 +62,8 @@ impl ProducerSeat {
         Ok(Self { pages, region: Arc::clone(region), _seat: seat, _stop: stop })
     }
 
-    /// Closes the stream, into which no running kernel pushes. The result keeps the pages mapped.
+    /// Closes the stream. No kernel may be pushing to it any more.
+    /// The result keeps the pages mapped.
     pub(crate) fn finish(self) -> Arc<dyn Send + Sync> {
         // Release: pairs with the load in `StreamSegment::consumer`.
         // Unchecked: it orders what a kernel wrote, across processes.
