@@ -18,13 +18,13 @@ fn both<T: Send>(capacity: usize) -> [(Producer<T>, Consumer<T>); 2] {
 
 /// [`both`], and a segment if this build has them.
 fn every(capacity: usize) -> impl Iterator<Item = (Producer<u64>, Consumer<u64>)> {
-    let segment = cfg_select! {
-        all(feature = "shm", not(any(miri, loom, wavequeue_shuttle))) => {{
-            let segment = wavequeue::shm::Segment::anonymous(capacity).unwrap();
-            Some((segment.producer().unwrap(), segment.consumer().unwrap()))
-        }}
-        _ => None,
+    #[cfg(all(feature = "shm", not(any(miri, loom, wavequeue_shuttle))))]
+    let segment = {
+        let segment = wavequeue::shm::Segment::anonymous(capacity).unwrap();
+        Some((segment.producer().unwrap(), segment.consumer().unwrap()))
     };
+    #[cfg(not(all(feature = "shm", not(any(miri, loom, wavequeue_shuttle)))))]
+    let segment = None;
     both(capacity).into_iter().chain(segment)
 }
 
