@@ -179,15 +179,13 @@ fn an_old_segment_does_not_close_a_new_one_that_has_its_number_and_its_file() {
 fn a_seat_outlasts_its_descriptor() {
     let segment = Segment::<u64>::anonymous(4).unwrap();
     let (tx, rx) = (segment.producer().unwrap(), segment.consumer().unwrap());
-    tx.push(7).unwrap();
+    tx.push_slice(&[7, 8]).unwrap();
     let daemon = fork(|| {
-        assert_eq!(rx.len(), rx.read(1).unwrap().len());
+        assert_eq!(rx.pop(), Ok(7));
         let _log = Log::replace_every_descriptor();
         stay(rx.read(1).unwrap())
     });
-    tx.quiet().unwrap();
-    tx.push(8).unwrap();
-    eventually(|| holder(&segment, CONSUMERS) != 0);
+    eventually(|| rx.len() == 1 && holder(&segment, CONSUMERS) != 0);
     assert_eq!(rx.pop_timeout(SEVERAL_ROUNDS), Err(Refusal::TimedOut));
     drop(daemon);
     assert_eq!(rx.pop(), Ok(8));
