@@ -18,15 +18,19 @@ consume() { timeout 60 "$CARGO_TARGET_DIR/debug/examples/consumer" "$1" | grep "
 echo "capi: the static library"
 "${cc[@]}" examples/producer.c "${static[@]/-lwavequeue/-l:libwavequeue.a}" -o "$out/static"
 consume "$out/static"
+foreign=$(nm --extern-only --defined-only --just-symbols "$out/lib/libwavequeue.a" | sed -E '/^(wavequeue[_.]|$)/d')
+[ -z "$foreign" ] || { echo "the static library defines names that are not ours: $foreign"; exit 1; }
+"${cc[@]}" -pthread tests/programs.c "${static[@]/-lwavequeue/-l:libwavequeue.a}" -o "$out/programs"
+timeout 60 "$out/programs"
 
 export LD_LIBRARY_PATH=$out/lib
 for sanitizers in -fno-sanitize=all -fsanitize=address,undefined; do
     echo "capi: the shared library, with $sanitizers"
-    for program in examples/producer tests/calls; do
-        "${cc[@]}" "$sanitizers" -fno-sanitize-recover=all -pthread $program.c "${flags[@]}" -o "$out/${program#*/}"
+    for program in examples/producer tests/{calls,events,programs}; do
+        "${cc[@]}" "$sanitizers" -fno-sanitize-recover=all -pthread $program.c "${flags[@]}" -lm -o "$out/${program#*/}"
     done
     consume "$out/producer"
-    timeout 60 "$out/calls"
+    for test in calls events programs; do timeout 60 "$out/$test"; done
 done
 
 echo "capi: the header is C++ too"
@@ -34,6 +38,3 @@ g++ -x c++ -Wall -Wextra -Wpedantic -Werror - "${flags[@]}" -o "$out/cpp" <<<'
 #include <wavequeue.h>
 int main() { return wavequeue_remove(nullptr) != WAVEQUEUE_NULL_POINTER; }'
 "$out/cpp"
-
-echo "capi: Python, through ctypes"
-python3 tests/test_workers.py

@@ -7,11 +7,13 @@
 // - A call for items gives WAVEQUEUE_MISMATCH on a queue of messages, and the reverse.
 // - Threads may share a segment or a handle until it is freed, and a forked child may use those it inherits.
 // - `timeout` is in nanoseconds, or is WAVEQUEUE_NO_WAIT or WAVEQUEUE_FOREVER. A signal does not end a wait.
+// - No call is a cancellation point: a pthread_cancel takes effect after the call has returned.
 // - `mask` has bit i set if lane i is active, and `lanes` is the length of the wave's array.
 
 #ifndef WAVEQUEUE_H
 #define WAVEQUEUE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -23,6 +25,9 @@
 // are then read where they lie, which saves a copy.
 #define WAVEQUEUE_TRUST_PEERS 2
 
+// What a writer returns to send nothing.
+#define WAVEQUEUE_DISCARD -1
+
 // How a call ended. One that fails has changed nothing, unless it says otherwise.
 typedef enum wavequeue_status {
   WAVEQUEUE_OK = 0,
@@ -30,7 +35,7 @@ typedef enum wavequeue_status {
   WAVEQUEUE_FULL = 1,
   // With WAVEQUEUE_NO_WAIT: there are too few items, or no message.
   WAVEQUEUE_EMPTY = 2,
-  // With WAVEQUEUE_NO_WAIT: a waiting wave, a handler or a stopped process holds this end.
+  // With WAVEQUEUE_NO_WAIT: a waiting wave, a handler, a writer or a stopped process holds this end.
   WAVEQUEUE_BUSY = 3,
   WAVEQUEUE_TIMED_OUT = 4,
   // A consumer gets this only after the last item or message.
@@ -61,6 +66,8 @@ typedef enum wavequeue_status {
   WAVEQUEUE_SYSTEM = 19,
   // A bug in the library.
   WAVEQUEUE_INTERNAL = 20,
+  // The caller's own handler or writer has refused.
+  WAVEQUEUE_REFUSED = 21,
 } wavequeue_status;
 
 // The end that items or messages come out at.
@@ -75,6 +82,10 @@ typedef struct wavequeue_segment wavequeue_segment;
 // How long a call may wait, in nanoseconds.
 typedef int64_t wavequeue_timeout;
 
+// Writes a message of up to `most` bytes at `bytes`, which is aligned to 8, and returns its length. It may
+// return WAVEQUEUE_DISCARD instead. It must return normally, and must not wait at its own end of the queue.
+typedef ptrdiff_t (*wavequeue_writer)(void *context, void *bytes, size_t most);
+
 // One lane's message.
 typedef struct wavequeue_message {
   const void *bytes;
@@ -84,6 +95,9 @@ typedef struct wavequeue_message {
 // Is shown one item or message, which it may read until it returns. An item has its own alignment, and a
 // message is aligned to 8 bytes. It must return normally, and must not wait at its own end of the queue.
 typedef void (*wavequeue_handler)(void *context, const void *bytes, size_t len);
+
+// Like a wavequeue_handler, but it returns whether it has handled the item or message.
+typedef bool (*wavequeue_fallible_handler)(void *context, const void *bytes, size_t len);
 
 // A timeout: a call that would have to wait fails at once.
 #define WAVEQUEUE_NO_WAIT 0
@@ -134,6 +148,23 @@ enum wavequeue_status wavequeue_open_messages(const char *name,
                                               uint32_t flags,
                                               struct wavequeue_segment **segment);
 
+// Opens the queue of items under `name`, or makes it if there is none. Processes that race all get the same
+// queue. One that exists keeps its own capacity and mode.
+enum wavequeue_status wavequeue_open_or_create(const char *name,
+                                               size_t item_size,
+                                               size_t item_alignment,
+                                               size_t capacity,
+                                               uint32_t mode,
+                                               uint32_t flags,
+                                               struct wavequeue_segment **segment);
+
+// The same, for a queue of messages.
+enum wavequeue_status wavequeue_open_or_create_messages(const char *name,
+                                                        size_t bytes,
+                                                        uint32_t mode,
+                                                        uint32_t flags,
+                                                        struct wavequeue_segment **segment);
+
 // Removes a segment's name. Those who have it open go on using it.
 enum wavequeue_status wavequeue_remove(const char *name);
 
@@ -151,6 +182,32 @@ enum wavequeue_status wavequeue_producer_new(const struct wavequeue_segment *seg
 // Joins the consumers, in the same way.
 enum wavequeue_status wavequeue_consumer_new(const struct wavequeue_segment *segment,
                                              struct wavequeue_consumer **consumer);
+
+// A descriptor for epoll, poll or select. It is readable while there is room for one item, or for the last
+// message that this handle was refused as WAVEQUEUE_FULL, and once a call would fail for good. The handle's
+// own calls keep it up to date: do not read or close it. It lasts until the handle is freed. A forked child
+// does not inherit it, and asks again.
+enum wavequeue_status wavequeue_producer_descriptor(const struct wavequeue_producer *producer,
+                                                    int *descriptor);
+
+// The same for a consumer. It is readable while there is an item or a message, and once a call would fail
+// for good.
+enum wavequeue_status wavequeue_consumer_descriptor(const struct wavequeue_consumer *consumer,
+                                                    int *descriptor);
+
+// How much of the capacity is in use: a number of items, or of bytes for a queue of messages.
+enum wavequeue_status wavequeue_producer_len(const struct wavequeue_producer *producer, size_t *len);
+
+// The same, from a consumer.
+enum wavequeue_status wavequeue_consumer_len(const struct wavequeue_consumer *consumer, size_t *len);
+
+// Whether the queue has had consumers, and has none now.
+enum wavequeue_status wavequeue_producer_is_deserted(const struct wavequeue_producer *producer,
+                                                     bool *is_deserted);
+
+// Whether the queue has had producers, and has none now.
+enum wavequeue_status wavequeue_consumer_is_deserted(const struct wavequeue_consumer *consumer,
+                                                     bool *is_deserted);
 
 // Closes the queue for good, for every process, and wakes all who wait on it. Consumers still get all
 // that was accepted. The handle must still be freed.
@@ -217,6 +274,16 @@ enum wavequeue_status wavequeue_send(const struct wavequeue_producer *producer,
                                      wavequeue_timeout timeout,
                                      uint64_t *position);
 
+// Waits for room for `most` bytes, has `writer` fill it in the segment itself, and sends the message. Other
+// producers wait meanwhile. The bytes start as zeroes, unless the segment has WAVEQUEUE_TRUST_PEERS. If the
+// writer discards the message, the status is WAVEQUEUE_REFUSED.
+enum wavequeue_status wavequeue_write(const struct wavequeue_producer *producer,
+                                      wavequeue_writer writer,
+                                      void *context,
+                                      size_t most,
+                                      wavequeue_timeout timeout,
+                                      uint64_t *position);
+
 // Sends `messages[lane]` for each active lane, with one reservation: in lane order, with no other message
 // between them, all or nothing. The entries of other lanes are not read.
 enum wavequeue_status wavequeue_send_wave(const struct wavequeue_producer *producer,
@@ -243,6 +310,16 @@ enum wavequeue_status wavequeue_handle(const struct wavequeue_consumer *consumer
                                        size_t most,
                                        wavequeue_timeout timeout,
                                        size_t *handled);
+
+// Like wavequeue_handle, for a handler that can fail. When it returns false the call ends with
+// WAVEQUEUE_REFUSED, and that item or message stays in the queue with all that follow it. Those before it
+// count as handled, and `handled` gets their number.
+enum wavequeue_status wavequeue_handle_while(const struct wavequeue_consumer *consumer,
+                                             wavequeue_fallible_handler handler,
+                                             void *context,
+                                             size_t most,
+                                             wavequeue_timeout timeout,
+                                             size_t *handled);
 
 // Waits until what was pushed or sent at `position` has been popped, received or handled. All that its
 // consumer did until then is visible to the caller. With WAVEQUEUE_NO_WAIT, "not yet" is

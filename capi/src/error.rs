@@ -1,5 +1,6 @@
 //! Turns an error or a panic into a status, and keeps its description for the thread.
 
+use crate::cancellation::Uncancellable;
 use crate::status::Status::{self, *};
 use std::cell::Cell;
 use std::ffi::c_char;
@@ -31,6 +32,8 @@ pub fn fail(status: Status, description: impl Display) -> Failure {
 
 /// Runs the body of an exported function.
 pub fn guard(body: impl FnOnce() -> Result) -> Status {
+    let _uncancellable = Uncancellable::new();
+    shm::bindings::notice_fork();
     // After a panic the queue has whole items, and its ends are unlocked.
     let result = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {
         let owned = || panic.downcast_ref().map(String::as_str);

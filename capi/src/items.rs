@@ -1,8 +1,7 @@
 //! The calls that move items.
 
 use crate::arguments::{Timeout, bytes, bytes_mut, output, report, wait_for};
-use crate::ends::{Consumer, Producer};
-use crate::error::guard;
+use crate::ends::{Consumer, Producer, transfer};
 use crate::status::Status;
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
@@ -16,7 +15,7 @@ pub unsafe extern "C" fn wavequeue_push(
     timeout: Timeout,
     position: Option<&mut MaybeUninit<u64>>,
 ) -> Status {
-    guard(|| {
+    transfer(producer, || {
         let tx = Producer::of_items(producer)?;
         // SAFETY: the header's contract.
         let item = unsafe { bytes(item, 1, tx.item_size(), "item") }?;
@@ -36,7 +35,7 @@ pub unsafe extern "C" fn wavequeue_push_many(
     pushed: Option<&mut MaybeUninit<usize>>,
     position: Option<&mut MaybeUninit<u64>>,
 ) -> Status {
-    guard(|| {
+    transfer(producer, || {
         let (pushed, tx) = (output(pushed, 0, "pushed")?, Producer::of_items(producer)?);
         // SAFETY: the header's contract.
         let items = unsafe { bytes(items, count, tx.item_size(), "items") }?;
@@ -58,7 +57,7 @@ pub unsafe extern "C" fn wavequeue_push_wave(
     timeout: Timeout,
     position: Option<&mut MaybeUninit<u64>>,
 ) -> Status {
-    guard(|| {
+    transfer(producer, || {
         let tx = Producer::of_items(producer)?;
         // SAFETY: the header's contract.
         let values = unsafe { bytes(values, lanes, tx.item_size(), "values") }?;
@@ -74,7 +73,7 @@ pub unsafe extern "C" fn wavequeue_pop(
     item: *mut c_void,
     timeout: Timeout,
 ) -> Status {
-    guard(|| {
+    transfer(consumer, || {
         let rx = Consumer::of_items(consumer)?;
         // SAFETY: the header's contract.
         let item = unsafe { bytes_mut(item, 1, rx.item_size(), "item") }?;
@@ -92,7 +91,7 @@ pub unsafe extern "C" fn wavequeue_pop_many(
     timeout: Timeout,
     popped: Option<&mut MaybeUninit<usize>>,
 ) -> Status {
-    guard(|| {
+    transfer(consumer, || {
         let (popped, rx) = (output(popped, 0, "popped")?, Consumer::of_items(consumer)?);
         // SAFETY: the header's contract.
         let items = unsafe { bytes_mut(items, most, rx.item_size(), "items") }?;
@@ -112,7 +111,7 @@ pub unsafe extern "C" fn wavequeue_pop_wave(
     timeout: Timeout,
     served: Option<&mut MaybeUninit<u64>>,
 ) -> Status {
-    guard(|| {
+    transfer(consumer, || {
         let (served, rx) = (output(served, 0, "served")?, Consumer::of_items(consumer)?);
         // SAFETY: the header's contract.
         let values = unsafe { bytes_mut(values, lanes, rx.item_size(), "values") }?;

@@ -12,6 +12,8 @@ compile_error!("the C API turns a panic into a status, which needs `panic = \"un
 // The header has them in this order.
 mod status;
 
+mod cancellation;
+
 mod error;
 
 mod arguments;

@@ -5,6 +5,7 @@ use crate::error::{Result, fail, guard};
 use crate::status::Status::{self, *};
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
+use wavequeue::shm::bindings::open_or_create;
 use wavequeue::shm::{self, MessageSegment, untyped};
 
 /// A flag: calls fail with WAVEQUEUE_DESERTED once the other end has had processes and has none, where
@@ -145,6 +146,46 @@ pub unsafe extern "C" fn wavequeue_open_messages(
     unsafe {
         attach(name, flags, segment, |name| Ok(Segment::Messages(MessageSegment::open(name)?)))
     }
+}
+
+/// Opens the queue of items under `name`, or makes it if there is none. Processes that race all get the same
+/// queue. One that exists keeps its own capacity and mode.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavequeue_open_or_create(
+    name: *const c_char,
+    item_size: usize,
+    item_alignment: usize,
+    capacity: usize,
+    mode: u32,
+    flags: u32,
+    segment: Option<&mut MaybeUninit<Option<Box<Segment>>>>,
+) -> Status {
+    let get = |name: &str| {
+        let (item, mode) = (item(item_size, item_alignment)?, permissions(mode)?);
+        let open = || untyped::Segment::open(name, item);
+        let create = || untyped::Segment::create_with_mode(name, item, capacity, mode);
+        Ok(Segment::Items(open_or_create(name, open, create)?))
+    };
+    // SAFETY: the header's contract.
+    unsafe { attach(name, flags, segment, get) }
+}
+
+/// The same, for a queue of messages.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavequeue_open_or_create_messages(
+    name: *const c_char,
+    bytes: usize,
+    mode: u32,
+    flags: u32,
+    segment: Option<&mut MaybeUninit<Option<Box<Segment>>>>,
+) -> Status {
+    let get = |name: &str| {
+        let mode = permissions(mode)?;
+        let create = || MessageSegment::create_with_mode(name, bytes, mode);
+        Ok(Segment::Messages(open_or_create(name, || MessageSegment::open(name), create)?))
+    };
+    // SAFETY: the header's contract.
+    unsafe { attach(name, flags, segment, get) }
 }
 
 /// Removes a segment's name. Those who have it open go on using it.

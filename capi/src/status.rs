@@ -13,7 +13,7 @@ pub enum Status {
     WAVEQUEUE_FULL = 1,
     /// With WAVEQUEUE_NO_WAIT: there are too few items, or no message.
     WAVEQUEUE_EMPTY = 2,
-    /// With WAVEQUEUE_NO_WAIT: a waiting wave, a handler or a stopped process holds this end.
+    /// With WAVEQUEUE_NO_WAIT: a waiting wave, a handler, a writer or a stopped process holds this end.
     WAVEQUEUE_BUSY = 3,
     WAVEQUEUE_TIMED_OUT = 4,
     /// A consumer gets this only after the last item or message.
@@ -44,9 +44,11 @@ pub enum Status {
     WAVEQUEUE_SYSTEM = 19,
     /// A bug in the library.
     WAVEQUEUE_INTERNAL = 20,
+    /// The caller's own handler or writer has refused.
+    WAVEQUEUE_REFUSED = 21,
 }
 
-const TEXTS: [(Status, &CStr); WAVEQUEUE_INTERNAL as usize + 1] = [
+const TEXTS: [(Status, &CStr); WAVEQUEUE_REFUSED as usize + 1] = [
     (WAVEQUEUE_OK, c"success"),
     (WAVEQUEUE_FULL, c"the queue is full"),
     (WAVEQUEUE_EMPTY, c"the queue is empty"),
@@ -68,6 +70,7 @@ const TEXTS: [(Status, &CStr); WAVEQUEUE_INTERNAL as usize + 1] = [
     (WAVEQUEUE_NO_SEAT, c"every seat of the segment is taken"),
     (WAVEQUEUE_SYSTEM, c"the system refused a call"),
     (WAVEQUEUE_INTERNAL, c"an internal error in wavequeue"),
+    (WAVEQUEUE_REFUSED, c"the handler or the writer refused"),
 ];
 
 /// A short text for any status, which lasts for ever.

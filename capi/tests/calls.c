@@ -1,73 +1,26 @@
-// Every call of the C API, and each way that it refuses. The first failed check ends the program.
-#define _POSIX_C_SOURCE 200809L
-#include <fcntl.h>
-#include <pthread.h>
-#include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <sys/wait.h>
-#include <unistd.h>
-#include <wavequeue.h>
-
-#define NOW WAVEQUEUE_NO_WAIT
-#define FOREVER WAVEQUEUE_FOREVER
-#define MILLISECOND 1000000
-#define CHECK(condition) check(condition, #condition, __LINE__)
-#define GIVES(status, call) CHECK((call) == WAVEQUEUE_##status)
-#define OK(call) GIVES(OK, call)
-#define SAYS(text) CHECK(strstr(wavequeue_last_error(), text) != NULL)
-
-static char name[64];
-
-static void check(int holds, const char *condition, int line) {
-  if (holds) return;
-  fprintf(stderr, "calls.c:%d: %s fails; the last error is \"%s\"\n", line, condition, wavequeue_last_error());
-  wavequeue_remove(name);
-  exit(EXIT_FAILURE);
-}
-
-typedef struct {
-  wavequeue_segment *segment;
-  wavequeue_producer *tx;
-  wavequeue_consumer *rx;
-} queue;
-
-static queue joined(wavequeue_segment *segment) {
-  queue q = {segment, NULL, NULL};
-  OK(wavequeue_remove(name));
-  OK(wavequeue_producer_new(segment, &q.tx));
-  OK(wavequeue_consumer_new(segment, &q.rx));
-  return q;
-}
-
-// Items are three letters.
-static queue of_items(size_t capacity, uint32_t flags) {
-  wavequeue_segment *segment;
-  OK(wavequeue_create(name, 3, 1, capacity, 0600, flags, &segment));
-  return joined(segment);
-}
-
-static queue of_messages(size_t bytes, uint32_t flags) {
-  wavequeue_segment *segment;
-  OK(wavequeue_create_messages(name, bytes, 0600, flags, &segment));
-  return joined(segment);
-}
-
-static void leave(queue q) {
-  OK(wavequeue_segment_free(q.segment));
-  OK(wavequeue_producer_free(q.tx));
-  OK(wavequeue_consumer_free(q.rx));
-}
+// The calls of the C API, and each way that they refuse.
+#include "check.h"
 
 // A handler that appends to the string in `context`.
 static void append(void *context, const void *bytes, size_t len) { strncat(context, bytes, len); }
 
+// The same, but it refuses "bad".
+static bool append_unless_bad(void *context, const void *bytes, size_t len) {
+  if (memcmp(bytes, "bad", 3) == 0) return false;
+  append(context, bytes, len);
+  return true;
+}
+
+// A writer that writes only the first byte, and returns the length in `context`.
+static ptrdiff_t write_one_byte(void *context, void *bytes, size_t most) {
+  CHECK(most > 0 && (uintptr_t)bytes % 8 == 0);
+  *(char *)bytes = 'w';
+  return *(ptrdiff_t *)context;
+}
+
 static void every_status_has_its_own_text(void) {
   CHECK(*wavequeue_last_error() == '\0');
-  for (int a = 0; a <= WAVEQUEUE_INTERNAL; ++a)
+  for (int a = 0; a <= WAVEQUEUE_REFUSED; ++a)
     for (int b = -1; b < a; ++b) CHECK(strcmp(wavequeue_status_text(a), wavequeue_status_text(b)) != 0);
   CHECK(strcmp(wavequeue_status_text(999), wavequeue_status_text(-1)) == 0);
 }
@@ -129,6 +82,8 @@ static void null_pointers_are_errors(void) {
   char bytes[16] = "";
   size_t count;
   uint64_t mask;
+  int descriptor;
+  bool is_deserted;
   wavequeue_message hollow = {NULL, 1};
   OK(wavequeue_push(q.tx, "abc", NOW, NULL));
   OK(wavequeue_send(m.tx, "abc", 3, NOW, NULL));
@@ -159,6 +114,14 @@ static void null_pointers_are_errors(void) {
       wavequeue_receive(m.rx, bytes, 16, NOW, NULL),
       wavequeue_handle(NULL, append, bytes, 1, NOW, &count), wavequeue_handle(q.rx, NULL, bytes, 1, NOW, &count),
       wavequeue_handle(m.rx, append, bytes, 1, NOW, NULL),
+      wavequeue_handle_while(NULL, append_unless_bad, bytes, 1, NOW, &count),
+      wavequeue_handle_while(q.rx, NULL, bytes, 1, NOW, &count),
+      wavequeue_write(NULL, write_one_byte, NULL, 1, NOW, NULL), wavequeue_write(m.tx, NULL, NULL, 1, NOW, NULL),
+      wavequeue_open_or_create(NULL, 8, 8, 4, 0600, 0, &out.segment),
+      wavequeue_open_or_create_messages(name, 64, 0600, 0, NULL),
+      wavequeue_producer_descriptor(NULL, &descriptor), wavequeue_consumer_descriptor(q.rx, NULL),
+      wavequeue_producer_len(NULL, &count), wavequeue_consumer_len(q.rx, NULL),
+      wavequeue_producer_is_deserted(NULL, &is_deserted), wavequeue_consumer_is_deserted(q.rx, NULL),
       wavequeue_wait_handled(NULL, 0, NOW), wavequeue_quiet(NULL, NOW)};
   for (size_t i = 0; i < sizeof statuses / sizeof *statuses; ++i) GIVES(NULL_POINTER, statuses[i]);
   // None of them added or took anything.
@@ -302,6 +265,75 @@ static void desertion_is_reported_on_request(void) {
   }
 }
 
+static void what_a_handler_refuses_stays(queue q, bool has_items) {
+  const char *words[] = {"one", "bad", "two"};
+  char shown[16] = "";
+  size_t count;
+  for (int i = 0; i < 3; ++i) OK(has_items ? wavequeue_push(q.tx, words[i], NOW, NULL) : wavequeue_send(q.tx, words[i], 3, NOW, NULL));
+  GIVES(REFUSED, wavequeue_handle_while(q.rx, append_unless_bad, shown, 9, NOW, &count));
+  CHECK(count == 1);
+  GIVES(REFUSED, wavequeue_handle_while(q.rx, append_unless_bad, shown, 9, NOW, &count));
+  CHECK(count == 0);
+  GIVES(TIMED_OUT, wavequeue_quiet(q.tx, NOW));
+  OK(wavequeue_handle(q.rx, append, shown, 1, NOW, &count));
+  OK(wavequeue_handle_while(q.rx, append_unless_bad, shown, 9, NOW, &count));
+  CHECK(count == 1 && strcmp(shown, "onebadtwo") == 0);
+  OK(wavequeue_quiet(q.tx, NOW));
+  leave(q);
+}
+
+static void a_writer_sends_only_its_own_bytes(void) {
+  queue m = of_messages(64, 0);
+  char out[32];
+  size_t len;
+  uint64_t position;
+  for (int lap = 0; lap < 8; ++lap) {
+    OK(wavequeue_send(m.tx, "secret secret secret secret", 27, NOW, NULL));
+    OK(wavequeue_receive(m.rx, out, sizeof out, NOW, &len));
+  }
+  GIVES(REFUSED, wavequeue_write(m.tx, write_one_byte, &(ptrdiff_t){WAVEQUEUE_DISCARD}, 1, NOW, NULL));
+  GIVES(BAD_SIZE, wavequeue_write(m.tx, write_one_byte, &(ptrdiff_t){2}, 1, NOW, NULL));
+  GIVES(TOO_LARGE, wavequeue_write(m.tx, write_one_byte, NULL, 33, FOREVER, NULL));
+  GIVES(EMPTY, wavequeue_receive(m.rx, out, sizeof out, NOW, &len));
+  OK(wavequeue_write(m.tx, write_one_byte, &(ptrdiff_t){20}, 32, NOW, &position));
+  GIVES(FULL, wavequeue_write(m.tx, write_one_byte, NULL, 32, NOW, NULL));
+  GIVES(TIMED_OUT, wavequeue_wait_handled(m.tx, position, NOW));
+  OK(wavequeue_receive(m.rx, out, sizeof out, NOW, &len));
+  CHECK(len == 20 && memcmp(out, (char[20]){'w'}, len) == 0);
+  OK(wavequeue_wait_handled(m.tx, position, NOW));
+  leave(m);
+}
+
+// The queue holds "abc", which takes `used` of its capacity.
+static void an_end_knows_its_length_and_its_peers(queue q, size_t used) {
+  size_t lens[2];
+  bool is_deserted;
+  OK(wavequeue_producer_len(q.tx, &lens[0]));
+  OK(wavequeue_consumer_len(q.rx, &lens[1]));
+  CHECK(lens[0] == used && lens[1] == used);
+  OK(wavequeue_consumer_is_deserted(q.rx, &is_deserted));
+  CHECK(!is_deserted);
+  OK(wavequeue_consumer_free(q.rx));
+  OK(wavequeue_producer_is_deserted(q.tx, &is_deserted));
+  CHECK(is_deserted);
+  OK(wavequeue_producer_free(q.tx));
+  OK(wavequeue_segment_free(q.segment));
+}
+
+static void open_or_create_keeps_what_exists(void) {
+  wavequeue_segment *made, *other;
+  size_t capacity;
+  OK(wavequeue_open_or_create(name, 8, 8, 5, 0600, 0, &made));
+  GIVES(MISMATCH, wavequeue_open_or_create_messages(name, 64, 0600, 0, &other));
+  OK(wavequeue_open_or_create(name, 8, 8, 9, 0600, 0, &other));
+  OK(wavequeue_capacity(other, &capacity));
+  CHECK(capacity == 5);
+  OK(wavequeue_segment_free(other));
+  leave(joined(made));
+  OK(wavequeue_open_or_create_messages(name, 64, 0600, 0, &made));
+  leave(joined(made));
+}
+
 static void *pop_until_closed(void *rx) {
   char item[3];
   size_t count = 0;
@@ -340,6 +372,16 @@ int main(void) {
   OK(wavequeue_send(m.tx, "abc", 3, NOW, NULL));
   a_dead_handler_loses_nothing(q);
   a_dead_handler_loses_nothing(m);
+  q = of_items(4, 0), m = of_messages(64, 0);
+  OK(wavequeue_push(q.tx, "abc", NOW, NULL));
+  OK(wavequeue_send(m.tx, "abc", 3, NOW, NULL));
+  an_end_knows_its_length_and_its_peers(q, 1);
+  an_end_knows_its_length_and_its_peers(m, 16);
+  what_a_handler_refuses_stays(of_items(4, 0), true);
+  what_a_handler_refuses_stays(of_messages(64, 0), false);
+  what_a_handler_refuses_stays(of_messages(64, WAVEQUEUE_TRUST_PEERS), false);
+  a_writer_sends_only_its_own_bytes();
+  open_or_create_keeps_what_exists();
   desertion_is_reported_on_request();
   threads_share_a_handle_and_keep_their_own_errors();
   puts("calls.c: every check holds");

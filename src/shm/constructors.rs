@@ -38,6 +38,17 @@ macro_rules! constructors {
             Self::check($($extra,)* Region::open(name)?)
         }
 
+        /// Opens the segment under `name`, or [creates](Self::create) it if there is none. Processes
+        /// that race all get the same segment. One that exists keeps its own capacity.
+        ///
+        /// # Errors
+        /// As for [`create`](Self::create) and [`open`](Self::open). It waits for a creator that is
+        /// slow, and fails with [`Error::Unfinished`] if that one has died.
+        pub fn open_or_create(name: &str, $($extra: $type,)* capacity: usize) -> Result<Self, Error> {
+            let create = || Self::create(name, $($extra,)* capacity);
+            crate::shm::region::open_or_create(name, || Self::open(name, $($extra),*), create)
+        }
+
         /// Makes a segment with no name, which is freed when its last user is gone. Pass its
         /// descriptor to a child or over a Unix socket, for [`from_fd`](Self::from_fd).
         ///

@@ -6,7 +6,7 @@
 //! Invariant: a descriptor of ours is never 0, 1 or 2. We use or close its number only while that
 //! still refers to the file that we opened.
 
-use super::fork::lock_descriptors;
+use super::fork::with_descriptors;
 use rustix::fs::{self, Mode, OFlags};
 use rustix::io::{Errno, fcntl_dupfd_cloexec};
 use std::collections::BTreeMap;
@@ -39,25 +39,26 @@ impl Descriptor {
         open: impl FnOnce() -> Result<OwnedFd, E>,
     ) -> io::Result<Self> {
         super::fork::watch_for_forks()?;
-        let mut table = lock_descriptors();
-        // Moving the file afterwards would be too late: another thread could log to it meanwhile.
-        let _placeholders = fill_standard_numbers()?;
-        let mut file = open().map_err(Into::into)?;
-        // A file that the caller has handed us can have any number.
-        if file.as_raw_fd() < FIRST_ORDINARY {
-            file = fcntl_dupfd_cloexec(&file, FIRST_ORDINARY)?;
-        }
-        let serial = Serial(table.opened);
-        let entry = Entry { serial, file: FileId::behind(file.as_raw_fd())?, in_child };
-        let number = file.into_raw_fd();
-        table.opened += 1;
-        table.entries.insert(number, entry);
-        Ok(Self { number, serial })
+        with_descriptors(|table| {
+            // Moving the file afterwards would be too late: another thread could log to it meanwhile.
+            let _placeholders = fill_standard_numbers()?;
+            let mut file = open().map_err(Into::into)?;
+            // A file that the caller has handed us can have any number.
+            if file.as_raw_fd() < FIRST_ORDINARY {
+                file = fcntl_dupfd_cloexec(&file, FIRST_ORDINARY)?;
+            }
+            let serial = Serial(table.opened);
+            let entry = Entry { serial, file: FileId::behind(file.as_raw_fd())?, in_child };
+            let number = file.into_raw_fd();
+            table.opened += 1;
+            table.entries.insert(number, entry);
+            Ok(Self { number, serial })
+        })
     }
 
     /// The descriptor, unless the program has closed it. This costs a system call.
     pub(super) fn get(&self) -> Option<BorrowedFd<'_>> {
-        let entry = lock_descriptors().entry_of(self)?;
+        let entry = with_descriptors(|table| table.entry_of(self))?;
         entry.is_open_as(self.number).then(|| self.unchecked())
     }
 
@@ -70,11 +71,12 @@ impl Descriptor {
 
 impl Drop for Descriptor {
     fn drop(&mut self) {
-        let mut table = lock_descriptors();
-        if let Some(entry) = table.entry_of(self) {
-            table.entries.remove(&self.number);
-            entry.close(self.number);
-        }
+        with_descriptors(|table| {
+            if let Some(entry) = table.entry_of(self) {
+                table.entries.remove(&self.number);
+                entry.close(self.number);
+            }
+        });
     }
 }
 

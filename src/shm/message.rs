@@ -41,7 +41,7 @@ const SHAPE: Shape = Shape {
 /// assert_eq!(*rx.read()?, *b"hello");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub struct MessageSegment(RingSegment);
+pub struct MessageSegment(pub(super) RingSegment);
 
 impl MessageSegment {
     constructors!();

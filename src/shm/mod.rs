@@ -19,6 +19,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#[doc(hidden)]
+pub mod bindings;
 mod constructors;
 mod descriptor;
 mod error;
@@ -27,6 +29,7 @@ mod format;
 mod futex;
 mod message;
 mod pages;
+mod readiness;
 mod region;
 mod ring;
 mod seat;

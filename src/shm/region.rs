@@ -6,8 +6,8 @@ use super::descriptor::{Descriptor, InChild};
 use super::error::{Error, failed_to};
 use super::pages;
 use memmap2::{MmapOptions, MmapRaw};
-use rustix::fs::{self, MemfdFlags, Mode, SealFlags};
-use rustix::io::Errno;
+use rustix::fs::{self, FlockOperation, MemfdFlags, Mode, SealFlags};
+use rustix::io::{Errno, retry_on_intr};
 use rustix::shm::{self, OFlags};
 use std::alloc::Layout;
 use std::io;
@@ -41,9 +41,10 @@ impl Region {
         let (path, flags) = (checked(name)?, OFlags::CREATE | OFlags::EXCL | OFlags::RDWR);
         let file = Descriptor::open(InChild::Keep, || shm::open(path, flags, mode))
             .map_err(about(name, "create the segment"))?;
-        // Opening applied the umask.
-        fs::fchmod(file.unchecked(), mode)
-            .map_err(failed_to("set the segment's mode"))
+        // The lock tells `open_or_create` that the creator is alive. Opening applied the umask.
+        retry_on_intr(|| fs::flock(file.unchecked(), FlockOperation::LockExclusive))
+            .and_then(|()| fs::fchmod(file.unchecked(), mode))
+            .map_err(failed_to("lock the new segment and set its mode"))
             .and_then(|()| Self::zeroes(file, len))
             .inspect_err(|_| drop(remove(name)))
     }
@@ -59,10 +60,7 @@ impl Region {
     }
 
     pub(super) fn open(name: &str) -> Result<Self, Error> {
-        let no_links = OFlags::from_bits_retain(fs::OFlags::NOFOLLOW.bits());
-        let (path, flags) = (checked(name)?, OFlags::RDWR | no_links);
-        let file = Descriptor::open(InChild::Keep, || shm::open(path, flags, Mode::empty()));
-        Self::whole(file.map_err(about(name, "open the segment"))?)
+        Self::whole(open_named(name)?)
     }
 
     pub(super) fn of_file(file: OwnedFd) -> Result<Self, Error> {
@@ -129,6 +127,40 @@ impl Region {
 /// If there is no such name, or it belongs to another user.
 pub fn remove(name: &str) -> Result<(), Error> {
     shm::unlink(checked(name)?).map_err(io::Error::from).map_err(about(name, "remove the segment"))
+}
+
+/// The segment under `name`: from `open` if there is one, and otherwise from `create`. Only one of several
+/// processes can create a name, and the others wait for that one for as long as it lives.
+pub fn open_or_create<S>(
+    name: &str,
+    open: impl Fn() -> Result<S, Error>,
+    create: impl Fn() -> Result<S, Error>,
+) -> Result<S, Error> {
+    let mut has_creator = true;
+    loop {
+        match open() {
+            Err(Error::NotFound(_)) => match create() {
+                Err(Error::Exists(_)) => has_creator = true,
+                created => return created,
+            },
+            // A creator that has gone may have finished first, so there is one more look.
+            Err(Error::Unfinished) if has_creator => has_creator = is_held_by_creator(name),
+            opened => return opened,
+        }
+    }
+}
+
+fn is_held_by_creator(name: &str) -> bool {
+    let try_lock =
+        |file: Descriptor| fs::flock(file.unchecked(), FlockOperation::NonBlockingLockShared);
+    open_named(name).is_ok_and(|file| try_lock(file) == Err(Errno::WOULDBLOCK))
+}
+
+fn open_named(name: &str) -> Result<Descriptor, Error> {
+    let no_links = OFlags::from_bits_retain(fs::OFlags::NOFOLLOW.bits());
+    let (path, flags) = (checked(name)?, OFlags::RDWR | no_links);
+    let file = Descriptor::open(InChild::Keep, || shm::open(path, flags, Mode::empty()));
+    file.map_err(about(name, "open the segment"))
 }
 
 /// Waits briefly for `read` to return something other than zero.

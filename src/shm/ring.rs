@@ -3,11 +3,12 @@
 //!
 //! Invariant: the region holds a whole ring of the capacity in the segment's own description.
 
+use super::descriptor::Descriptor;
 use super::error::Error;
 use super::format::{Description, Header, Kind};
 use super::pages::PAGE;
 use super::region::Region;
-use super::seat::Seat;
+use super::seat::{self, Seat};
 use crate::CapacityError;
 use crate::queue::{self, Access, End, Ends, Ring, Sharing, Side, Slots, Storage, Turnstiles};
 use crate::sync::{AtomicU64, Words};
@@ -119,6 +120,11 @@ impl RingSegment {
 
     pub(super) fn file(&self) -> BorrowedFd<'_> {
         self.region.file().unchecked()
+    }
+
+    /// See [`Placeholder`](super::bindings::Placeholder).
+    pub(super) fn placeholder(&self, side: Side) -> Result<Descriptor, Error> {
+        seat::placeholder(&self.region, self.description, side)
     }
 
     /// The first slot. The array stays mapped while the segment or one of its handles lives.

@@ -9,6 +9,7 @@
 
 use super::descriptor::{Descriptor, InChild};
 use super::error::{Error, failed_to};
+use super::fork::notice_fork;
 use super::format::{Description, Header};
 use super::futex;
 use super::region::Region;
@@ -62,28 +63,49 @@ impl Seat {
     }
 }
 
+impl Drop for Seat {
+    fn drop(&mut self) {
+        // The occupant is not ours to drop if a fork handler has called us in a new child.
+        notice_fork();
+    }
+}
+
 impl Occupant {
     fn new(region: &Region, locks: Locks, side: Side) -> Result<Self, Error> {
-        // The file is opened again, because a duplicate would share its locks with the original. The
-        // path has `thread-self`, because `self` lists no descriptors once the main thread has exited.
-        let original = region.file().get().ok_or(Error::NoSeat)?;
-        let (path, mut _anchor) = (format!("/proc/thread-self/fd/{}", original.as_raw_fd()), None);
-        let file = Descriptor::open(InChild::Close, || {
-            let file = fs::open(path, OFlags::RDWR | OFlags::CLOEXEC, Mode::empty());
-            file.inspect(|file| _anchor = anchor(file).ok())
-        });
-        let file = file.map_err(|cause| match cause.kind() {
-            io::ErrorKind::NotFound => Error::NoProc,
-            _ => failed_to("reopen the segment through /proc")(cause),
-        })?;
+        let mut _anchor = None;
+        let file = reopen(region, InChild::Close, |file| _anchor = anchor(file).ok())?;
         let holder = locks.take_free_seat(file.unchecked())?;
-        (locks.set(file.unchecked(), SIDES + side as u16, F_RDLCK))
-            .map_err(failed_to("join the segment"))?;
-        // Release: pairs with the load in `is_deserted`, which must then find the lock.
-        // Unchecked: it orders a lock in the kernel, which loom cannot see.
-        Header::of(region)?.joined[side as usize].store(1, Release);
+        locks.join(region, file.unchecked(), side)?;
         Ok(Self { file, _anchor, holder, has_cleared: false })
     }
+}
+
+/// A descriptor that counts as a process at `side`, with no seat. A child inherits it.
+pub(super) fn placeholder(
+    region: &Region,
+    description: Description,
+    side: Side,
+) -> Result<Descriptor, Error> {
+    let file = reopen(region, InChild::Keep, |_| {})?;
+    Locks::of(description).join(region, file.unchecked(), side)?;
+    Ok(file)
+}
+
+/// A new description of the region's file. `prepare` sees it before any thread can fork.
+fn reopen(
+    region: &Region,
+    in_child: InChild,
+    prepare: impl FnOnce(&OwnedFd),
+) -> Result<Descriptor, Error> {
+    // The file is opened again, because a duplicate would share its locks with the original. The
+    // path has `thread-self`, because `self` lists no descriptors once the main thread has exited.
+    let original = region.file().get().ok_or(Error::NoSeat)?;
+    let path = format!("/proc/thread-self/fd/{}", original.as_raw_fd());
+    let open = || fs::open(path, OFlags::RDWR | OFlags::CLOEXEC, Mode::empty()).inspect(prepare);
+    Descriptor::open(in_child, open).map_err(|cause| match cause.kind() {
+        io::ErrorKind::NotFound => Error::NoProc,
+        _ => failed_to("reopen the segment through /proc")(cause),
+    })
 }
 
 /// A mapping that is never touched, and that a child does not inherit. It keeps the description open,
@@ -123,7 +145,7 @@ impl Peers for Seat {
     }
 
     fn is_deserted(&self, side: Side) -> bool {
-        // Acquire: pairs with the store in `Occupant::new`.
+        // Acquire: pairs with the store in `Locks::join`.
         // Unchecked: it orders a lock in the kernel, which loom cannot see.
         Header::of(&self.region).is_ok_and(|header| header.joined[side as usize].load(Acquire) != 0)
             && self
@@ -169,7 +191,16 @@ impl Locks {
         Err(Error::NoSeat)
     }
 
-    /// Takes or drops a lock, and fails at once if another process holds it.
+    /// Makes `file` count as a process at `side`.
+    fn join(self, region: &Region, file: BorrowedFd<'_>, side: Side) -> Result<(), Error> {
+        self.set(file, SIDES + side as u16, F_RDLCK).map_err(failed_to("join the segment"))?;
+        // Release: pairs with the load in `is_deserted`, which must then find the lock.
+        // Unchecked: it orders a lock in the kernel, which loom cannot see.
+        Header::of(region)?.joined[side as usize].store(1, Release);
+        Ok(())
+    }
+
+    /// Never waits.
     fn set(self, file: BorrowedFd<'_>, byte: u16, kind: c_int) -> io::Result<()> {
         self.request(file, F_OFD_SETLK, byte, kind).map(drop)
     }

@@ -168,20 +168,9 @@ impl Producer {
         Ok(run.last_position())
     }
 
-    pub fn wait_handled_timeout(
-        &self,
-        position: Position,
-        timeout: Duration,
-    ) -> Result<(), Refusal> {
-        self.ring.wait_handled_timeout(position, timeout)
-    }
-
-    pub fn quiet_timeout(&self, timeout: Duration) -> Result<(), Refusal> {
-        self.ring.quiet_timeout(timeout)
-    }
-
-    pub fn close(&self) {
-        self.ring.close();
+    /// The ring alone, for the calls that move no items.
+    pub fn ring(&self) -> &queue::Producer<()> {
+        &self.ring
     }
 }
 
@@ -231,25 +220,24 @@ impl Consumer {
         Ok(mask.lowest(run.len))
     }
 
-    /// Shows `handler` up to `most` items where they lie, and then makes them count as handled. Returns
-    /// how many there were.
+    /// Shows `handler` up to `most` items where they lie, until it returns false. Those for which it
+    /// returned true then count as handled, and the rest stay in the queue.
     pub fn handle(
         &self,
         most: NonZeroUsize,
         timeout: Option<Duration>,
-        mut handler: impl FnMut(*const u8),
-    ) -> Result<usize, Refusal> {
+        mut handler: impl FnMut(*const u8) -> bool,
+    ) -> Result<(), Refusal> {
         let demand = self.ring.0.up_to(Side::Consumer, most.get());
         let mut reservation = self.ring.0.claim(demand, limit(timeout))?;
         let (Items { bytes, size }, run) = (&self.items, reservation.run());
-        for rank in 0..run.len {
-            handler(bytes.to_read(self.items.start(run.slot, rank), *size)[0].cast());
-        }
-        reservation.publish(run.len).map(|()| run.len)
+        let item = |rank| bytes.to_read(self.items.start(run.slot, rank), *size)[0].cast();
+        reservation.publish((0..run.len).take_while(|&rank| handler(item(rank))).count())
     }
 
-    pub fn close(&self) {
-        self.ring.close();
+    /// The ring alone, for the calls that move no items.
+    pub fn ring(&self) -> &queue::Consumer<()> {
+        &self.ring
     }
 }
 

@@ -1,10 +1,12 @@
 //! Making, opening and removing segments, and what lasts between attachments.
 
 use crate::peer::{COUNT, Name, PATIENCE, PRODUCERS, Peer, Role};
-use crate::peer::{eventually, file_of, promptly, word_at};
+use crate::peer::{eventually, file_of, fork, promptly, word_at};
 use std::fs::{self, File};
+use std::io::Write;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::thread;
+use std::time::Duration;
 use wavequeue::shm::{self, Error, Segment};
 use wavequeue::{CapacityError, Refusal};
 
@@ -191,4 +193,37 @@ fn what_a_dead_creator_left_is_refused() {
         File::create_new(name.path()).unwrap().set_len(len).unwrap();
         assert!(matches!(promptly(|| Segment::<u64>::open(&name)), Err(Error::Unfinished)));
     }
+}
+
+#[test]
+fn racers_all_get_one_segment_from_open_or_create() {
+    for _ in 0..20 {
+        let name = Name::new();
+        let join = || Segment::<u64>::open_or_create(&name, 1 << 16).unwrap();
+        let racers = [(); 4].map(|()| fork(|| _ = join().producer().unwrap().push(7).unwrap()));
+        let rx = join().consumer().unwrap();
+        racers.into_iter().for_each(|racer| racer.finish());
+        assert_eq!(rx.try_iter().collect::<Vec<_>>(), [7; 4]);
+        assert_eq!(Segment::<u64>::open_or_create(&name, 1).unwrap().capacity(), 1 << 16);
+        assert!(matches!(Segment::<u32>::open_or_create(&name, 1), Err(Error::ItemSize { .. })));
+    }
+}
+
+#[test]
+fn open_or_create_waits_for_a_slow_creator_and_not_for_a_dead_one() {
+    let (name, model) = (Name::new(), Name::new());
+    let unfinished = File::create_new(name.path()).unwrap();
+    assert!(matches!(Segment::<u64>::open_or_create(&name, 4), Err(Error::Unfinished)));
+
+    // A creator holds this lock.
+    let _creator = Segment::<u64>::create(&model, 9).unwrap();
+    assert!(File::open(model.path()).unwrap().try_lock_shared().is_err());
+    unfinished.lock().unwrap();
+    thread::scope(|scope| {
+        let opener = scope.spawn(|| Segment::<u64>::open_or_create(&name, 4));
+        thread::sleep(Duration::from_millis(800));
+        assert!(!opener.is_finished());
+        (&unfinished).write_all(&fs::read(model.path()).unwrap()).unwrap();
+        assert_eq!(opener.join().unwrap().unwrap().capacity(), 9);
+    });
 }
