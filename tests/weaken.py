@@ -128,7 +128,7 @@ def faults() -> Iterator[Mutant]:
     yield fault("a dropped future that keeps its wakeup", "src/queue/threads/tasks.rs", r"self\.threads\.advance\(.*?\);", "", "dropped_future")
     yield fault("a wakeup that is not passed on", "src/queue/processes/wait.rs", r"Bitset::NEXT, 1", "Bitset::HEIR, 1", "finds_nothing")
     yield fault("a message released in part", "src/message/held.rs", r"publish\(self\.words\.len\(\)\)", "publish(1)", "frames_wrap")
-    yield fault("loom's blind spot left open", "src/sync/loom/atomic.rs", r"has_loaded && reader != me", "false", "blind_spot")
+    yield fault("loom's blind spot left open", "src/sync/loom/by_history.rs", r"(choose\(me, load\);\s*)touch_common\(\);", r"\1", "blind_spot")
 
 
 def cargo(*arguments: str) -> subprocess.CompletedProcess[str]:

@@ -7,7 +7,7 @@ use crate::lock::Holder;
 use crate::memory::Allocation;
 use crate::queue::{self, Access, Bitset, End, Ends, Peers, Ring, Sharing, Side, Slots, Storage};
 use crate::sync::loom::futex;
-use crate::sync::{Alarm, AtomicU64};
+use crate::sync::{Alarm, AtomicU64, Mutex, lock};
 use std::any::Any;
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -22,7 +22,7 @@ pub(crate) struct Kernel<T> {
     /// For each side, a bit for each seat that has joined it.
     joined: [std::sync::atomic::AtomicU64; 2],
     /// Held while a dead process's seat is occupied.
-    evicting: loom::sync::Mutex<()>,
+    evicting: Mutex<()>,
     _memory: (Allocation, Box<dyn Any + Send + Sync>),
 }
 
@@ -109,7 +109,7 @@ impl<T: Send> Peers for Seat<T> {
     fn if_dead(&self, holder: Holder, evict: &mut dyn FnMut()) {
         // Acquire: pairs with the update in `kill`.
         if self.kernel.dead.load(Acquire) >> holder.0 & 1 == 1 {
-            let _seat = self.kernel.evicting.lock();
+            let _seat = lock(&self.kernel.evicting);
             evict();
         }
     }

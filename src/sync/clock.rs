@@ -1,4 +1,4 @@
-//! The checkers' clock. Each thread has its own, which moves only while that thread sleeps, so the
+//! Shuttle's clock. Each thread has its own, which moves only while that thread sleeps, so the
 //! code that depends on time takes the same path whenever a schedule is replayed.
 
 use super::backend;
@@ -13,10 +13,8 @@ backend::thread_local! {
     static NOW: Cell<Instant> = Cell::new(*EPOCH);
 }
 
-std::thread_local! {
-    /// How long a sleep lasts that does not run out.
-    pub(crate) static TICK: Cell<Duration> = const { Cell::new(Duration::from_millis(1)) };
-}
+/// How long a sleep lasts that does not run out.
+const TICK: Duration = Duration::from_millis(1);
 
 pub(crate) fn now() -> Instant {
     if backend::has_failed() { *EPOCH } else { NOW.with(Cell::get) }
@@ -24,5 +22,5 @@ pub(crate) fn now() -> Instant {
 
 /// Ends a sleep: at `alarm` if that ran out, or else after a tick.
 pub(super) fn pass(alarm: Option<Instant>) {
-    NOW.with(|now| now.set(alarm.unwrap_or(now.get() + TICK.get()).max(now.get())));
+    NOW.with(|now| now.set(alarm.unwrap_or(now.get() + TICK).max(now.get())));
 }

@@ -5,7 +5,7 @@
 //! Counters, tuning, `cancel` and `fork` use std's atomics, which the checkers do not see.
 
 mod cancel;
-#[cfg(any(all(loom, feature = "loom"), wavequeue_shuttle))]
+#[cfg(wavequeue_shuttle)]
 mod clock;
 mod fork;
 mod limit;
@@ -21,6 +21,7 @@ mod observers;
 #[cfg(wavequeue_shuttle)]
 mod shuttle;
 mod spin;
+#[cfg(not(all(loom, feature = "loom")))]
 mod unsearched;
 #[cfg(not(all(loom, feature = "loom")))]
 mod untracked;
@@ -34,6 +35,8 @@ cfg_select! {
 }
 
 pub(crate) use backend::{AtomicU32, AtomicU64, Mutex, MutexGuard, Note, Thread, Tracker, Words};
+#[allow(unused_imports, reason = "not every build has a caller for each")]
+pub(crate) use backend::{Call, Id, Scope, checkpoint};
 pub(crate) use backend::{TUNED, guess, has_failed, lock, now};
 pub(crate) use cancel::Cancel;
 pub(crate) use fork::{Generation, PerProcess};
@@ -42,7 +45,5 @@ pub(crate) use monitor::Monitor;
 pub(crate) use notifier::{Notifier, Watched};
 pub(crate) use observers::{AsConsumer, AsProducer, Key, Observers, Snapshot, Source};
 pub(crate) use spin::{BEFORE_TICKET, History, OVERDUE, settle, spin_for};
-#[allow(unused_imports, reason = "not every build has a caller for each")]
-pub(crate) use unsearched::{Call, Id, Scope, checkpoint};
 pub(crate) use wait::{Alarm, Wait};
 pub(crate) use waker::AnyWaker;

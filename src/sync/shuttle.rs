@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 pub(crate) use super::clock::now;
+pub(crate) use super::unsearched::{Call, Id, Scope, checkpoint};
 pub(crate) use super::untracked::{Note, Tracker};
 pub(crate) use shuttle::sync::atomic::AtomicU32;
 pub(crate) use shuttle::sync::{Mutex, MutexGuard};

@@ -1,69 +1,77 @@
 //! Runs a model to its end, and compares the set of outcomes that it reached with the expected set.
 
-use std::cell::{Cell, RefCell};
+#[path = "stacks.rs"]
+mod stacks;
+
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::fmt::Debug;
+use std::hash::Hash;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
-use wavequeue::model::{AtomicU64, before_sleep, poll, set_alone};
+use wavequeue::model::{self, AtomicU64, Report, Scope, Search};
+
+/// A value whose unordered accesses fail the model.
+pub type Plain = model::Note;
 
 /// A timeout. In a model it may run out at any point of a sleep.
 pub const MOMENT: Duration = Duration::from_millis(10);
 
-#[derive(Default)]
-struct Crew {
-    threads: usize,
-    finished: Vec<loom::thread::Thread>,
-    joined: bool,
-}
-
-thread_local! {
-    static CREW: RefCell<Crew> = RefCell::default();
-}
-
-/// How far a model is explored.
-#[derive(Clone, Copy)]
+/// How a model is searched. `docs/verification.md` compares the ways.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Depth {
+    /// By history: every schedule, and every value that a load may return.
     Unbounded,
-    /// Every schedule with at most this many preemptions.
+    /// The same, among the schedules with at most this many preemptions.
     Preemptions(usize),
+    /// By value: every schedule, with loads that return the newest value.
+    ByValue,
 }
 
-/// Returns every outcome of `model`, and prints how far it was explored.
+/// Returns every outcome of `model`, and the size of the search.
+pub fn outcomes<O: Ord + Send + 'static>(
+    search: Search,
+    model: impl Fn() -> O + Send + Sync + 'static,
+) -> (BTreeSet<O>, Report) {
+    let seen = Arc::new(Mutex::new(BTreeSet::new()));
+    let record = Arc::clone(&seen);
+    let report = model::search(search, move || {
+        let outcome = model();
+        record.lock().unwrap().insert(outcome);
+    });
+    (std::mem::take(&mut *seen.lock().unwrap()), report)
+}
+
+/// Prints a row of the table: model, variant, threads, bound, executions and time.
+pub fn print_row(variant: &str, depth: Depth, report: &Report, time: Duration) {
+    let name = std::thread::current().name().unwrap_or_default().to_owned();
+    let (how, bound) = match depth {
+        Depth::Unbounded => ("by history", "none".into()),
+        Depth::Preemptions(bound) => ("by history", bound.to_string()),
+        Depth::ByValue => ("by value", "none".into()),
+    };
+    let variant = if variant.is_empty() { how.into() } else { format!("{variant}, {how}") };
+    let Report { threads, executions, .. } = report;
+    println!("\n| {name} | {variant} | {threads} | {bound} | {executions} | {time:.1?} |");
+}
+
+/// Returns every outcome of `model`, and prints its row unless `variant` starts with an underscore.
 pub fn explore<O: Ord + Send + 'static>(
     variant: &str,
     depth: Depth,
     model: impl Fn() -> O + Send + Sync + 'static,
 ) -> BTreeSet<O> {
-    let mut builder = loom::model::Builder::new();
-    // The environment must not turn a run that was cut short into a pass.
-    (builder.max_duration, builder.max_permutations, builder.checkpoint_file) = (None, None, None);
-    builder.max_branches = 10_000;
-    builder.preemption_bound = match depth {
-        Depth::Unbounded => None,
-        Depth::Preemptions(bound) => Some(bound),
+    let search = match depth {
+        Depth::Unbounded => Search::ByHistory { preemptions: None },
+        Depth::Preemptions(bound) => Search::ByHistory { preemptions: Some(bound) },
+        Depth::ByValue => Search::ByValue,
     };
-    let (seen, start) = (Arc::new(Mutex::new((BTreeSet::new(), 0u64))), Instant::now());
-    let record = Arc::clone(&seen);
-    builder.check(move || {
-        CREW.set(Crew { threads: 1, ..Crew::default() });
-        set_alone(false);
-        let outcome = model();
-        let mut record = record.lock().unwrap();
-        record.0.insert(outcome);
-        record.1 += 1;
-    });
-    let (outcomes, executions) = std::mem::take(&mut *seen.lock().unwrap());
+    let start = Instant::now();
+    let (outcomes, report) = outcomes(search, model);
     if !variant.starts_with('_') {
-        let bound = builder.preemption_bound.map_or("none".into(), |bound| bound.to_string());
-        let name = std::thread::current().name().unwrap_or_default().to_owned();
-        println!(
-            "\n| {name} | {variant} | {} | {bound} | {executions} | {:.1?} |",
-            CREW.with_borrow(|crew| crew.threads),
-            start.elapsed()
-        );
+        print_row(variant, depth, &report, start.elapsed());
     }
     outcomes
 }
@@ -78,41 +86,23 @@ pub fn check<O: Ord + Debug + Send + 'static>(
     assert_eq!(explore(variant, depth, model), expected.into_iter().collect(), "{variant}");
 }
 
+/// Makes a call, of which the thread then keeps only the result. It must change no variable of the model.
+pub fn call<R: Hash>(call: impl FnOnce() -> R) -> R {
+    let scope = Scope::enter();
+    let result = call();
+    scope.leave(&result);
+    model::reset_clock();
+    result
+}
+
 /// A thread of the model. Sharing through `Rc` is fine, and keeps reference counts out of the search.
 pub struct Thread<R>(Rc<Cell<Option<R>>>);
 
 pub fn spawn<R: 'static>(f: impl FnOnce() -> R + 'static) -> Thread<R> {
-    CREW.with_borrow_mut(|crew| crew.threads += 1);
     let result = Rc::new(Cell::new(None));
     let slot = Rc::clone(&result);
-    loom::thread::spawn(move || {
-        slot.set(Some(f()));
-        finish(false);
-    });
+    model::spawn(move || slot.set(Some(f())));
     Thread(result)
-}
-
-/// Waits for all threads to finish, then has each wake the next, and the last the model's own. That
-/// orders them all before it. Loom's `join` would too, but multiplies the schedules.
-fn finish(is_main: bool) {
-    let is_last = CREW.with_borrow_mut(|crew| {
-        crew.finished
-            .insert(if is_main { 0 } else { crew.finished.len() }, loom::thread::current());
-        crew.finished.len() == crew.threads
-    });
-    let me = loom::thread::current().id();
-    let next = || CREW.with_borrow_mut(|crew| crew.finished.pop());
-    if is_last && !is_main {
-        CREW.with_borrow_mut(|crew| crew.finished.retain(|thread| thread.id() != me));
-    } else {
-        if is_last {
-            next().unwrap().unpark();
-        }
-        loom::thread::park();
-    }
-    if let Some(next) = next() {
-        next.unpark();
-    }
 }
 
 /// Spawns `f` on a clone of `shared`.
@@ -128,36 +118,17 @@ pub fn spawn_on<S: Clone + 'static, R: 'static>(
 pub fn asleep<R: 'static>(f: impl FnOnce() -> R + 'static) -> Thread<R> {
     let is_asleep = AtomicU64::new(0);
     let thread = spawn_on(&is_asleep, |is_asleep| {
-        before_sleep(move || is_asleep.store(1, Relaxed));
+        model::before_sleep(move || is_asleep.store(1, Relaxed));
         f()
     });
-    while is_asleep.compare_exchange(1, 1, Relaxed, Relaxed).is_err() {
-        poll();
-    }
+    call(|| model::sleep_until(move || is_asleep.newest() == 1));
     thread
 }
 
 impl<R> Thread<R> {
     /// Waits for every thread of the model, and returns this one's result.
     pub fn join(self) -> R {
-        if !CREW.with_borrow_mut(|crew| std::mem::replace(&mut crew.joined, true)) {
-            finish(true);
-            set_alone(true);
-        }
+        model::join_all();
         self.0.take().unwrap()
-    }
-}
-
-/// A value whose unordered accesses fail the model.
-#[derive(Default)]
-pub struct Plain(loom::cell::Cell<u64>);
-
-impl Plain {
-    pub fn get(&self) -> u64 {
-        self.0.get()
-    }
-
-    pub fn set(&self, value: u64) {
-        self.0.set(value);
     }
 }

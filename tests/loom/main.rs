@@ -2,7 +2,6 @@
 #![cfg(loom)]
 
 mod drafts;
-mod facade;
 mod harness;
 mod heap;
 mod lanes;
@@ -11,4 +10,5 @@ mod messages;
 mod order;
 mod processes;
 mod queue;
+mod search;
 mod tasks;

@@ -149,10 +149,10 @@ fn a_future_on_a_segment_is_woken_by_another_process() {
     check("", Preemptions(2), [7], || {
         let segment = Segment::new(1);
         let (ours, theirs) = (segment.attach(1), Rc::new(segment.attach(2)));
-        let producer = loom::thread::spawn(move || (theirs.0.push(7), theirs));
+        let producer = crate::harness::spawn(move || (theirs.0.push(7), theirs));
         let item = block_on(ours.1.pop_async()).unwrap();
         drop(ours);
-        producer.join().unwrap().0.unwrap();
+        producer.join().0.unwrap();
         item
     });
 }

@@ -1,76 +1,142 @@
-//! Loom's atomics, with every schedule explored.
-//!
-//! Loom remembers only the last access to an atomic. If one thread loads it, and another loads and
-//! then writes it, the write is compared with the second load alone, and the order in which it
-//! precedes the first is never tried. So each thread has a *shadow* of each atomic. A load stores to
-//! its thread's shadow, and a write stores to the shadows of all who have loaded since the last
-//! write. Loom sees those stores conflict, and tries the other order.
-//!
-//! Shadows are only stored to, and Relaxed, so they order nothing. They are touched with exploration
-//! off, so they add no schedules of their own.
+//! Atomics. Each keeps the list of its writes, and loom's atomic beside it holds an index into that.
+//! So loom decides what is ordered and which write a load sees, and the search learns which it was.
 
-use super::mode::is_over;
-use super::wait;
-use super::word::{AtomicU64, in_same_step};
+use super::digest::Digest;
+use super::futex::Sleepers;
+use super::schedule::{self, in_same_step, is_unwatched, read_newest, touch};
+use super::search::{self, Search};
+use super::state::{Fact, Id};
+use super::thread::me;
+use super::{Shared, by_history};
 use loom::sync::atomic::AtomicU64 as Raw;
-use loom::thread;
-use std::mem::replace;
+use std::cell::{Cell, RefCell};
+use std::fmt;
+use std::rc::Rc;
 use std::sync::atomic::Ordering::{self, Relaxed};
+use std::thread::panicking;
 
-/// The newest value. It is no step, but others can still run before the exchange that follows it, and
-/// make it wrong.
+/// A handle to one modelled word. Its clones are the same word.
+#[derive(Clone)]
+pub struct AtomicU64(Shared<Rc<Word>>);
+
+struct Word {
+    raw: Raw,
+    newest: Cell<Write>,
+    /// The writes before the newest, which a load in a search by history may still see.
+    older: RefCell<Vec<Write>>,
+    fact: Fact,
+    sleepers: Sleepers,
+}
+
+#[derive(Clone, Copy)]
+struct Write {
+    value: u64,
+    /// What a reader learns: the value, and in a search by history also who wrote it and after what.
+    digest: Digest,
+}
+
+fn is_by_history() -> bool {
+    matches!(search::current(), Some(Search::ByHistory { .. }))
+}
+
+/// The newest value. In a search it is no step, but others can still run before the exchange that
+/// follows it, and make it wrong.
 pub(crate) fn guess(word: &AtomicU64) -> u64 {
-    word.books(|books| books.newest)
+    if search::current().is_none() {
+        word.step();
+        return word.catch_up();
+    }
+    super::state::observe(&word.newest());
+    word.newest()
 }
 
 impl AtomicU64 {
-    pub fn load(&self, order: Ordering) -> u64 {
-        if is_over() {
-            return self.books(|books| books.newest);
-        }
-        let value = self.0.raw.load(order);
-        let me = thread::current().id();
-        let shadow = self.books(|books| {
-            let known = books.readers.iter().position(|&(reader, _)| reader == me);
-            let shadow = known.unwrap_or(books.readers.len());
-            books.readers.resize(books.readers.len().max(shadow + 1), (me, true));
-            books.readers[shadow].1 = true;
-            shadow
-        });
-        in_same_step(|| self.0.shadows[shadow].store(0, Relaxed));
-        wait::note_read(self, value);
-        value
+    pub fn new(value: u64) -> Self {
+        let name = Id::new();
+        let fact = Fact::named(name);
+        fact.set(&value);
+        let newest = Write { value, digest: fact.digest() }.into();
+        let (raw, older, sleepers) =
+            (Raw::new(0), RefCell::default(), Sleepers::named(name.part(0)));
+        Self(Shared(Rc::new(Word { raw, newest, older, fact, sleepers })))
     }
 
-    /// Finishes a step with `write`, which stores `new`.
-    fn finish_write(&self, new: u64, write: impl FnOnce(&Raw)) {
-        let me = thread::current().id();
-        in_same_step(|| {
-            for (shadow, (reader, has_loaded)) in
-                self.books(|books| books.readers.clone()).into_iter().enumerate()
-            {
-                if has_loaded && reader != me {
-                    self.0.shadows[shadow].store(0, Relaxed);
-                }
-            }
-            write(&self.0.raw);
-        });
-        let old = self.books(|books| {
-            books.readers.iter_mut().for_each(|reader| reader.1 = false);
-            replace(&mut books.newest, new)
-        });
-        wait::note_write(self, old, new);
-        wait::wake_pollers(self);
+    /// The newest value, for a condition. It is not observed.
+    pub fn newest(&self) -> u64 {
+        self.0.newest.get().value
+    }
+
+    pub(super) fn sleepers(&self) -> &Sleepers {
+        &self.0.sleepers
+    }
+
+    pub(super) fn step(&self) {
+        schedule::step(&self.0.raw);
+    }
+
+    /// Reads the newest value within the step in progress, and orders nothing.
+    pub(super) fn catch_up(&self) -> u64 {
+        in_same_step(|| touch(&self.0.raw));
+        super::state::observe(&self.0.newest.get().digest);
+        self.newest()
+    }
+
+    fn note_read(&self, write: Write) -> u64 {
+        if !panicking() {
+            let me = me();
+            me.observe(&write.digest);
+            me.reads
+                .borrow_mut()
+                .iter_mut()
+                .for_each(|reads| reads.push((self.clone(), write.value)));
+        }
+        write.value
+    }
+
+    pub fn load(&self, order: Ordering) -> u64 {
+        if is_by_history() && !is_unwatched() {
+            let index = by_history::load(&me(), || self.0.raw.load(order));
+            let older = self.0.older.borrow().get(index as usize).copied();
+            return self.note_read(older.unwrap_or(self.0.newest.get()));
+        }
+        self.step();
+        in_same_step(|| read_newest(&self.0.raw, order));
+        self.note_read(self.0.newest.get())
+    }
+
+    /// Finishes a step by writing `value`, which `tell_loom` does for its index.
+    fn write(&self, value: u64, tell_loom: impl FnOnce(&Raw, u64)) {
+        let (Word { raw, newest, older, fact, .. }, old) = (&**self.0, self.0.newest.get());
+        if panicking() {
+            return newest.set(Write { value, ..old });
+        }
+        let me = me();
+        me.observe(&4u8);
+        if is_by_history() {
+            fact.set(&(old.digest, me.knowledge.history.get()));
+            older.borrow_mut().extend((!is_unwatched()).then_some(old));
+        } else {
+            fact.set(&value);
+        }
+        newest.set(Write { value, digest: fact.digest() });
+        let index = older.borrow().len() as u64;
+        in_same_step(|| tell_loom(raw, index));
+        if let Some(reads) = &mut *me.reads.borrow_mut() {
+            // A thread's own write is no news to it.
+            reads.retain(|(word, seen)| !(Rc::ptr_eq(&word.0, &self.0) && *seen == old.value));
+            reads.push((self.clone(), value));
+        }
+        schedule::wake_the_ready();
     }
 
     /// Stores to one word take effect in the order in which they run. Left to itself, loom lets a
     /// store that races an exchange give a result that no processor can.
     pub fn store(&self, value: u64, order: Ordering) {
-        if is_over() {
-            return self.books(|books| books.newest = value);
-        }
         self.step();
-        self.finish_write(value, |raw| raw.store(value, order));
+        self.write(value, |raw, index| {
+            touch(raw);
+            raw.store(index, order);
+        });
     }
 
     /// One step, as the loop of exchanges behind it is: only its last one has an effect.
@@ -80,18 +146,13 @@ impl AtomicU64 {
         fetch: Ordering,
         mut f: impl FnMut(u64) -> Option<u64>,
     ) -> Result<u64, u64> {
-        if is_over() {
-            return self.books(|books| {
-                f(books.newest).map(|new| replace(&mut books.newest, new)).ok_or(books.newest)
-            });
-        }
-        let old = self.step();
+        self.step();
+        let old = self.note_read(self.0.newest.get());
         let Some(new) = f(old) else {
-            in_same_step(|| self.0.raw.load(fetch));
-            wait::note_read(self, old);
+            in_same_step(|| read_newest(&self.0.raw, fetch));
             return Err(old);
         };
-        self.finish_write(new, |raw| _ = raw.swap(new, set));
+        self.write(new, |raw, index| _ = raw.swap(index, set));
         Ok(old)
     }
 
@@ -123,6 +184,12 @@ impl AtomicU64 {
 
     pub fn fetch_and(&self, value: u64, order: Ordering) -> u64 {
         self.update(order, Relaxed, |old| old & value)
+    }
+}
+
+impl fmt::Debug for AtomicU64 {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.newest().fmt(f)
     }
 }
 

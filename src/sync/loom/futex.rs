@@ -1,48 +1,80 @@
 //! The futex. Like the real one, it compares only the low half of a word.
 
-use super::super::{Alarm, clock};
-use super::mode::{SLEEP, Sleep, is_over};
-use super::wait;
-use super::word::{AtomicU64, Kind};
-use std::cell::Cell;
+use super::super::Alarm;
+use super::atomic::AtomicU64;
+use super::park::{SLEEP, Sleep};
+use super::state::{Fact, Id};
+use super::thread::{Local, me};
+use super::{clock, schedule};
+use std::cell::RefCell;
+use std::rc::Rc;
 
-loom::thread_local! {
-    /// The value of `deaths` at this thread's last round.
-    #[allow(clippy::missing_const_for_thread_local, reason = "loom's macro takes no const")]
-    static KNOWN_DEATHS: Cell<u64> = Cell::new(0);
+/// The threads that are asleep on one word, oldest first, each with its bitset.
+pub(super) struct Sleepers {
+    list: RefCell<Vec<(Rc<Local>, u32)>>,
+    fact: Fact,
+}
+
+impl Sleepers {
+    pub(super) fn named(name: Id) -> Self {
+        Self { list: RefCell::default(), fact: Fact::named(name) }
+    }
+
+    fn change<R>(&self, change: impl FnOnce(&mut Vec<(Rc<Local>, u32)>) -> R) -> R {
+        let mut list = self.list.borrow_mut();
+        let result = change(&mut list);
+        let summary: Vec<_> = list.iter().map(|(thread, bitset)| (thread.number, bitset)).collect();
+        if summary.is_empty() {
+            self.fact.clear()
+        } else {
+            self.fact.set(&summary)
+        }
+        result
+    }
+
+    fn has(&self, thread: &Rc<Local>) -> bool {
+        self.list.borrow().iter().any(|sleeper| Rc::ptr_eq(&sleeper.0, thread))
+    }
 }
 
 /// The sleep of a timed call runs out at any point. Any other runs out only for a death that the
 /// call has not looked into, so that no round makes up for a lost wakeup.
 pub(crate) fn wait(word: &AtomicU64, seen: u32, bitset: u32, alarm: Alarm, deaths: &AtomicU64) {
+    let me = me();
     if alarm.is_first_round {
-        KNOWN_DEATHS.with(|known| known.set(0));
+        me.known_deaths.set(0);
     }
-    let has_news = |deaths| KNOWN_DEATHS.with(|known| known.replace(deaths)) != deaths;
-    if !alarm.is_timed && has_news(deaths.step()) {
-        return clock::pass(Some(alarm.at));
-    }
-    let newest = word.books(|books| books.newest);
-    let is_prompt = SLEEP.get() == Sleep::Prompt && newest as u32 == seen;
-    if !is_prompt && word.step() as u32 != seen {
-        return;
-    }
-    wait::enlist(word, Kind::Futex(bitset));
-    if alarm.is_timed {
+    if SLEEP.get() == Sleep::Stepwise {
         word.step();
-    } else if !has_news(deaths.books(|books| books.newest)) {
-        wait::enlist(deaths, Kind::Polling);
-        wait::block();
-        wait::forget_me(deaths);
     }
-    let ran_out = wait::forget_me(word) || alarm.is_timed && SLEEP.get() == Sleep::Stepwise;
-    clock::pass(ran_out.then_some(alarm.at));
+    let known = me.known_deaths.get();
+    if alarm.is_timed || deaths.catch_up() == known {
+        if word.catch_up() as u32 != seen {
+            return;
+        }
+        word.sleepers().change(|list| list.push((Rc::clone(&me), bitset)));
+        if alarm.is_timed {
+            schedule::pause();
+        } else {
+            let (word, deaths, me) = (word.clone(), deaths.clone(), Rc::clone(&me));
+            schedule::sleep_until(move || !word.sleepers().has(&me) || deaths.newest() != known);
+        }
+        let was_woken = !word.sleepers().has(&me);
+        word.sleepers().change(|list| list.retain(|sleeper| !Rc::ptr_eq(&sleeper.0, &me)));
+        if was_woken && !(alarm.is_timed && SLEEP.get() == Sleep::Stepwise) {
+            return clock::pass(None);
+        }
+    }
+    me.known_deaths.set(deaths.catch_up());
+    clock::pass(Some(alarm.at));
 }
 
 pub(crate) fn wake(word: &AtomicU64, bitset: u32, count: u32) {
-    if SLEEP.get() == Sleep::Stepwise && !is_over() {
+    if SLEEP.get() == Sleep::Stepwise {
         word.step();
     }
-    let matches = |kind| matches!(kind, Kind::Futex(theirs) if theirs & bitset != 0);
-    wait::wake(word, count as usize, matches);
+    word.sleepers().change(|list| {
+        list.extract_if(.., |sleeper| sleeper.1 & bitset != 0).take(count as usize).for_each(drop);
+    });
+    schedule::wake_the_ready();
 }

@@ -1,49 +1,36 @@
 //! Parking, with std's rule: an unpark that comes first ends the next park.
 
-use super::super::clock;
-use super::mode::{SLEEP, Sleep, is_over};
-use super::wait::{self, block, unblock};
-use std::cell::RefCell;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use super::digest::Digest;
+use super::thread::{Local, me};
+use super::{Shared, clock, schedule, search};
+use std::cell::{Cell, RefCell};
+use std::hash::{Hash, Hasher};
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-#[derive(Clone)]
-pub(crate) struct Thread(Arc<Parker>);
+/// How sleeping is modelled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sleep {
+    /// Falling asleep is part of the step that announced it, and a wakeup part of the step that
+    /// caused it. This leaves out only sleeps that end early, and is the default.
+    Prompt,
+    /// On a futex, falling asleep and waking another are steps of their own. Any timed sleep finds its
+    /// time up even if it was woken.
+    Stepwise,
+    /// Each thread's first park ends at once, for no reason.
+    Spurious,
+}
 
-/// Loom runs one thread at a time, and knows nothing of these flags.
-struct Parker {
-    thread: loom::thread::Thread,
-    has_token: AtomicBool,
-    is_parked: AtomicBool,
+std::thread_local! {
+    pub(super) static SLEEP: Cell<Sleep> = const { Cell::new(Sleep::Prompt) };
 }
 
 loom::thread_local! {
-    static CURRENT: Thread = Thread(Arc::new(Parker {
-        thread: loom::thread::current(),
-        has_token: false.into(),
-        is_parked: false.into(),
-    }));
     static BEFORE_SLEEP: RefCell<Option<Box<dyn FnOnce()>>> = RefCell::default();
 }
 
-impl std::hash::Hash for Thread {
-    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
-        self.0.thread.id().hash(hasher);
-    }
-}
-
-impl Thread {
-    pub(crate) fn current() -> Self {
-        CURRENT.with(Clone::clone)
-    }
-
-    pub(crate) fn unpark(&self) {
-        self.0.has_token.store(true, Relaxed);
-        if !is_over() && self.0.is_parked.load(Relaxed) {
-            unblock(&self.0.thread);
-        }
-    }
+pub fn set_sleep(sleep: Sleep) {
+    SLEEP.set(sleep);
 }
 
 /// Runs `hook` when this thread next goes to sleep in a line, and so has its ticket.
@@ -51,33 +38,64 @@ pub fn before_sleep(hook: impl FnOnce() + 'static) {
     BEFORE_SLEEP.with(|next| next.replace(Some(Box::new(hook))));
 }
 
-/// A timed sleep runs out at once. Loom then tries the other threads before this one's next step, so
-/// nothing is lost by that.
+#[derive(Clone)]
+pub(crate) struct Thread(Shared<Rc<Local>>);
+
+impl Hash for Thread {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.0.number.hash(hasher);
+    }
+}
+
+impl Thread {
+    pub(crate) fn current() -> Self {
+        Self(Shared(me()))
+    }
+
+    pub(crate) fn unpark(&self) {
+        if !self.0.is_finished.get() {
+            self.0.token.set(&true);
+            schedule::wake_the_ready();
+        }
+    }
+
+    fn has_token(&self) -> bool {
+        self.0.token.digest() != Digest::NONE
+    }
+}
+
+/// A timed sleep may run out at any point.
 pub(in crate::sync) fn park(until: Option<Instant>) {
     if let Some(hook) = BEFORE_SLEEP.with(RefCell::take) {
         hook();
     }
-    let Thread(me) = Thread::current();
-    if until.is_none() && SLEEP.get() == Sleep::Spurious {
-        loom::thread::yield_now();
-    } else if until.is_none() && !me.has_token.load(Relaxed) {
-        me.is_parked.store(true, Relaxed);
-        block();
-        me.is_parked.store(false, Relaxed);
+    let me = Thread::current();
+    let is_spurious = SLEEP.get() == Sleep::Spurious && !me.0.has_woken_early.replace(true);
+    if is_spurious {
+        me.0.observe(&5u8);
+    } else if until.is_some() {
+        schedule::pause();
+    } else {
+        let sleeper = me.clone();
+        schedule::sleep_until(move || sleeper.has_token());
     }
-    let was_woken = me.has_token.swap(false, Relaxed) && SLEEP.get() != Sleep::Stepwise;
+    let was_woken = is_spurious || me.has_token() && SLEEP.get() != Sleep::Stepwise;
+    me.0.token.clear();
     clock::pass(until.filter(|_| !was_woken));
 }
 
 /// A nap may last longer than it was meant to: until the deadline, or until there is news.
 pub(in crate::sync) fn nap(_length: Duration, deadline: Option<Instant>) {
     if deadline.is_none() {
-        wait::poll();
+        schedule::poll();
     }
     clock::pass(deadline);
 }
 
 pub(in crate::sync) fn spawn(_name: &str, run: impl FnOnce() + Send + 'static) -> bool {
-    loom::thread::spawn(run);
+    match search::current() {
+        Some(_) => _ = search::spawn(run),
+        None => _ = loom::thread::spawn(run),
+    }
     true
 }

@@ -2,18 +2,22 @@
 //!
 //! Views are listed by address, so that C++ code in the same model reaches the same ones.
 
-use super::atomic::AtomicU32;
-use super::word::AtomicU64;
+use super::Shared;
+use super::atomic::{AtomicU32, AtomicU64};
+use super::search::{self, Search};
+use super::state::{Fact, observe};
 use loom::cell::UnsafeCell;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::ops::{Deref, Range};
 use std::ptr::NonNull;
+use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
 std::thread_local! {
     static WORDS: RefCell<BTreeMap<usize, AtomicU64>> = RefCell::default();
-    static CELLS: RefCell<BTreeMap<usize, Arc<Plain<()>>>> = RefCell::default();
+    static CELLS: RefCell<BTreeMap<usize, Arc<Plain>>> = RefCell::default();
+    static CONTENTS: RefCell<Vec<Weak<Contents>>> = RefCell::default();
 }
 
 /// The modelled word at `address`.
@@ -31,13 +35,18 @@ pub fn touch_cell_at(address: usize, writes: bool) {
         .touch(writes);
 }
 
+/// Forgets the last execution's views.
+pub(super) fn reset() {
+    WORDS.take();
+    CELLS.take();
+    CONTENTS.take();
+}
+
+/// A place whose unordered accesses fail the model.
 #[derive(Debug, Default)]
-struct Plain<T>(UnsafeCell<T>);
+struct Plain(Shared<UnsafeCell<()>>);
 
-// SAFETY: loom runs one thread at a time, and panics at an access that would have been a race.
-unsafe impl<T: Send> Sync for Plain<T> {}
-
-impl Plain<()> {
+impl Plain {
     fn touch(&self, writes: bool) {
         match (std::thread::panicking(), writes) {
             (true, _) => {}
@@ -48,45 +57,105 @@ impl Plain<()> {
 }
 
 /// A word that only the holder of a lock may touch, which loom checks.
-#[derive(Default)]
-pub(crate) struct Note(Plain<u64>, std::sync::atomic::AtomicU64);
+#[derive(Debug)]
+pub struct Note {
+    plain: Plain,
+    value: Shared<Cell<u64>>,
+    fact: Shared<Fact>,
+}
 
-impl Note {
-    pub(crate) fn get(&self) -> u64 {
-        // SAFETY: see `Plain`.
-        if std::thread::panicking() { 0 } else { self.0.0.with(|value| unsafe { *value }) }
-    }
-
-    /// The newest value. It is no step, and orders nothing.
-    pub(crate) fn peek(&self) -> u64 {
-        self.1.load(std::sync::atomic::Ordering::Relaxed)
-    }
-
-    pub(crate) fn set(&self, new: u64) {
-        self.1.store(new, std::sync::atomic::Ordering::Relaxed);
-        // SAFETY: see `Plain`.
-        self.0.0.with_mut(|value| unsafe { *value = new });
+impl Default for Note {
+    fn default() -> Self {
+        Self { plain: Plain::default(), value: Shared::default(), fact: Shared(Fact::new(&0u64)) }
     }
 }
 
-/// Looks for races on an array of raw cells.
+impl Note {
+    pub fn get(&self) -> u64 {
+        self.plain.touch(false);
+        self.peek()
+    }
+
+    /// The newest value. It is no step, and orders nothing.
+    pub fn peek(&self) -> u64 {
+        observe(&self.value.get());
+        self.value.get()
+    }
+
+    pub fn set(&self, new: u64) {
+        self.plain.touch(true);
+        self.value.set(new);
+        self.fact.set(&new);
+    }
+}
+
+/// Looks for races on an array of raw cells. In a search by value, their bytes are a part of the state,
+/// so they must hold neither padding nor addresses.
 #[derive(Clone, Debug)]
-pub struct Tracker(Vec<Arc<Plain<()>>>);
+pub struct Tracker {
+    cells: Arc<[Arc<Plain>]>,
+    contents: Option<Shared<Rc<Contents>>>,
+}
+
+#[derive(Debug)]
+struct Contents {
+    base: NonNull<u8>,
+    cell_size: usize,
+    len: usize,
+    fact: Fact,
+}
+
+impl Contents {
+    fn bytes(&self, cells: Range<usize>) -> &[u8] {
+        // SAFETY: a tracker's cells last as long as it does, and `Tracker::new` has zeroed them.
+        unsafe {
+            let first = self.base.add(cells.start * self.cell_size);
+            std::slice::from_raw_parts(first.as_ptr(), cells.len() * self.cell_size)
+        }
+    }
+}
+
+/// Brings the state up to date with the bytes in all cells, which are written after they are reported.
+pub(super) fn update_facts() {
+    CONTENTS.with_borrow(|all| {
+        all.iter().filter_map(Weak::upgrade).for_each(|it| it.fact.set(it.bytes(0..it.len)));
+    });
+}
 
 impl Tracker {
+    /// The cells must be new, and last as long as the tracker. If `base` dangles, only races are tracked.
     pub fn new<T>(base: NonNull<T>, len: usize) -> Self {
-        let cells: Vec<Arc<_>> = (0..len).map(|_| Arc::default()).collect();
+        let cells: Arc<[Arc<_>]> = (0..len).map(|_| Arc::default()).collect();
+        let is_by_value =
+            matches!(search::current(), Some(Search::ByValue | Search::WithoutForgetting));
         let addresses = (0..len).map(|i| base.addr().get() + i * size_of::<T>());
         CELLS.with_borrow_mut(|listed| listed.extend(addresses.zip(cells.iter().cloned())));
-        Self(cells)
+        let contents = (is_by_value && base != NonNull::dangling()).then(|| {
+            // SAFETY: only this crate and its models make trackers, over memory that holds nothing yet.
+            unsafe { base.write_bytes(0, len) };
+            let fact = Fact::new(&());
+            let contents =
+                Rc::new(Contents { base: base.cast(), cell_size: size_of::<T>(), len, fact });
+            CONTENTS.with_borrow_mut(|all| all.push(Rc::downgrade(&contents)));
+            Shared(contents)
+        });
+        Self { cells, contents }
     }
 
     pub fn read(&self, cells: Range<usize>) {
-        self.0[cells].iter().for_each(|cell| cell.touch(false));
+        self.touch(cells, false);
     }
 
+    /// The caller may also read the cells.
     pub fn write(&self, cells: Range<usize>) {
-        self.0[cells].iter().for_each(|cell| cell.touch(true));
+        self.touch(cells, true);
+    }
+
+    fn touch(&self, cells: Range<usize>, writes: bool) {
+        self.cells[cells.clone()].iter().for_each(|cell| cell.touch(writes));
+        if let Some(contents) = &self.contents {
+            observe(contents.bytes(cells));
+        }
     }
 }
 

@@ -7,20 +7,20 @@ use crate::platform::{Cell, check};
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
-use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use wavequeue::Mask;
-use wavequeue::model::{AtomicU64, poll};
+use wavequeue::model::{AtomicU64, observe, pause, sleep_until};
 
 /// A mask, and how many collective calls its lanes have made before.
 type Round = (Mask, u32);
 
 struct Wave {
-    /// For each lane, how many values it has posted.
-    posted: Vec<AtomicU64>,
+    lanes: usize,
     /// For each round and lane, the value.
     values: RefCell<HashMap<(Round, usize), u64>>,
     barrier: AtomicU64,
-    at_barrier: std::cell::Cell<Vec<(Mask, loom::thread::Thread)>>,
+    /// The lanes that wait at a barrier, each with its mask.
+    at_barrier: RefCell<Vec<(Mask, usize)>>,
     cell: Cell,
 }
 
@@ -42,9 +42,8 @@ fn with_lane<R>(f: impl FnOnce(&mut Lane) -> R) -> Option<R> {
 pub fn wave<const N: usize, R: 'static>(
     kernel: impl Fn(u32) -> R + Copy + 'static,
 ) -> [Thread<R>; N] {
-    let posted = (0..N).map(|_| AtomicU64::new(0)).collect();
     let (values, barrier, at_barrier) = Default::default();
-    let wave = Rc::new(Wave { posted, values, barrier, at_barrier, cell: Cell::new() });
+    let wave = Rc::new(Wave { lanes: N, values, barrier, at_barrier, cell: Cell::new() });
     std::array::from_fn(|id| {
         let lane = Lane { wave: Rc::clone(&wave), id, rounds: HashMap::new() };
         spawn(move || {
@@ -66,19 +65,21 @@ fn exchange(mask: u64, sources: u64, value: u64) -> Vec<(usize, u64)> {
     };
     let (wave, me, round) = with_lane(begin).expect("the thread is a lane");
     if sources.contains(me) {
-        wave.posted[me].fetch_add(1, Relaxed);
+        pause();
+        observe(&value);
         wave.values.borrow_mut().insert((round, me), value);
     }
-    let entry = |lane| wave.values.borrow().get(&(round, lane)).copied();
-    let value_of = |lane: usize| loop {
-        if let Some(value) = entry(lane) {
-            break (lane, value);
+    let value_of = |lane: usize| {
+        let wave = Rc::clone(&wave);
+        let entry = move || wave.values.borrow().get(&(round, lane)).copied();
+        if entry().is_none() {
+            // Waking orders memory, so the search must also try the schedule in which the value comes first.
+            pause();
         }
-        // Waking orders memory, so loom must also try the schedule in which the value comes first.
-        let _ = wave.posted[lane].try_update(Relaxed, Relaxed, |_| None);
-        if entry(lane).is_none() {
-            poll();
-        }
+        let posted = entry.clone();
+        sleep_until(move || posted().is_some());
+        observe(&entry());
+        (lane, entry().unwrap())
     };
     sources.lanes().map(value_of).collect()
 }
@@ -90,7 +91,7 @@ extern "C-unwind" fn model_lane() -> u32 {
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn model_lanes() -> u64 {
-    Mask::first(with_lane(|lane| lane.wave.posted.len()).unwrap_or(1)).bits()
+    Mask::first(with_lane(|lane| lane.wave.lanes).unwrap_or(1)).bits()
 }
 
 #[unsafe(no_mangle)]
@@ -111,14 +112,18 @@ extern "C-unwind" fn model_sync(mask: u64) {
     };
     // AcqRel: pairs with the same update in the lanes that came earlier. The last wakes them.
     wave.barrier.fetch_add(1, AcqRel);
-    let mut waiting = wave.at_barrier.take();
-    if waiting.iter().filter(|waiter| waiter.0 == mask).count() + 1 == mask.count() {
-        waiting.extract_if(.., |waiter| waiter.0 == mask).for_each(|waiter| waiter.1.unpark());
-        wave.at_barrier.set(waiting);
-    } else {
-        waiting.push((mask, loom::thread::current()));
-        wave.at_barrier.set(waiting);
-        loom::thread::park();
+    let me = (mask, model_lane() as usize);
+    let mut waiting = wave.at_barrier.borrow_mut();
+    waiting.push(me);
+    if waiting.iter().filter(|waiter| waiter.0 == mask).count() == mask.count() {
+        waiting.retain(|waiter| waiter.0 != mask);
+    }
+    if waiting.contains(&me) {
+        drop(waiting);
+        let theirs = Rc::clone(&wave);
+        sleep_until(move || !theirs.at_barrier.borrow().contains(&me));
+        // Acquire: pairs with the update above, in the lanes that came later.
+        let _ = wave.barrier.try_update(Relaxed, Acquire, |_| None);
     }
 }
 

@@ -3,6 +3,7 @@
 use crate::harness::{self, Depth};
 use crate::scopes::{self, Address, Scope};
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::fmt::Debug;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{self, AcqRel, Acquire, Relaxed, Release};
@@ -16,16 +17,22 @@ thread_local! {
     static MEMORY: RefCell<Vec<Vec<Line>>> = RefCell::default();
 }
 
-/// [`harness::check`], with fresh device memory for each execution.
+/// [`harness::check`], with fresh device memory for each execution. A model that needs a bound is also
+/// searched by value, with none.
 pub fn check<O: Ord + Debug + Send + 'static>(
     depth: Depth,
     expected: impl IntoIterator<Item = O>,
     model: fn() -> O,
 ) {
-    harness::check("", depth, expected, move || {
+    let expected: BTreeSet<O> = expected.into_iter().collect();
+    let run = move || {
         start_execution();
         model()
-    });
+    };
+    assert_eq!(harness::explore("", depth, run), expected);
+    if let Depth::Preemptions(_) = depth {
+        assert_eq!(harness::explore("", Depth::ByValue, run), expected);
+    }
 }
 
 /// Frees the last execution's memory.

@@ -110,7 +110,7 @@ fn an_abort_frees_a_taker_and_the_giver_behind_it() {
 
 #[test]
 fn a_wave_and_a_lane_share_a_pool_of_one() {
-    check(Preemptions(4), [(0, [9, 0]), (1, [0, 0])], || {
+    check(Unbounded, [(0, [9, 0]), (1, [0, 0])], || {
         let pool = pool_new(1, 2, 1);
         let lanes = wave(move |lane| take(pool, 1 + u64::from(lane)));
         (take(pool, 9), lanes.map(Thread::join))
@@ -119,7 +119,7 @@ fn a_wave_and_a_lane_share_a_pool_of_one() {
 
 #[test]
 fn a_wave_that_stays_together_releases_as_one() {
-    check(Preemptions(4), [(0, [9, 0]), (1, [0, 0])], || {
+    check(Unbounded, [(0, [9, 0]), (1, [0, 0])], || {
         let pool = pool_new(1, 2, 1);
         pool_keep_waves_together();
         let lanes = wave(move |lane| take(pool, 1 + u64::from(lane)));

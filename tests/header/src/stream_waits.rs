@@ -2,7 +2,7 @@
 
 use crate::calls::Status::{self, Aborted, Closed, Full, TimedOut};
 use crate::calls::*;
-use crate::harness::Depth::{Preemptions, Unbounded};
+use crate::harness::Depth::Unbounded;
 use crate::harness::{Thread, spawn};
 use crate::lanes::wave;
 use crate::platform::{Cell, check};
@@ -22,7 +22,7 @@ fn push_within(tx: Producer, value: u32, patience: Patience) -> Result<u64, Stat
 /// Whichever is the poller, each waiter ends, and sees the reply to its own item.
 #[test]
 fn a_poller_serves_the_other_waiter_or_leaves_it_the_job() {
-    check(Preemptions(4), [[8, 9]], || {
+    check(Unbounded, [[8, 9]], || {
         let ((tx, mut rx), replies) = (full_to_host(), [Cell::new(), Cell::new()]);
         let waiters = [0, 1].map(|index| {
             spawn(move || {
@@ -39,7 +39,7 @@ fn a_poller_serves_the_other_waiter_or_leaves_it_the_job() {
 
 #[test]
 fn a_poller_that_times_out_strands_nobody() {
-    check(Preemptions(4), [[Ok(()); 2], [Err(TimedOut), Ok(())]], || {
+    check(Unbounded, [[Ok(()); 2], [Err(TimedOut), Ok(())]], || {
         let (tx, mut rx) = full_to_host();
         let waiters = [Patience::Brief, Patience::Forever];
         let waiters = waiters.map(|patience| spawn(move || wait(tx, 1, patience)));
@@ -52,7 +52,7 @@ fn a_poller_that_times_out_strands_nobody() {
 /// strength of polls that others made too early.
 #[test]
 fn is_handled_is_never_false() {
-    check(Preemptions(4), [None, Some(true)], || {
+    check(Unbounded, [None, Some(true)], || {
         let ((tx, mut rx), news) = (full_to_host(), Rc::new(AtomicU64::new(0)));
         let other = spawn(move || [(); 3].map(|()| producer_is_handled(tx, 2)));
         let heard = Rc::clone(&news);
