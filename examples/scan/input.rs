@@ -36,7 +36,7 @@ enum Source {
 impl Input {
     /// `-` is the standard input. Whatever cannot be mapped is read as a pipe.
     pub fn open(path: &Path) -> Result<Self, Box<dyn Error>> {
-        if path == "-" {
+        if path == Path::new("-") {
             let source = Source::Piped(Box::new(io::stdin()));
             return Ok(Self { name: "the standard input".into(), source });
         }

@@ -100,7 +100,7 @@ impl PageMap {
             let bits = bits_of(&run, word);
             let take = |old| (old & bits == 0).then(|| old | bits | cuts.marks(start, word));
             // Acquire: pairs with the update in `release`, after the last owner's accesses.
-            if self.words[word].try_update(Acquire, Relaxed, take).is_err() {
+            if self.words[word].fetch_update(Acquire, Relaxed, take).is_err() {
                 self.release((word + 1) * SPAN..run.end);
                 return false;
             }

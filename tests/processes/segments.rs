@@ -2,6 +2,7 @@
 
 use crate::peer::{COUNT, Name, PATIENCE, PRODUCERS, Peer, Role};
 use crate::peer::{eventually, file_of, fork, promptly, word_at};
+use rustix::fs::{FlockOperation, flock};
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::{MetadataExt, symlink};
@@ -217,8 +218,10 @@ fn open_or_create_waits_for_a_slow_creator_and_not_for_a_dead_one() {
 
     // A creator holds this lock.
     let _creator = Segment::<u64>::create(&model, 9).unwrap();
-    assert!(File::open(model.path()).unwrap().try_lock_shared().is_err());
-    unfinished.lock().unwrap();
+    assert!(
+        flock(File::open(model.path()).unwrap(), FlockOperation::NonBlockingLockShared).is_err()
+    );
+    flock(&unfinished, FlockOperation::LockExclusive).unwrap();
     thread::scope(|scope| {
         let opener = scope.spawn(|| Segment::<u64>::open_or_create(&name, 4));
         thread::sleep(Duration::from_millis(800));

@@ -156,6 +156,15 @@ impl AtomicU64 {
         Ok(old)
     }
 
+    pub fn fetch_update(
+        &self,
+        set: Ordering,
+        fetch: Ordering,
+        f: impl FnMut(u64) -> Option<u64>,
+    ) -> Result<u64, u64> {
+        self.try_update(set, fetch, f)
+    }
+
     pub fn update(&self, set: Ordering, fetch: Ordering, mut f: impl FnMut(u64) -> u64) -> u64 {
         self.try_update(set, fetch, |old| Some(f(old))).unwrap_or_else(|old| old)
     }
