@@ -61,6 +61,16 @@ pub enum Refusal {
     /// the segment, for a reason that taking a new handle would report, or the draft is its parent's.
     #[error("this forked process has no seat in the segment")]
     NoSeat,
+    /// The call is a wave of consumers that waits for more items, while a wave of producers waits for
+    /// more room. Neither could ever go on. Pop fewer at once, or make the queue larger.
+    #[error(
+        "this wave and a wave of producers wait for each other, since the queue cannot hold both"
+    )]
+    Deadlock,
+    /// A future or a [`Select`](crate::Select) needs a thread to watch a segment or a GPU for it, and
+    /// the system would not start one.
+    #[error("the system could not start the thread that watches this queue")]
+    NoThread,
 }
 
 // It is in the result of every call.

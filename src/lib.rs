@@ -35,9 +35,10 @@
 //!
 //! # Conventions
 //!
-//! A call that can wait comes in three forms: `pop` waits, `try_pop` does not, and `pop_timeout`
-//! waits for a time. Each is refused with a [`Refusal`], and a refused value goes back to its caller
-//! in a [`PushError`]. Waiters spin briefly and then sleep, which [`Consumer::set_spin`] changes.
+//! A call that can wait has four forms: `pop` waits, `try_pop` does not, `pop_timeout` waits for a
+//! time, and `pop_async` is a future. Each is refused with a [`Refusal`], and a refused value goes back
+//! to its caller in a [`PushError`]. Threads spin briefly and then sleep, which [`Consumer::set_spin`]
+//! changes.
 //!
 //! The queue is not lock-free: a thread that is descheduled in the middle of a call holds up its own
 //! end of the queue. Even a `try_` call waits for it, and sleeps so that it can finish.
@@ -62,8 +63,10 @@ pub mod message;
 #[cfg(all(loom, feature = "loom"))]
 #[doc(hidden)]
 pub mod model;
+mod peers;
 mod pool;
 mod queue;
+mod ring;
 mod select;
 #[cfg(all(feature = "shm", target_os = "linux"))]
 #[cfg(not(any(all(loom, feature = "loom"), wavequeue_shuttle)))]
@@ -74,6 +77,7 @@ pub mod shm;
 #[cfg(not(wavequeue_shuttle))]
 pub mod stream;
 mod sync;
+mod wait;
 pub mod wave;
 
 #[cfg(all(feature = "shm", not(target_os = "linux")))]
@@ -84,9 +88,11 @@ pub use header::device_header;
 pub use heap::{Block, Heap, HeapError, RegionError};
 pub use lock::{TicketGuard, TicketLock};
 pub use pool::{LaneLease, Lease, Pool};
-pub use queue::{Batch, Consumer, Draft, IntoIter, Iter, Position, Producer, Stats, TryIter};
+pub use queue::{Batch, BatchIter, Consumer, Draft, IntoIter, Iter, Producer, Stats, TryIter};
 pub use queue::{bounded, ticketed, try_bounded, try_ticketed};
+pub use ring::Position;
 pub use select::Select;
+pub use wait::{AsConsumer, AsProducer};
 pub use wave::Mask;
 
 #[cfg(doctest)]

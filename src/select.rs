@@ -4,14 +4,17 @@
 //! be put in the inbox when it changes. So a scan does not grow with the number of idle ends.
 
 use crate::Refusal;
-use crate::sync::{AnyWaker, Snapshot, Source, TUNED, Wait, lock};
-use crate::sync::{AsConsumer, AsProducer, Generation, History, Mutex, PerProcess, WaitLimit};
-use std::collections::VecDeque;
+use crate::sync::{
+    self, Generation, History, Mutex, PerProcess, ROUND, TUNED, Thread, Wait, WaitLimit, lock,
+};
+use crate::wait::{AnyWaker, AsConsumer, AsProducer, Look, Source, must_yield, yield_now};
+use std::collections::BTreeMap;
 use std::future::poll_fn;
+use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Poll, Wake, Waker};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fmt, mem};
 
 /// How many idle ends stay candidates while the thread spins. Looking at this many takes about as long
@@ -40,11 +43,16 @@ const SPUN_ON: usize = 128;
 /// ```
 #[derive(Default)]
 pub struct Select {
-    entries: Vec<Option<Entry>>,
-    /// How many entries have not been removed.
-    len: usize,
-    /// Indices, the one that was looked at longest ago first.
-    candidates: VecDeque<usize>,
+    /// The ends that the next scan looks at, by index.
+    candidates: BTreeMap<usize, Entry>,
+    /// The ends that will be put in the inbox when they change.
+    observed: BTreeMap<usize, Entry>,
+    next_index: usize,
+    /// Where the next scan begins. The first begins anywhere, since some programs make a new select
+    /// for each round.
+    turn: Option<usize>,
+    /// When the present round began. Each candidate gets a thorough look in each round.
+    round: Option<Instant>,
     inbox: Arc<Inbox>,
     /// The process whose threads serve the observed ends.
     generation: Generation,
@@ -55,29 +63,29 @@ pub struct Select {
 struct Entry {
     source: Box<dyn Source>,
     waker: Waker,
-    is_candidate: bool,
-    /// From the last glance that found it not ready.
-    snapshot: Option<Snapshot>,
-}
-
-impl Entry {
-    #[inline]
-    fn glance(&mut self) -> bool {
-        // SAFETY: the snapshot is from this entry's source.
-        if self.snapshot.as_ref().is_some_and(|snapshot| unsafe { snapshot.is_current() }) {
-            return false;
-        }
-        self.snapshot = if TUNED { self.source.snapshot() } else { None };
-        self.snapshot.is_none() && self.source.is_ready(false)
-    }
+    /// The last round in which a thorough look found it not ready.
+    checked: Option<Instant>,
 }
 
 #[derive(Default)]
 struct Inbox {
-    /// The indices that have changed, and whom to wake for the next.
-    news: PerProcess<Mutex<(Vec<usize>, Option<AnyWaker>)>>,
+    news: PerProcess<Mutex<News>>,
     /// Spares a spinning thread the lock.
     has_news: AtomicBool,
+}
+
+#[derive(Default)]
+struct News {
+    /// The indices of the ends that have changed.
+    changed: Vec<usize>,
+    /// Whom to wake for the next.
+    waker: Option<AnyWaker>,
+}
+
+impl Hash for News {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (&self.changed, self.waker.is_some()).hash(hasher);
+    }
 }
 
 /// The waker of one entry.
@@ -89,19 +97,22 @@ struct EntryWaker {
 impl Wake for EntryWaker {
     fn wake(self: Arc<Self>) {
         let mut news = lock(self.inbox.news.get());
-        news.0.push(self.index);
+        news.changed.push(self.index);
         self.inbox.has_news.store(true, Relaxed);
-        let waker = news.1.take();
+        let waker = news.waker.take();
         drop(news);
         waker.into_iter().for_each(AnyWaker::wake);
     }
 }
 
-/// How hard a scan looks, and what it does with an end that is not ready.
+/// What a scan is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Scan {
+    /// It is one of many.
     Spinning,
+    /// It must miss nothing.
     Trying,
+    /// It observes every end that is not ready.
     BeforeSleep,
 }
 
@@ -124,20 +135,16 @@ impl Select {
     }
 
     fn add(&mut self, source: Box<dyn Source>) -> usize {
-        let index = self.entries.len();
+        let index = self.next_index;
         let waker = Arc::new(EntryWaker { inbox: Arc::clone(&self.inbox), index }).into();
-        self.entries.push(Some(Entry { source, waker, is_candidate: true, snapshot: None }));
-        self.candidates.push_back(index);
-        self.len += 1;
+        self.candidates.insert(index, Entry { source, waker, checked: None });
+        self.next_index += 1;
         index
     }
 
     /// Stops waiting for the end at `index`. False if there is none.
     pub fn remove(&mut self, index: usize) -> bool {
-        let was_there = self.entries.get_mut(index).and_then(Option::take).is_some();
-        self.candidates.retain(|&candidate| candidate != index);
-        self.len -= usize::from(was_there);
-        was_there
+        self.candidates.remove(&index).or_else(|| self.observed.remove(&index)).is_some()
     }
 
     /// Sets how long it spins before it sleeps, as [`Consumer::set_spin`](crate::Consumer::set_spin)
@@ -149,12 +156,14 @@ impl Select {
     /// Waits until an end is ready, and returns its index.
     ///
     /// # Errors
-    /// [`Closed`](Refusal::Closed) if there are no ends. So do the other forms.
+    /// [`Closed`](Refusal::Closed) if there are no ends, and [`NoThread`](Refusal::NoThread) if one of
+    /// them cannot be watched. So do the other forms.
     pub fn ready(&mut self) -> Result<usize, Refusal> {
         self.ready_within(WaitLimit::Forever)
     }
 
-    /// Like [`ready`](Self::ready), but [`Empty`](Refusal::Empty) if none is ready now.
+    /// Like [`ready`](Self::ready), but [`Empty`](Refusal::Empty) if none is ready now. To be sure of
+    /// that, it looks at every end.
     pub fn try_ready(&mut self) -> Result<usize, Refusal> {
         self.scan(Scan::Trying)?.ok_or(Refusal::Empty)
     }
@@ -167,7 +176,11 @@ impl Select {
     /// Like [`ready`](Self::ready), as a future. Dropping it changes nothing, and its waker is
     /// still woken, so an event loop can poll a new one each time round.
     pub async fn ready_async(&mut self) -> Result<usize, Refusal> {
+        if must_yield(|| true) {
+            yield_now().await;
+        }
         poll_fn(|context| {
+            self.count_rounds();
             if let Some(index) = self.scan(Scan::BeforeSleep)? {
                 return Poll::Ready(Ok(index));
             } else if !self.may_sleep(AnyWaker::Task(context.waker().clone())) {
@@ -179,6 +192,7 @@ impl Select {
     }
 
     fn ready_within(&mut self, limit: WaitLimit) -> Result<usize, Refusal> {
+        self.count_rounds();
         if let Some(index) = self.scan(Scan::Spinning)? {
             return Ok(index);
         }
@@ -195,7 +209,7 @@ impl Select {
                 (None, Err(refusal)) if scan == Scan::Trying => break Err(refusal),
                 _ if scan != Scan::BeforeSleep => {}
                 _ if !self.candidates.is_empty() => wait.pause(),
-                _ if self.may_sleep(AnyWaker::this_thread()) => wait.park(),
+                _ if self.may_sleep(AnyWaker::Thread(Thread::current())) => wait.park(),
                 _ => {}
             }
         };
@@ -203,67 +217,80 @@ impl Select {
         index
     }
 
-    /// Looks at each candidate once, until one is ready.
+    fn count_rounds(&mut self) {
+        let now = sync::now();
+        if self.round.is_none_or(|start| now.saturating_duration_since(start) >= ROUND) {
+            self.round = Some(now);
+        }
+    }
+
+    /// Looks at the ends in turn, until one is ready.
     fn scan(&mut self, scan: Scan) -> Result<Option<usize>, Refusal> {
-        if self.len == 0 {
+        if self.candidates.is_empty() && self.observed.is_empty() {
             return Err(Refusal::Closed);
         } else if scan != Scan::Spinning || self.inbox.has_news.load(Relaxed) {
             self.collect_news();
         }
-        if scan == Scan::Spinning && self.candidates.len() <= SPUN_ON {
-            return Ok(self.glance());
-        }
-        for _ in 0..self.candidates.len() {
-            let index = self.candidates.pop_front().expect("each is put back at most once");
-            let Some(entry) = &mut self.entries[index] else { continue };
-            let stays = match scan {
-                Scan::Spinning => self.candidates.len() < SPUN_ON,
-                Scan::Trying => true,
-                Scan::BeforeSleep => false,
-            };
-            let is_ready = match entry.source.is_ready(scan == Scan::Trying) {
-                false if !stays && entry.source.observe(&entry.waker) => {
-                    entry.is_candidate = false;
-                    continue;
-                }
-                false => !stays && entry.source.is_ready(true),
-                true => true,
-            };
-            self.candidates.push_back(index);
-            if is_ready {
-                return Ok(Some(index));
+        let mut idle = Vec::new();
+        let mut ready = self.find_candidate(scan, &mut idle);
+        for index in idle {
+            let entry = self.candidates.get_mut(&index).expect("it was just looked at");
+            if entry.source.observe(&entry.waker)? {
+                self.observed.extend(self.candidates.remove_entry(&index));
             }
         }
-        Ok(None)
+        if ready.is_none() && scan == Scan::Trying {
+            // The news of an end may still be on its way.
+            let is_ready = |(_, entry): &(_, &Entry)| entry.source.is_ready(Look::Quick);
+            ready = self.observed.iter().find(is_ready).map(|(&index, _)| index);
+            self.candidates.extend(ready.and_then(|index| self.observed.remove_entry(&index)));
+        }
+        self.turn = Some(ready.map_or(0, |index| index + 1));
+        Ok(ready)
     }
 
-    /// A scan that changes nothing but whose turn is next.
-    fn glance(&mut self) -> Option<usize> {
-        let is_ready = |&index: &usize| self.entries[index].as_mut().is_some_and(Entry::glance);
-        let place = self.candidates.iter().position(is_ready)?;
-        self.candidates.rotate_left(place + 1);
-        self.candidates.back().copied()
+    /// The next candidate that is ready. Of those before it, `idle` gets the ones to be observed.
+    fn find_candidate(&mut self, scan: Scan, idle: &mut Vec<usize>) -> Option<usize> {
+        let surplus = match scan {
+            Scan::Spinning => self.candidates.len().saturating_sub(SPUN_ON),
+            Scan::Trying => 0,
+            Scan::BeforeSleep => usize::MAX,
+        };
+        let anywhere = || if TUNED { RandomState::new().hash_one(()) as usize } else { 0 };
+        let turn = self.turn.unwrap_or_else(|| anywhere() % self.next_index);
+        for indices in [turn..usize::MAX, 0..turn] {
+            for (&index, entry) in self.candidates.range_mut(indices) {
+                let is_surplus = idle.len() < surplus;
+                let is_thorough = is_surplus || scan == Scan::Trying || entry.checked != self.round;
+                if entry.source.is_ready(if is_thorough { Look::Thorough } else { Look::Quick }) {
+                    return Some(index);
+                } else if is_thorough {
+                    entry.checked = self.round;
+                    idle.extend(is_surplus.then_some(index));
+                }
+            }
+        }
+        None
     }
 
     fn collect_news(&mut self) {
         let mut news = lock(self.inbox.news.get());
         // After a fork, nothing is observed any more.
         if mem::replace(&mut self.generation, Generation::current()) != self.generation {
-            news.0.extend(0..self.entries.len());
+            self.candidates.append(&mut self.observed);
         }
         self.inbox.has_news.store(false, Relaxed);
-        for index in news.0.drain(..) {
-            if let Some(entry) = self.entries[index].as_mut().filter(|entry| !entry.is_candidate) {
-                entry.is_candidate = true;
-                self.candidates.push_back(index);
-            }
+        for (index, entry) in
+            news.changed.drain(..).filter_map(|index| self.observed.remove_entry(&index))
+        {
+            self.candidates.insert(index, Entry { checked: None, ..entry });
         }
     }
 
     /// Has `waker` woken by the next change. False if there is still something to look at.
     fn may_sleep(&self, waker: AnyWaker) -> bool {
         let mut news = lock(self.inbox.news.get());
-        let (is_quiet, replaced) = (news.0.is_empty(), news.1.replace(waker));
+        let (is_quiet, replaced) = (news.changed.is_empty(), news.waker.replace(waker));
         drop(news);
         drop(replaced);
         is_quiet && self.candidates.is_empty()
@@ -272,6 +299,7 @@ impl Select {
 
 impl fmt::Debug for Select {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Select").field("ends", &self.len).finish_non_exhaustive()
+        let ends = self.candidates.len() + self.observed.len();
+        f.debug_struct("Select").field("ends", &ends).finish_non_exhaustive()
     }
 }

@@ -5,20 +5,23 @@
 use super::frames::{self, Frames};
 use super::held::Held;
 use crate::error::Refusal;
-use crate::queue::{Access, Position, Reservation};
+use crate::queue::{Access, Progress, Reservation};
+use crate::ring::Position;
 use std::fmt;
 use std::ops::Deref;
 
 /// Messages read with one reservation. Dropping the batch frees their room and makes them count as
 /// handled. Other consumers wait until then, so a thread that reads again first waits for itself.
 ///
-/// If a thread panics or a process dies holding a batch, the next consumer gets its messages.
+/// If a loop over the batch ends early, only the messages that it was given count as handled, and the
+/// rest stay in the queue. If a thread panics or a process dies holding a batch, all its messages stay.
 #[must_use = "dropping a batch discards its messages"]
 pub struct Batch<'a> {
     held: Held<'a>,
     len: usize,
     /// The length of every message, if they have one.
     common_len: Option<usize>,
+    progress: Progress,
 }
 
 impl<'a> Batch<'a> {
@@ -39,6 +42,7 @@ impl<'a> Batch<'a> {
                 held: Held::new(frames, reservation, access, span.words),
                 len: span.messages,
                 common_len: span.common_len,
+                progress: Progress::default(),
             })
         }
     }
@@ -46,6 +50,11 @@ impl<'a> Batch<'a> {
     /// The messages in order.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
+        self.progress.follow(self.messages(), self.len)
+    }
+
+    #[inline]
+    fn messages(&self) -> impl Iterator<Item = &[u8]> + Clone {
         frames::messages(self.held.words(), self.common_len)
     }
 
@@ -64,22 +73,32 @@ impl<'a> Batch<'a> {
     /// The position of the last message.
     #[must_use]
     pub fn position(&self) -> Position {
-        self.held.position()
+        self.held.loan.position()
     }
 
     /// Keeps the first `len` messages, and leaves the rest in the queue for the next call.
+    #[inline]
     pub fn truncate(&mut self, len: usize) {
         if len < self.len() {
-            let words = self.iter().take(len).map(|bytes| frames::frame_words(bytes.len())).sum();
-            self.held.truncate(words);
+            let words =
+                self.messages().take(len).map(|bytes| frames::frame_words(bytes.len())).sum();
+            self.held.loan.truncate(words);
             self.len = len;
         }
     }
 }
 
+impl Drop for Batch<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        let reached = self.progress.reached();
+        self.truncate(reached);
+    }
+}
+
 impl fmt::Debug for Batch<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.iter()).finish()
+        f.debug_list().entries(self.messages()).finish()
     }
 }
 
@@ -121,12 +140,12 @@ impl<'a> Message<'a> {
     /// The position that its push returned.
     #[must_use]
     pub fn position(&self) -> Position {
-        self.held.position()
+        self.held.loan.position()
     }
 
     /// Leaves the message in the queue, for the next call.
     pub fn keep(mut self) {
-        self.held.truncate(0);
+        self.held.loan.truncate(0);
     }
 }
 

@@ -10,7 +10,8 @@ use super::error::Error;
 use super::frames::{Word, frame_words};
 use super::producer::Producer;
 use crate::error::Refusal;
-use crate::queue::{Access, Demand, Position, Side};
+use crate::queue::Access;
+use crate::ring::{Demand, Position, Side};
 use crate::sync::WaitLimit;
 use std::ptr;
 use std::time::Duration;
@@ -76,7 +77,7 @@ impl Producer {
         let run = reservation.run();
         let frame = self.frames.to_write(run.slot, frame_words(most)).cast::<Word>();
         let bytes = frame.wrapping_add(1).cast::<u8>();
-        if self.ring.0.access == Access::Copy {
+        if self.ring.0.access != Access::Trusted {
             // SAFETY: the frame is reserved, and has this many bytes after its length.
             unsafe { bytes.write_bytes(0, most) };
         }

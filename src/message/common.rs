@@ -38,6 +38,19 @@ macro_rules! common_methods {
             self.ring.is_empty()
         }
 
+        /// Whether the queue has no room even for an empty message.
+        #[must_use]
+        pub fn is_full(&self) -> bool {
+            self.ring.is_full()
+        }
+
+        /// The queue's [`len`](Self::len), and how often its ends had to wait.
+        #[must_use]
+        pub fn stats(&self) -> crate::Stats {
+            let stats = self.ring.stats();
+            crate::Stats { len: stats.len * super::frames::WORD, ..stats }
+        }
+
         /// The number of bytes that the queue holds when it is full.
         #[must_use]
         pub fn capacity(&self) -> usize {

@@ -3,10 +3,12 @@
 //! Invariant: only whole frames are published, so one available slot means a whole message.
 
 use super::batch::{Batch, Message};
-use super::frames::Frames;
+use super::frames::{Frames, WORD};
 use crate::error::Refusal;
-use crate::queue::{self, Demand, Reservation, Side};
-use crate::sync::{AsConsumer, Source, WaitLimit};
+use crate::queue::{self, Reservation};
+use crate::ring::{Demand, Side};
+use crate::sync::WaitLimit;
+use crate::wait::{AsConsumer, Source};
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::time::Duration;
@@ -61,7 +63,7 @@ impl Consumer {
 
     #[inline(always)]
     fn message<'a>(&'a self, reservation: Reservation<'a>) -> Result<Message<'a>, Refusal> {
-        // SAFETY: both callers reserve at the consumers' end of this ring.
+        // SAFETY: every caller reserves at the consumers' end of this ring.
         unsafe { Message::new(&self.frames, reservation, self.ring.0.access) }
     }
 
@@ -95,15 +97,39 @@ impl Consumer {
         self.batch_within(most, WaitLimit::For(timeout))
     }
 
+    /// Like [`read_batch`](Self::read_batch), as a future. If it is dropped before it completes, nothing
+    /// has been read.
+    pub async fn read_batch_async(&self, most: usize) -> Result<Batch<'_>, Refusal> {
+        let reservation = self.ring.0.claim_async(self.ring.batch_of(most)).await?;
+        // SAFETY: it is at the consumers' end of this ring.
+        unsafe { Batch::new(&self.frames, reservation, self.ring.0.access, most) }
+    }
+
     #[inline(always)]
     fn batch_within(&self, most: usize, limit: WaitLimit) -> Result<Batch<'_>, Refusal> {
-        assert!(most > 0, "a batch holds at least one message");
-        let reservation = self.ring.0.claim(self.ring.0.up_to(Side::Consumer, most), limit)?;
+        let reservation = self.ring.0.claim(self.ring.batch_of(most), limit)?;
         // SAFETY: it is at the consumers' end of this ring.
         unsafe { Batch::new(&self.frames, reservation, self.ring.0.access, most) }
     }
 
     super::common::common_methods!();
+}
+
+/// Yields a copy of each message. It ends, panics and waits as [`crate::Consumer`]'s `Stream` does.
+#[cfg(feature = "stream")]
+impl futures_core::Stream for Consumer {
+    type Item = Vec<u8>;
+
+    fn poll_next(
+        self: std::pin::Pin<&mut Self>,
+        context: &mut std::task::Context<'_>,
+    ) -> std::task::Poll<Option<Vec<u8>>> {
+        let this = self.get_mut();
+        let hold =
+            std::task::ready!(this.ring.0.poll_next(crate::ring::Flags::CLAIMED, context.waker()));
+        let message = hold.and_then(|hold| this.message(Reservation::new(&this.ring.0.core, hold)));
+        queue::next_item(message.map(|message| message.to_vec())).into()
+    }
 }
 
 impl AsConsumer for Consumer {
@@ -118,6 +144,6 @@ impl RefUnwindSafe for Consumer {}
 
 impl fmt::Debug for Consumer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Consumer").field("capacity", &self.capacity()).finish_non_exhaustive()
+        self.ring.0.describe("message::Consumer", WORD, f)
     }
 }

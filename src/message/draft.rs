@@ -4,14 +4,16 @@
 
 use super::frames::{Frames, Word, frame_words};
 use crate::error::PushError;
-use crate::queue::{Access, Position, Reservation};
+use crate::queue::{Access, Reservation};
+use crate::ring::Position;
 use bytemuck::Zeroable;
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
-/// Room for one message, which is written as a `[u8]`. At first its bytes are zeroes, or are left from
-/// earlier messages. [`commit`](Self::commit) sends it, and dropping it, as a panic does, sends nothing.
+/// Room for one message, which is written as a `[u8]`. At first its bytes are zeroes, except in a segment
+/// whose peers are trusted, where they are left from earlier messages. [`commit`](Self::commit) sends
+/// it. Dropping it, as a panic does, sends nothing.
 ///
 /// Other producers wait until then, and their `try_` calls report
 /// [`Busy`](crate::Refusal::Busy). So a thread that holds a draft and pushes to the same queue waits
@@ -38,7 +40,11 @@ impl<'a> Draft<'a> {
     ) -> Self {
         let copy =
             (access == Access::Copy).then(|| vec![Word::zeroed(); frame_words(len) - 1].into());
-        Self { frames, reservation, copy, len }
+        let mut draft = Self { frames, reservation, copy, len };
+        if access == Access::InPlace {
+            draft.fill(0);
+        }
+        draft
     }
 
     /// Keeps the first `len` bytes, for a message that turns out shorter than was reserved.
@@ -64,7 +70,6 @@ impl<'a> Draft<'a> {
             }
         }
         let Err(refusal) = reservation.publish(words) else { return Ok(run.start.after(words)) };
-        std::hint::cold_path();
         // SAFETY: the frame was not published, and no producer locks a closed end.
         let in_place = || unsafe { &(&*frames.to_read(run.slot, words))[1..] };
         let bytes: &[u8] = bytemuck::cast_slice(copy.as_deref().unwrap_or_else(in_place));

@@ -9,7 +9,7 @@
 
 use super::error::Error;
 use crate::error::{CapacityError, Refusal};
-use crate::queue::Slots;
+use crate::ring::Slots;
 use bytemuck::{Pod, Zeroable};
 use std::iter;
 use std::ptr::{self, NonNull};
@@ -53,7 +53,7 @@ pub(super) fn frame_words(len: usize) -> usize {
 pub(super) fn messages(
     mut frames: &[Word],
     common_len: Option<usize>,
-) -> impl Iterator<Item = &[u8]> {
+) -> impl Iterator<Item = &[u8]> + Clone {
     iter::from_fn(move || {
         let (len, frame);
         len = common_len.or_else(|| frames.first()?.len())?;

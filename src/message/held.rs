@@ -5,20 +5,17 @@
 
 use super::frames::{self, Frames, Word};
 use super::pace;
-use crate::queue::{Access, Position, Reservation};
+use crate::queue::{Access, Loan, Origin, Reservation};
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::ptr;
-use std::thread::panicking;
+use std::slice;
 
 /// Dropping it frees the frames' room, unless a panic is the cause.
 pub(super) struct Held<'a> {
     /// A pointer, since a reference would have to stay good until `drop` has returned.
-    words: *const [Word],
+    words: *const Word,
     /// What `words` points to, unless the frames are read in place.
     _copy: Vec<Word>,
-    reservation: Reservation<'a>,
-    /// Whether the thread was already unwinding when it took them.
-    was_panicking: bool,
+    pub(super) loan: Loan<'a>,
 }
 
 // SAFETY: `words` stands for a shared reference to plain data.
@@ -37,44 +34,30 @@ impl<'a> Held<'a> {
         access: Access,
         words: usize,
     ) -> Self {
-        pace::before_read(frames, reservation.run(), words);
-        let (mut words, mut copy) = (frames.to_read(reservation.run().slot, words), Vec::new());
+        let (run, mut copy) = (reservation.run(), Vec::new());
+        pace::before_read(frames, run, words);
+        let mut first = frames.to_read(run.slot, words).cast::<Word>();
         if access == Access::Copy {
-            copy = Vec::with_capacity(words.len());
+            copy = Vec::with_capacity(words);
             // SAFETY: the words are reserved and initialised, and the copy has room for them.
-            unsafe {
-                frames::copy(words.cast(), copy.as_mut_ptr(), words.len() * size_of::<Word>())
-            };
-            words = ptr::slice_from_raw_parts(copy.as_ptr(), words.len());
+            unsafe { frames::copy(first.cast(), copy.as_mut_ptr(), words * size_of::<Word>()) };
+            first = copy.as_ptr();
         }
-        // Asked first: a call among the fields would make the compiler build them in memory, and copy them.
-        let was_panicking = panicking();
-        Self { words, _copy: copy, reservation, was_panicking }
+        let loan = Loan::new(Origin::Reservation(reservation), run.start, words);
+        Self { words: first, _copy: copy, loan }
     }
 
     #[inline(always)]
     pub(super) fn words(&self) -> &[Word] {
         // SAFETY: they are in this value's own copy, or are reserved slots that nobody writes.
-        unsafe { &*self.words }
-    }
-
-    /// The position of the last frame.
-    pub(super) fn position(&self) -> Position {
-        self.reservation.run().start.after(self.words.len())
-    }
-
-    /// Leaves all but the first `words` in the queue.
-    pub(super) fn truncate(&mut self, words: usize) {
-        self.words = ptr::slice_from_raw_parts(self.words.cast(), words.min(self.words.len()));
+        unsafe { slice::from_raw_parts(self.words, self.loan.len()) }
     }
 }
 
 impl Drop for Held<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.was_panicking || !panicking() {
-            _ = self.reservation.publish(self.words.len());
-        }
+        self.loan.undo_if_panicking();
     }
 }
 

@@ -39,7 +39,9 @@ pub use producer::Producer;
 
 use crate::error::{CapacityError, or_panic};
 use crate::memory::Allocation;
-use crate::queue::{self, Order, Storage};
+use crate::queue;
+use crate::ring::Storage;
+use crate::wait::Order;
 use std::alloc::Layout;
 
 /// A queue that holds `bytes`, rounded up to a multiple of 16. A message takes its length, rounded up

@@ -1,7 +1,7 @@
 //! Tuning that fetches the frames' cache lines before they are needed. None of it affects a result.
 
 use super::frames::{Frames, WORD};
-use crate::queue::{Run, prefetch_line};
+use crate::ring::{Run, pace::prefetch_line};
 
 const CACHE_LINE: usize = 64;
 /// How far ahead to fetch, in words. The hardware follows longer frames by itself.

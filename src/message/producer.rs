@@ -4,12 +4,14 @@
 
 use super::draft::Draft;
 use super::error::Error;
-use super::frames::Frames;
+use super::frames::{Frames, WORD};
 use super::pace;
 use super::wave::{Lanes, Wave};
 use crate::error::Refusal;
-use crate::queue::{self, Demand, Observer, Position, Reservation, Run, Side, Slots};
-use crate::sync::{AsProducer, Source, WaitLimit};
+use crate::queue::{self, Reservation};
+use crate::ring::{Demand, Position, Run, Side, Slots};
+use crate::sync::WaitLimit;
+use crate::wait::{AsProducer, Look, Observer, Source};
 use crate::wave::Mask;
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -59,7 +61,7 @@ impl Producer {
     }
 
     /// Like [`push`](Self::push), as a future. If it is dropped before it completes, nothing has been
-    /// sent. Between threads it holds up later calls if its turn comes and it is not polled again.
+    /// sent.
     pub async fn push_async(&self, bytes: &[u8]) -> Result<Position, Error> {
         let room = room(self.frames.room_for(bytes.len())?);
         // SAFETY: the demand is for this message.
@@ -96,6 +98,20 @@ impl Producer {
         self.push_wave_within(mask, messages, WaitLimit::For(timeout))
     }
 
+    /// Like [`push_wave`](Self::push_wave), as a future. If it is dropped before it completes, nothing
+    /// has been sent.
+    pub async fn push_wave_async(
+        &self,
+        mask: Mask,
+        messages: &[impl AsRef<[u8]>],
+    ) -> Result<Position, Error> {
+        let mut lanes = Lanes::new();
+        let wave = Wave::gather(&self.frames, mask, messages, &mut lanes)?;
+        // SAFETY: the run has the slots that the wave takes.
+        let mover = move |_: &Slots<()>, run: Run| unsafe { wave.put(run.slot) };
+        Ok(self.ring.0.transfer_async(room(wave.words()), mover).await?.last_position())
+    }
+
     #[inline(always)]
     fn push_wave_within(
         &self,
@@ -103,12 +119,8 @@ impl Producer {
         messages: &[impl AsRef<[u8]>],
         limit: WaitLimit,
     ) -> Result<Position, Error> {
-        mask.check_within(messages.len())?;
-        // `as_ref` is the caller's code, so it runs once for each lane, and before the lock is taken.
-        let (mut active, mut lanes) =
-            (mask.lanes().map(|lane| messages[lane].as_ref()), Lanes::new());
-        let Some(first) = active.next() else { return Ok(Position::default()) };
-        let wave = Wave::gather(&self.frames, first, active, &mut lanes)?;
+        let mut lanes = Lanes::new();
+        let wave = Wave::gather(&self.frames, mask, messages, &mut lanes)?;
         // SAFETY: the run has the slots that the wave takes.
         self.send(wave.words(), limit, move |_, run| unsafe { wave.put(run.slot) })
     }
@@ -196,8 +208,9 @@ impl Producer {
 
     #[cold]
     pub(super) fn refused(&self, room: Demand, refusal: Refusal) -> Error {
-        if refusal == Refusal::Full {
-            self.wanted.store(room.least, Relaxed);
+        // A select that sleeps for a longer message would not be woken for this one.
+        if refusal == Refusal::Full && self.wanted.swap(room.least, Relaxed) > room.least {
+            self.ring.0.core.wake_selects(Side::Producer);
         }
         refusal.into()
     }
@@ -244,6 +257,11 @@ impl Producer {
         self.ring.quiet_timeout(timeout)
     }
 
+    /// Like [`quiet`](Self::quiet), as a future. Dropping it changes nothing.
+    pub async fn quiet_async(&self) -> Result<(), Refusal> {
+        self.ring.quiet_async().await
+    }
+
     super::common::common_methods!();
 }
 
@@ -259,12 +277,13 @@ struct Room {
 }
 
 impl Source for Room {
-    fn is_ready(&self, is_thorough: bool) -> bool {
-        self.observer.is_ready_for(self.wanted.load(Relaxed), is_thorough)
+    fn is_ready(&self, look: Look) -> bool {
+        self.observer.is_ready_for(self.wanted.load(Relaxed), look)
     }
 
-    fn observe(&self, waker: &Waker) -> bool {
-        self.observer.observe_for(self.wanted.load(Relaxed), waker)
+    fn observe(&mut self, waker: &Waker) -> Result<bool, Refusal> {
+        let wanted = self.wanted.load(Relaxed);
+        Ok(self.observer.observe_for(wanted, waker)? && self.wanted.load(Relaxed) == wanted)
     }
 }
 
@@ -287,6 +306,6 @@ impl Clone for Producer {
 
 impl fmt::Debug for Producer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Producer").field("capacity", &self.capacity()).finish_non_exhaustive()
+        self.ring.0.describe("message::Producer", WORD, f)
     }
 }

@@ -4,6 +4,7 @@
 
 use super::error::Error;
 use super::frames::{Frames, WORD};
+use crate::wave::Mask;
 use arrayvec::ArrayVec;
 
 /// Where a wave's messages are gathered.
@@ -20,16 +21,21 @@ pub(super) struct Wave<'a> {
 }
 
 impl<'a> Wave<'a> {
-    /// Gathers `first` and the `rest` in `lanes`.
+    /// Gathers the active lanes' `messages` in `lanes`. `as_ref` is the caller's code, so it runs here,
+    /// once for each lane, before the lock is taken.
     #[inline(always)]
     pub(super) fn gather<'m>(
         frames: &'a Frames,
-        first: &'m [u8],
-        rest: impl Iterator<Item = &'m [u8]>,
+        mask: Mask,
+        messages: &'m [impl AsRef<[u8]>],
         lanes: &'a mut Lanes<'m>,
     ) -> Result<Self, Error> {
-        let mut is_even = true;
+        mask.check_within(messages.len())?;
+        let (mut rest, mut is_even) = (mask.lanes().map(|lane| messages[lane].as_ref()), true);
         lanes.clear();
+        let Some(first) = rest.next() else {
+            return Ok(Self { frames, messages: &[], common_len: None, words: 0 });
+        };
         lanes.push(first);
         lanes.extend(rest.inspect(|bytes| is_even &= bytes.len() == first.len()));
         let words = if is_even {

@@ -3,9 +3,11 @@
 //! Invariant: a process that has been reported dead makes no further call.
 
 use crate::error::CapacityError;
-use crate::lock::Holder;
 use crate::memory::Allocation;
-use crate::queue::{self, Access, Bitset, End, Ends, Peers, Ring, Sharing, Side, Slots, Storage};
+use crate::peers::{Bitset, Peers, Sharing};
+use crate::queue::{self, Access, Ends};
+use crate::ring::Holder;
+use crate::ring::{End, Ring, Side, Slots, Storage};
 use crate::sync::loom::futex;
 use crate::sync::{Alarm, AtomicU64, Mutex, lock};
 use std::any::Any;
@@ -76,11 +78,12 @@ impl<T: bytemuck::Pod + Send> Kernel<T> {
         let Options { fails_when_deserted, waves_hold_end, access } = options;
         let peers =
             Box::new(Seat { kernel: Arc::clone(self), holder, fails_when_deserted, dies_on_drop });
-        let sharing = Sharing { peers, turnstiles: Arc::default(), waves_hold_end };
+        let sharing = Sharing { peers, threads: Arc::default(), waves_hold_end };
         let storage = Storage::new(Arc::clone(self), NonNull::dangling(), 0);
         // SAFETY: the clone keeps the ends and the slots, and `T` is plain data.
         unsafe {
-            let ring = Ring::new(NonNull::from(&self.ends), self.capacity);
+            let ring =
+                Ring::new(NonNull::from(&self.ends), self.capacity, crate::ring::Scope::Processes);
             queue::attach(ring, self.slots.clone(), sharing, access, storage)
         }
     }

@@ -1,8 +1,9 @@
 //! A segment whose seats and deaths are in the model's hands, for the models of recovery itself.
 
 use super::kernel::{Kernel, Options};
-use crate::lock::Holder;
-use crate::queue::{Consumer, Demand, Producer, Side};
+use crate::queue::{Consumer, Producer};
+use crate::ring::Holder;
+use crate::ring::{Demand, Side};
 use crate::sync::WaitLimit;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;

@@ -1,22 +1,24 @@
 //! Items that a consumer reads where they lie.
 //!
-//! Invariant: the items are the batch's until it is dropped. Their origin then learns how many of
-//! them were kept.
+//! Invariant: the items are the batch's until it is dropped. It then drops those that count as handled,
+//! and no others.
 
+use super::loan::{BatchIter, Finish, Loan, Origin, Progress};
 use super::reservation::Reservation;
-use super::ring::{Position, Run, Slots, drop_runs};
 use super::shared::Access;
+use crate::ring::{Position, Run, Slots, drop_runs};
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::thread::panicking;
 use std::{fmt, iter, ptr, slice};
+
+type Items<'a, T> = iter::Chain<slice::Iter<'a, T>, slice::Iter<'a, T>>;
 
 /// Items read in place. Dropping the batch drops them, frees their slots and makes them count as
 /// handled, so a proxy thread finishes its work on them first.
 ///
-/// If a thread panics or a process dies holding a batch, the items are not handled, and the next
-/// consumer gets them.
+/// If a loop over the batch ends early, only the items that it was given count as handled, and the rest
+/// stay in the queue. If a thread panics or a process dies holding a batch, all its items stay.
 ///
 /// ```
 /// let (tx, rx) = wavequeue::bounded(8);
@@ -44,11 +46,10 @@ pub struct Batch<'a, T> {
     /// The items before and after the wrap, including any that `truncate` has cut off.
     items: [*mut [T]; 2],
     /// Dropped after the items, even if one of them panics.
-    kept: Kept<'a>,
+    loan: Loan<'a>,
+    progress: Progress,
     /// Where the items are, if the batch has a copy of its own.
     copy: Vec<MaybeUninit<T>>,
-    /// Whether the thread was already unwinding when it took the batch.
-    was_panicking: bool,
     borrow: PhantomData<&'a mut [T]>,
 }
 
@@ -57,34 +58,6 @@ unsafe impl<T: Send> Send for Batch<'_, T> {}
 // SAFETY: as above.
 unsafe impl<T: Sync> Sync for Batch<'_, T> {}
 impl<T> Unpin for Batch<'_, T> {}
-
-/// An origin of items that needs to know only where a batch has ended.
-pub(crate) trait Finish: Sync {
-    /// The items up to `last` are done with.
-    fn finish(&self, last: Position);
-}
-
-/// Gives the slots of `len` items back to their origin when dropped.
-struct Kept<'a> {
-    origin: Origin<'a>,
-    start: Position,
-    len: usize,
-}
-
-enum Origin<'a> {
-    Reservation(Reservation<'a>),
-    Other(&'a dyn Finish),
-}
-
-impl Drop for Kept<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        match &mut self.origin {
-            Origin::Reservation(reservation) => _ = reservation.publish(self.len),
-            Origin::Other(origin) => origin.finish(self.start.after(self.len)),
-        }
-    }
-}
 
 impl<'a, T> Batch<'a, T> {
     /// # Safety
@@ -97,7 +70,7 @@ impl<'a, T> Batch<'a, T> {
     ) -> Self {
         let Run { start, slot, len } = reservation.run();
         let (items, copy) = match access {
-            Access::InPlace => (slots.to_read(slot, len), Vec::new()),
+            Access::InPlace | Access::Trusted => (slots.to_read(slot, len), Vec::new()),
             // SAFETY: promised by the caller.
             Access::Copy => unsafe { copy_of(slots.to_read(slot, len)) },
         };
@@ -124,13 +97,8 @@ impl<'a, T> Batch<'a, T> {
         start: Position,
         origin: Origin<'a>,
     ) -> Self {
-        Self {
-            items,
-            kept: Kept { origin, start, len: items[0].len() + items[1].len() },
-            copy,
-            was_panicking: panicking(),
-            borrow: PhantomData,
-        }
+        let loan = Loan::new(origin, start, items[0].len() + items[1].len());
+        Self { items, loan, progress: Progress::default(), copy, borrow: PhantomData }
     }
 
     /// Moves the items into a buffer of the batch's own, where nobody else can change them.
@@ -152,25 +120,31 @@ impl<'a, T> Batch<'a, T> {
             .map(|(run, len)| ptr::slice_from_raw_parts_mut(run.cast(), len))
     }
 
-    /// The items in order: those before the ring wraps, and those after.
+    /// The items in order: those before the ring wraps, and those after. They all count as read.
     #[must_use]
     pub fn as_slices(&self) -> (&[T], &[T]) {
-        let [first, second] = self.runs();
-        // SAFETY: the slots hold items, and are this batch's until it is dropped.
-        unsafe { (&*first, &*second) }
+        self.progress.complete();
+        let [first, second] = self.slices();
+        (first, second)
     }
 
     /// The items in order.
     #[inline]
-    pub fn iter(&self) -> iter::Chain<slice::Iter<'_, T>, slice::Iter<'_, T>> {
-        let (first, second) = self.as_slices();
-        first.iter().chain(second)
+    pub fn iter(&self) -> BatchIter<'_, Items<'_, T>> {
+        let [first, second] = self.slices();
+        self.progress.follow(first.iter().chain(second), self.len())
+    }
+
+    #[inline]
+    fn slices(&self) -> [&[T]; 2] {
+        // SAFETY: the slots hold items, and are this batch's until it is dropped.
+        self.runs().map(|run| unsafe { &*run })
     }
 
     /// The number of items.
     #[must_use]
     pub fn len(&self) -> usize {
-        self.kept.len
+        self.loan.len()
     }
 
     /// Whether the batch has been truncated to nothing.
@@ -182,12 +156,12 @@ impl<'a, T> Batch<'a, T> {
     /// The position of the last item.
     #[must_use]
     pub fn position(&self) -> Position {
-        self.kept.start.after(self.len())
+        self.loan.position()
     }
 
     /// Keeps the first `len` items, and leaves the rest in the queue for the next call.
     pub fn truncate(&mut self, len: usize) {
-        self.kept.len = self.kept.len.min(len);
+        self.loan.truncate(len);
     }
 }
 
@@ -211,10 +185,9 @@ unsafe fn copy_of<T>([first, second]: [*mut [T]; 2]) -> ([*mut [T]; 2], Vec<Mayb
 impl<T> Drop for Batch<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        if panicking() && !self.was_panicking {
-            self.truncate(0);
-        }
-        // SAFETY: the slots hold items, and `kept` frees them next.
+        self.loan.truncate(self.progress.reached());
+        self.loan.undo_if_panicking();
+        // SAFETY: the slots hold items, and the loan frees them next.
         unsafe { drop_runs(self.runs()) }
     }
 }
@@ -225,7 +198,7 @@ impl<T: RefUnwindSafe> RefUnwindSafe for Batch<'_, T> {}
 
 impl<'b, T> IntoIterator for &'b Batch<'_, T> {
     type Item = &'b T;
-    type IntoIter = iter::Chain<slice::Iter<'b, T>, slice::Iter<'b, T>>;
+    type IntoIter = BatchIter<'b, Items<'b, T>>;
 
     fn into_iter(self) -> Self::IntoIter {
         self.iter()
@@ -234,6 +207,6 @@ impl<'b, T> IntoIterator for &'b Batch<'_, T> {
 
 impl<T: fmt::Debug> fmt::Debug for Batch<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self).finish()
+        f.debug_list().entries(self.slices().into_iter().flatten()).finish()
     }
 }

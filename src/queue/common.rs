@@ -24,10 +24,10 @@ macro_rules! common_methods {
         }
 
         /// The number of items in the queue. While others use it, this may count some that were
-        /// popped during the call. Those that the last consumer dropped unread still count.
+        /// popped during the call.
         #[must_use]
         pub fn len(&self) -> usize {
-            self.0.core.len()
+            self.0.core.ring.len()
         }
 
         /// Whether [`len`](Self::len) is zero.
@@ -51,7 +51,7 @@ macro_rules! common_methods {
         /// The queue's depth, and how often its ends had to wait.
         #[must_use]
         pub fn stats(&self) -> super::Stats {
-            self.0.core.stats()
+            super::Stats::of(&self.0.core.ring)
         }
     };
 }

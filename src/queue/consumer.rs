@@ -2,8 +2,9 @@
 
 use super::batch::Batch;
 use super::handle::Handle;
-use super::ring::{Demand, Side};
-use crate::sync::{AsConsumer, Source, WaitLimit};
+use crate::ring::{Demand, Run, Side, Slots};
+use crate::sync::WaitLimit;
+use crate::wait::{AsConsumer, Source};
 use crate::{Mask, Refusal};
 use std::fmt;
 use std::mem::MaybeUninit;
@@ -11,13 +12,14 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::time::Duration;
 
 const SIDE: Side = Side::Consumer;
+const ONE: Demand = Demand { side: SIDE, least: 1, most: 1 };
 
 /// The end of a queue that items come out at. Clone it, or share it by reference.
 ///
-/// Each call comes in three forms. The plain one waits, `try_` waits only for a call in progress at
-/// this end, and `_timeout` waits that long, or for such a call if that is longer. They fail with
-/// [`Refusal::Closed`] only once a closed queue has been drained. Dropping the last consumer closes
-/// the queue, and drops the items that are left in it.
+/// A call that waits has the same four forms as a [`Producer`](crate::Producer)'s. They fail with
+/// [`Refusal::Closed`] only once a closed queue has been drained. A future that is dropped before it
+/// completes has taken nothing. Dropping the last consumer closes the queue, and drops the items that
+/// are left in it.
 ///
 /// ```
 /// let (tx, rx) = wavequeue::bounded(8);
@@ -51,13 +53,20 @@ impl<T> Consumer<T> {
         self.pop_within(WaitLimit::For(timeout))
     }
 
+    /// Like [`pop`](Self::pop), as a future. On `ticketed` it takes its ticket when it is first
+    /// polled, and holds up later calls if its turn comes and it is not polled again.
+    #[inline]
+    pub async fn pop_async(&self) -> Result<T, Refusal> {
+        let mut value = MaybeUninit::uninit();
+        self.0.transfer_async(ONE, taking(&mut value)).await?;
+        // SAFETY: a transfer that succeeds has run its mover.
+        Ok(unsafe { value.assume_init() })
+    }
+
     #[inline(always)]
     pub(crate) fn pop_within(&self, limit: WaitLimit) -> Result<T, Refusal> {
         let mut value = MaybeUninit::uninit();
-        self.0.transfer(Demand::exactly(SIDE, 1), limit, |slots, run| {
-            // SAFETY: the slot is reserved, and is released next.
-            value.write(unsafe { slots.take(run.slot) });
-        })?;
+        self.0.transfer(ONE, limit, taking(&mut value))?;
         // SAFETY: a transfer that succeeds has run its mover.
         Ok(unsafe { value.assume_init() })
     }
@@ -98,6 +107,12 @@ impl<T> Consumer<T> {
         self.pop_many_within(out, most, WaitLimit::For(timeout))
     }
 
+    /// Like [`pop_many`](Self::pop_many), as a future.
+    pub async fn pop_many_async(&self, out: &mut Vec<T>, most: usize) -> Result<usize, Refusal> {
+        let demand = self.0.up_to(SIDE, most);
+        Ok(self.0.transfer_async(demand, appending(out, demand)).await?.len)
+    }
+
     #[inline(always)]
     fn pop_many_within(
         &self,
@@ -105,19 +120,8 @@ impl<T> Consumer<T> {
         most: usize,
         limit: WaitLimit,
     ) -> Result<usize, Refusal> {
-        if most == 0 {
-            return Ok(0);
-        }
         let demand = self.0.up_to(SIDE, most);
-        out.reserve(demand.most);
-        let spare = out.spare_capacity_mut();
-        let run = self.0.transfer(demand, limit, |slots, run| {
-            // SAFETY: the slots are reserved, and are released next. `spare` has room for them all.
-            unsafe { slots.move_out(run.slot, run.len, spare.as_mut_ptr().cast()) }
-        })?;
-        // SAFETY: a transfer that succeeds has run its mover.
-        unsafe { out.set_len(out.len() + run.len) };
-        Ok(run.len)
+        Ok(self.0.transfer(demand, limit, appending(out, demand))?.len)
     }
 
     /// Lends up to `most` items where they lie, waiting for at least one. They count as handled
@@ -142,12 +146,24 @@ impl<T> Consumer<T> {
         self.read_within(most, WaitLimit::For(timeout))
     }
 
-    #[inline(always)]
-    fn read_within(&self, most: usize, limit: WaitLimit) -> Result<Batch<'_, T>, Refusal> {
-        assert!(most > 0, "a batch holds at least one item");
-        let reservation = self.0.claim(self.0.up_to(SIDE, most), limit)?;
+    /// Like [`read`](Self::read), as a future.
+    pub async fn read_async(&self, most: usize) -> Result<Batch<'_, T>, Refusal> {
+        let reservation = self.0.claim_async(self.batch_of(most)).await?;
         // SAFETY: the end is this ring's. Only a segment asks for copies, and its items are plain data.
         Ok(unsafe { Batch::of_queue(&self.0.slots, reservation, self.0.access) })
+    }
+
+    #[inline(always)]
+    fn read_within(&self, most: usize, limit: WaitLimit) -> Result<Batch<'_, T>, Refusal> {
+        let reservation = self.0.claim(self.batch_of(most), limit)?;
+        // SAFETY: as in `read_async`.
+        Ok(unsafe { Batch::of_queue(&self.0.slots, reservation, self.0.access) })
+    }
+
+    #[inline(always)]
+    pub(crate) fn batch_of(&self, most: usize) -> Demand {
+        assert!(most > 0, "a batch holds at least one item");
+        self.0.up_to(SIDE, most)
     }
 
     /// Whether the producers are all gone. Between processes: whether there have been some, and
@@ -179,16 +195,15 @@ impl<T: Copy> Consumer<T> {
         self.pop_slice_within(out, WaitLimit::For(timeout))
     }
 
+    /// Like [`pop_slice`](Self::pop_slice), as a future.
+    #[inline]
+    pub async fn pop_slice_async(&self, out: &mut [T]) -> Result<usize, Refusal> {
+        Ok(self.0.transfer_async(self.0.up_to(SIDE, out.len()), copying(out)).await?.len)
+    }
+
     #[inline(always)]
     fn pop_slice_within(&self, out: &mut [T], limit: WaitLimit) -> Result<usize, Refusal> {
-        if out.is_empty() {
-            return Ok(0);
-        }
-        let run = self.0.transfer(self.0.up_to(SIDE, out.len()), limit, |slots, run| {
-            // SAFETY: the slots are reserved, and are released next.
-            unsafe { slots.copy_out(run.slot, &mut out[..run.len]) }
-        })?;
-        Ok(run.len)
+        Ok(self.0.transfer(self.0.up_to(SIDE, out.len()), limit, copying(out))?.len)
     }
 
     /// Pops one item into `out[lane]` for each active lane, with one reservation, in lane order.
@@ -197,8 +212,9 @@ impl<T: Copy> Consumer<T> {
     /// Returns the lanes served. That is all of `mask`, except that a closed queue's last items go
     /// to the lowest lanes, so that none is left behind. So do those that come before `Deserted`.
     ///
-    /// A waiting `pop_wave` and a waiting [`push_wave`](crate::Producer::push_wave) block each other
-    /// unless the capacity is at least the sum of their lanes, less one.
+    /// If it waits for more items while a [`push_wave`](crate::Producer::push_wave) waits for more room,
+    /// and neither has a timeout, it is refused with [`Refusal::Deadlock`]. That cannot happen if the
+    /// capacity is at least the sum of their lanes, less one.
     #[inline]
     pub fn pop_wave(&self, mask: Mask, out: &mut [T]) -> Result<Mask, Refusal> {
         self.pop_wave_within(mask, out, WaitLimit::Forever)
@@ -220,6 +236,12 @@ impl<T: Copy> Consumer<T> {
         self.pop_wave_within(mask, out, WaitLimit::For(timeout))
     }
 
+    /// Like [`pop_wave`](Self::pop_wave), as a future.
+    pub async fn pop_wave_async(&self, mask: Mask, out: &mut [T]) -> Result<Mask, Refusal> {
+        let mover = scattering(mask, out)?;
+        Ok(mask.lowest(self.0.transfer_async(self.0.whole(SIDE, mask)?, mover).await?.len))
+    }
+
     #[inline(always)]
     fn pop_wave_within(
         &self,
@@ -227,25 +249,52 @@ impl<T: Copy> Consumer<T> {
         out: &mut [T],
         limit: WaitLimit,
     ) -> Result<Mask, Refusal> {
-        if mask.is_empty() {
-            return Ok(mask);
-        }
-        mask.check_within(out.len())?;
-        let run = self.0.transfer(self.0.whole(SIDE, mask)?, limit, |slots, run| {
-            let served = mask.lowest(run.len);
-            // SAFETY: there is a reserved slot for each lane served, and they are released next.
-            unsafe {
-                if served.is_prefix() {
-                    slots.copy_out(run.slot, &mut out[..run.len]);
-                } else {
-                    for (rank, lane) in served.lanes().enumerate() {
-                        out[lane] = slots.take(slots.after(run.slot, rank));
-                    }
+        let mover = scattering(mask, out)?;
+        Ok(mask.lowest(self.0.transfer(self.0.whole(SIDE, mask)?, limit, mover)?.len))
+    }
+}
+
+// The movers. `Handle` runs each once, on a run that it has reserved for the demand beside it, and
+// then releases the slots. A consumer's release cannot fail.
+
+#[inline(always)]
+fn taking<T>(value: &mut MaybeUninit<T>) -> impl FnMut(&Slots<T>, Run) {
+    // SAFETY: the slot is reserved, and is released next.
+    |slots, run| _ = value.write(unsafe { slots.take(run.slot) })
+}
+
+#[inline(always)]
+fn appending<T>(out: &mut Vec<T>, demand: Demand) -> impl FnMut(&Slots<T>, Run) {
+    out.reserve(demand.most);
+    // SAFETY: the slots are reserved, and are released next. `out` has room for them all.
+    |slots, run| unsafe {
+        slots.move_out(run.slot, run.len, out.spare_capacity_mut().as_mut_ptr().cast());
+        out.set_len(out.len() + run.len);
+    }
+}
+
+#[inline(always)]
+fn copying<T: Copy>(out: &mut [T]) -> impl FnMut(&Slots<T>, Run) {
+    // SAFETY: the slots are reserved, and are released next.
+    |slots, run| unsafe { slots.copy_out(run.slot, &mut out[..run.len]) }
+}
+
+#[inline(always)]
+fn scattering<T: Copy>(mask: Mask, out: &mut [T]) -> Result<impl FnMut(&Slots<T>, Run), Refusal> {
+    mask.check_within(out.len())?;
+    Ok(move |slots: &Slots<T>, run: Run| {
+        let served = mask.lowest(run.len);
+        // SAFETY: there is a reserved slot for each lane served, and they are released next.
+        unsafe {
+            if served.is_prefix() {
+                slots.copy_out(run.slot, &mut out[..run.len]);
+            } else {
+                for (rank, lane) in served.lanes().enumerate() {
+                    out[lane] = slots.take(slots.after(run.slot, rank));
                 }
             }
-        })?;
-        Ok(mask.lowest(run.len))
-    }
+        }
+    })
 }
 
 impl<T> AsConsumer for Consumer<T> {
@@ -266,6 +315,6 @@ impl<T> Clone for Consumer<T> {
 
 impl<T> fmt::Debug for Consumer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.describe("Consumer", f)
+        self.0.describe("Consumer", 1, f)
     }
 }

@@ -5,7 +5,7 @@
 
 use super::producer::Producer;
 use super::reservation::Reservation;
-use super::ring::{Position, Slots, drop_runs};
+use crate::ring::{Position, Slots, drop_runs};
 use crate::sync::WaitLimit;
 use crate::{PushError, PushSliceError, Refusal};
 use std::fmt;
@@ -35,15 +35,27 @@ impl<T> Producer<T> {
         self.write_within(count, WaitLimit::For(timeout))
     }
 
+    /// Like [`write`](Self::write), as a future. Dropping it before it completes changes nothing.
+    pub async fn write_async(&self, count: usize) -> Result<Draft<'_, T>, Refusal> {
+        Ok(match count {
+            0 => self.draft(None, 0),
+            _ => self.draft(Some(self.0.claim_async(self.room_for(count)?).await?), count),
+        })
+    }
+
     #[inline(always)]
     fn write_within(&self, count: usize, limit: WaitLimit) -> Result<Draft<'_, T>, Refusal> {
-        let reservation = match count {
-            0 => None,
-            _ => Some(self.0.claim(self.room_for(count)?, limit)?),
-        };
+        Ok(match count {
+            0 => self.draft(None, 0),
+            _ => self.draft(Some(self.0.claim(self.room_for(count)?, limit)?), count),
+        })
+    }
+
+    #[inline(always)]
+    fn draft<'a>(&'a self, reservation: Option<Reservation<'a>>, count: usize) -> Draft<'a, T> {
         let slot = reservation.as_ref().map_or(0, |reserved| reserved.run().slot);
         let slots = &self.0.slots;
-        Ok(Draft { slots, slot, len: 0, capacity: count, reservation, items: PhantomData })
+        Draft { slots, slot, len: 0, capacity: count, reservation, items: PhantomData }
     }
 }
 

@@ -6,11 +6,9 @@
 //! Invariant: it locks the consumers' end only while the ring is full and that end is not closed. The
 //! last consumer's drop closes it, and then waits for such a holder before it drops what is left.
 
-use super::core::Core;
 use super::producer::Producer;
-use super::ring::{Demand, Hold, Obstacle, Side};
-use super::wait::HolderWait;
-use crate::lock::{Flags, Priority, Scope, State};
+use crate::ring::{Claim, Demand, Flags, Obstacle, Ring, Run, Side, State};
+use crate::wait::{Core, Grace};
 use crate::{PushError, Refusal};
 use std::mem::ManuallyDrop;
 
@@ -43,28 +41,30 @@ impl<T> Producer<T> {
     /// ```
     pub fn force_push(&self, value: T) -> Result<Option<T>, PushError<(T, Option<T>)>> {
         let (core, slots, ring) = (&self.0.core, &self.0.slots, &self.0.core.ring);
-        let mut hold = match lock_producers(core) {
-            Ok(hold) => hold,
+        let any = Demand { least: 0, ..ROOM };
+        let held = match lock(core, Side::Producer, |claim| ring.attempt(any, claim)) {
+            Ok(hold) => hold.state,
             Err(refusal) => return Err(PushError::new(refusal, (value, None))),
         };
         let (mut oldest, mut released) = (None, None);
-        let room = lock_oldest(core).and_then(|consumers| {
-            if let Some(Hold { side, state, run }) = consumers {
+        let room = lock(core, Side::Consumer, |claim| lock_if_full(ring, claim)).and_then(|full| {
+            if let Some(consumers) = full {
+                let taken = take_held(ring, OLDEST);
                 // SAFETY: the slot is reserved, and is released next.
-                oldest = Some(unsafe { slots.take(run.slot) });
-                released = Some(ring.release(side, state, 1));
+                oldest = taken.ok().map(|run| unsafe { slots.take(run.slot) });
+                released = Some(ring.release(Side::Consumer, consumers, taken.is_ok().into()));
+                taken?;
             }
-            take_held(core, ROOM)
+            take_held(ring, ROOM)
         });
         // A close can still refuse the item, so the slot gets a copy and the original is kept.
         let value = ManuallyDrop::new(value);
-        if let Ok(room) = room {
-            hold = room;
+        if let Ok(run) = room {
             // SAFETY: the slot is reserved. The copy counts only if it is published, the original
             // only if it is not.
-            unsafe { slots.put(hold.run.slot, std::ptr::read(&*value)) };
+            unsafe { slots.put(run.slot, std::ptr::read(&*value)) };
         }
-        let published = core.publish(hold, room.is_ok().into());
+        let published = core.release(Side::Producer, held, room.is_ok().into());
         // Only now, so that no end is held across a wakeup.
         if let Some(released) = released {
             core.wake(Side::Consumer, released);
@@ -76,53 +76,42 @@ impl<T> Producer<T> {
     }
 }
 
-/// Locks the producers' end, with or without room.
-fn lock_producers(core: &Core) -> Result<Hold, Refusal> {
-    let mut holder = HolderWait::at(Side::Producer);
+/// Repeats `attempt` on the end at `side`, for as long as a call in progress has that.
+fn lock<R>(
+    core: &Core,
+    side: Side,
+    attempt: impl Fn(Claim) -> Result<R, Obstacle>,
+) -> Result<R, Refusal> {
+    let claim = Claim { holder: core.holder()?, flags: Flags::NONE, is_heir: true };
+    let mut grace = Grace::default();
     loop {
-        match core.ring.attempt(Demand { least: 0, ..ROOM }, Priority::Next, core.holder()?) {
-            Ok(hold) => return Ok(hold),
+        let is_freed = || core.seat().is_some_and(|seat| seat.recovery.recover(side));
+        match attempt(claim) {
+            Ok(locked) => return Ok(locked),
             Err(Obstacle::Refused(refusal)) => return Err(refusal),
-            Err(Obstacle::Held(state) | Obstacle::Short(state)) => {
-                wait_for(&mut holder, core, state)?
-            }
+            Err(_) if is_freed() => {}
+            Err(Obstacle::Held(own)) if own.has(Flags::CLAIMED) => return Err(Refusal::Busy),
+            Err(_) => grace.pause(core)?,
         }
     }
 }
 
-/// For the holder of the producers' end: locks the oldest item, unless there is room.
-fn lock_oldest(core: &Core) -> Result<Option<Hold>, Refusal> {
-    let (ring, mut holder) = (&core.ring, HolderWait::at(Side::Consumer));
-    loop {
-        let full = match ring.look(ROOM) {
-            Ok(_) => return Ok(None),
-            Err(Obstacle::Short(theirs)) => theirs,
-            Err(obstacle) => return Err(refusal_of_holder(obstacle)),
-        };
-        if let Some(state) = ring.word(Side::Consumer).lock(full, Priority::Next, core.holder()?) {
-            let unlock =
-                |_: &Refusal| core.wake(Side::Consumer, ring.release(Side::Consumer, state, 0));
-            return take_held(core, OLDEST).inspect_err(unlock).map(Some);
+/// For the holder of the producers' end: locks the consumers' too, unless there is room.
+fn lock_if_full(ring: &Ring, claim: Claim) -> Result<Option<State>, Obstacle> {
+    match ring.look(ROOM) {
+        Ok(_) => Ok(None),
+        Err(Obstacle::Short(full)) => {
+            ring.word(Side::Consumer).lock(full, claim).map(Some).ok_or(Obstacle::Held(full))
         }
-        wait_for(&mut holder, core, full)?;
+        Err(obstacle) => Err(obstacle.for_holder()),
     }
 }
 
 /// For the holder of an end: takes up a slot that it knows to be there.
-fn take_held(core: &Core, demand: Demand) -> Result<Hold, Refusal> {
-    core.ring.look(demand).map(|offer| core.ring.take(demand, offer)).map_err(refusal_of_holder)
-}
-
-/// Only a peer that breaks the protocol can move a held end, or take back a slot.
-fn refusal_of_holder(obstacle: Obstacle) -> Refusal {
-    match obstacle {
-        Obstacle::Refused(refusal) => refusal,
-        Obstacle::Short(_) | Obstacle::Held(_) => Refusal::Damaged,
+fn take_held(ring: &Ring, demand: Demand) -> Result<Run, Refusal> {
+    match ring.look(demand) {
+        Ok(offer) => Ok(ring.take(demand, offer).run),
+        Err(Obstacle::Refused(refusal)) => Err(refusal),
+        Err(_) => Err(Refusal::Damaged),
     }
-}
-
-/// Pauses for the holder of an end that was in `state`, unless that is a guard between threads.
-fn wait_for(holder: &mut HolderWait, core: &Core, state: State) -> Result<(), Refusal> {
-    let is_guard = core.scope() == Scope::Threads && state.has(Flags::CLAIMED);
-    if is_guard { Err(Refusal::Busy) } else { holder.pause(core) }
 }

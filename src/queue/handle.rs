@@ -3,50 +3,48 @@
 //!
 //! Invariant: an end that is locked here is released before the call returns, or by its guard.
 
-use super::observer::Observer;
-use super::pace;
 use super::reservation::Reservation;
-use super::ring::{Demand, Hold, Miss, Run, Side, Slots};
 use super::shared::Shared;
-use super::threads::Turn;
-use super::wait::WaitOptions;
-use crate::lock::{Cursor, Flags, Holder};
+use crate::ring::{Claim, Cursor, Demand, Flags, Hold, Holder, Obstacle, Run, Side, Slots, pace};
 use crate::sync::WaitLimit;
+use crate::wait::{Observer, Turn, WaitOptions, must_yield, yield_now};
 use crate::{Mask, Refusal};
 use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// The largest item that is moved under a brief hold. Others poll for the end of one.
-const BRIEF_BYTES: usize = 256;
-
 pub(crate) struct Handle<T> {
     shared: Arc<Shared<T>>,
     side: Side,
-    pub(super) spin: Option<Duration>,
-    /// Made when the handle is first polled as a stream.
-    observer: Option<Box<Observer>>,
+    pub(crate) spin: Option<Duration>,
+    #[cfg(feature = "stream")]
+    subscriber: crate::wait::Subscriber,
 }
 
 impl<T> Handle<T> {
     /// The first handle of each end.
     pub(super) fn pair(shared: Shared<T>) -> [Self; 2] {
         let shared = Arc::new(shared);
-        Side::BOTH.map(|side| Self {
-            shared: Arc::clone(&shared),
-            side,
-            spin: None,
-            observer: None,
-        })
+        Side::BOTH.map(|side| Self::new(&shared, side, None))
     }
 
-    /// The demand of a slice of `len` items, which is not empty.
+    fn new(shared: &Arc<Shared<T>>, side: Side, spin: Option<Duration>) -> Self {
+        Self {
+            shared: Arc::clone(shared),
+            side,
+            spin,
+            #[cfg(feature = "stream")]
+            subscriber: Default::default(),
+        }
+    }
+
+    /// The demand of a slice of `len` items.
     #[inline]
     pub(crate) fn up_to(&self, side: Side, len: usize) -> Demand {
         Demand { side, least: 1, most: len.min(self.core.ring.capacity()) }
     }
 
-    /// The demand of a wave, which is not empty.
+    /// The demand of a wave.
     #[inline]
     pub(crate) fn whole(&self, side: Side, mask: Mask) -> Result<Demand, Refusal> {
         mask.check_fits(self.core.ring.capacity())?;
@@ -63,54 +61,31 @@ impl<T> Handle<T> {
         Observer::new(&self.core, self.side)
     }
 
-    #[cfg(feature = "stream")]
-    pub(super) fn own_observer(&mut self) -> &Observer {
-        self.observer.get_or_insert_with(|| Box::new(Observer::new(&self.shared.core, self.side)))
-    }
-
     pub(super) fn options(&self, limit: WaitLimit) -> WaitOptions {
         WaitOptions { limit, spin: self.spin }
     }
 
     /// Locks an end, has `mover` move items through the slots, and publishes them all. If the call
-    /// has to wait, another thread may do that for it, so `mover` must only copy bytes.
+    /// has to wait, another thread may do that for it, so `mover` must only copy bytes. A call for
+    /// nothing succeeds at once.
     #[inline(always)]
     pub(crate) fn transfer(
         &self,
         demand: Demand,
         limit: WaitLimit,
-        mut mover: impl FnMut(&Slots<T>, Run),
+        mover: impl FnMut(&Slots<T>, Run),
     ) -> Result<Run, Refusal> {
-        let Shared { core, slots, .. } = &*self.shared;
-        let is_brief = demand.most == 1
-            && size_of::<T>() <= BRIEF_BYTES
-            && core.allows_brief[demand.side as usize];
-        let holder = if is_brief { Holder::BRIEF } else { core.holder()? };
-        let hold = match self.attempt_quickly(demand, holder, Flags::NONE) {
-            Ok(hold) => hold,
-            Err(miss) => {
-                core.refuse_quickly(demand, limit)?;
-                // Taken apart, so that the usual path need not keep it in memory.
-                let Demand { side, least, most } = demand;
-                return self.transfer_slowly(side, least, most, miss, limit, mover);
-            }
-        };
-        mover(slots, hold.run);
-        if is_brief {
-            core.ring.word(demand.side).release_briefly(hold.state);
-        } else {
-            core.publish(hold, hold.run.len)?;
+        if demand.most == 0 {
+            return Ok(Run::default());
         }
-        Ok(hold.run)
-    }
-
-    #[inline(always)]
-    fn attempt_quickly(&self, demand: Demand, holder: Holder, flags: Flags) -> Result<Hold, Miss> {
-        let Shared { core, slots, .. } = &*self.shared;
-        let (hold, spare) = core.ring.attempt_quickly(demand, holder, flags)?;
-        // SAFETY: the end is locked, with these slots available.
-        unsafe { pace::fetch_ahead(slots, demand, hold.run, spare) };
-        Ok(hold)
+        let holder = self.core.holder_or(Holder::copying::<T>(demand.most))?;
+        if let Some(hold) = self.attempt_quickly(demand, Claim::new(holder, Flags::NONE)) {
+            return self.complete(hold, mover);
+        }
+        self.refuse_quickly(demand, limit)?;
+        // Taken apart, so that the usual path need not keep it in memory.
+        let Demand { side, least, most } = demand;
+        self.transfer_slowly(side, least, most, holder, limit, mover)
     }
 
     #[cold]
@@ -120,28 +95,51 @@ impl<T> Handle<T> {
         side: Side,
         least: usize,
         most: usize,
-        miss: Miss,
+        holder: Holder,
         limit: WaitLimit,
         mut mover: impl FnMut(&Slots<T>, Run),
     ) -> Result<Run, Refusal> {
-        let (demand, mut mover) = (Demand { side, least, most }, |run| mover(&self.slots, run));
-        match self.core.take_turn(demand, miss, self.options(limit), Some(&mut mover))? {
+        let (demand, claim) = (Demand { side, least, most }, Claim::new(holder, Flags::NONE));
+        let served = &mut |run| mover(&self.slots, run);
+        match self.core.take_turn(demand, claim, self.options(limit), Some(served))? {
             Turn::Served(run) => Ok(run),
-            Turn::Holding(hold) => {
-                mover(hold.run);
-                self.core.publish(hold, hold.run.len).map(|()| hold.run)
-            }
+            Turn::Holding(hold) => self.complete(hold, mover),
         }
     }
 
-    /// Locks an end, for a caller that uses the slots itself.
+    /// [`transfer`](Self::transfer), as a future.
+    #[inline]
+    pub(crate) async fn transfer_async(
+        &self,
+        demand: Demand,
+        mover: impl FnMut(&Slots<T>, Run),
+    ) -> Result<Run, Refusal> {
+        if demand.most == 0 {
+            return Ok(Run::default());
+        }
+        let hold = self.lock_async(demand, Holder::copying::<T>(demand.most), Flags::NONE).await?;
+        self.complete(hold, mover)
+    }
+
+    /// The second half of a transfer, whose end is locked.
+    #[inline(always)]
+    pub(super) fn complete(
+        &self,
+        hold: Hold,
+        mut mover: impl FnMut(&Slots<T>, Run),
+    ) -> Result<Run, Refusal> {
+        mover(&self.slots, hold.run);
+        self.core.release(hold.side, hold.state, hold.run.len).map(|()| hold.run)
+    }
+
+    /// Locks an end, for a caller that uses the slots itself, and soon.
     #[inline]
     pub(crate) fn reserve(
         &self,
         demand: Demand,
         limit: WaitLimit,
     ) -> Result<Reservation<'_>, Refusal> {
-        Ok(Reservation::new(&self.core, self.lock(demand, limit, Flags::NONE)?))
+        self.lock(demand, limit, Flags::NONE)
     }
 
     /// Like [`reserve`](Self::reserve), for a guard that user code may hold for long.
@@ -151,30 +149,112 @@ impl<T> Handle<T> {
         demand: Demand,
         limit: WaitLimit,
     ) -> Result<Reservation<'_>, Refusal> {
-        Ok(Reservation::claiming(&self.core, self.lock(demand, limit, Flags::CLAIMED)?))
+        self.lock(demand, limit, Flags::CLAIMED)
     }
 
-    /// Locks an end. If it is idle, `flags` are set in the same step.
+    /// [`claim`](Self::claim), as a future.
+    #[inline]
+    pub(crate) async fn claim_async(&self, demand: Demand) -> Result<Reservation<'_>, Refusal> {
+        let hold = self.lock_async(demand, Holder::THREAD, Flags::CLAIMED).await?;
+        Ok(Reservation::new(&self.core, hold))
+    }
+
     #[inline(always)]
-    fn lock(&self, demand: Demand, limit: WaitLimit, flags: Flags) -> Result<Hold, Refusal> {
-        let hold = match self.attempt_quickly(demand, self.core.holder()?, flags) {
-            Ok(hold) => hold,
-            Err(miss) => {
-                self.core.refuse_quickly(demand, limit)?;
-                // Taken apart, as in `transfer`.
-                let Demand { side, least, most } = demand;
-                self.lock_slowly(Demand { side, least, most }, miss, limit)?
-            }
-        };
+    fn lock(
+        &self,
+        demand: Demand,
+        limit: WaitLimit,
+        flags: Flags,
+    ) -> Result<Reservation<'_>, Refusal> {
+        let claim = Claim::new(self.core.holder()?, flags);
+        let Hold { state, run: Run { start, slot, len }, .. } =
+            match self.attempt_quickly(demand, claim) {
+                Some(hold) => hold,
+                None => {
+                    self.refuse_quickly(demand, limit)?;
+                    // Taken apart, as in `transfer`.
+                    let Demand { side, least, most } = demand;
+                    self.lock_slowly(Demand { side, least, most }, claim, limit)?
+                }
+            };
         // Put together again, so that the side is a constant and the rest stays in registers.
-        let Hold { state, run: Run { start, slot, len }, .. } = hold;
-        Ok(Hold { side: demand.side, state, run: Run { start, slot, len } })
+        Ok(Reservation::new(
+            &self.core,
+            Hold { side: demand.side, state, run: Run { start, slot, len } },
+        ))
     }
 
     #[cold]
     #[inline(never)]
-    fn lock_slowly(&self, demand: Demand, miss: Miss, limit: WaitLimit) -> Result<Hold, Refusal> {
-        Ok(self.core.take_turn(demand, miss, self.options(limit), None)?.into_hold())
+    fn lock_slowly(&self, demand: Demand, claim: Claim, limit: WaitLimit) -> Result<Hold, Refusal> {
+        Ok(self.core.take_turn(demand, claim, self.options(limit), None)?.into_hold())
+    }
+
+    /// Locks an end as a future. Between threads, it does so in the name of `thread`.
+    #[inline]
+    pub(super) async fn lock_async(
+        &self,
+        demand: Demand,
+        thread: Holder,
+        flags: Flags,
+    ) -> Result<Hold, Refusal> {
+        if must_yield(|| self.core.is_ready(demand)) {
+            yield_now().await;
+        }
+        match self.poll_newcomer(demand, thread, flags, self.spin) {
+            Some(hold) => Ok(hold),
+            None => self.core.await_turn(demand, flags).await,
+        }
+    }
+
+    /// Locks the next item for a `Stream`, with `flags`.
+    #[cfg(feature = "stream")]
+    pub(crate) fn poll_next(
+        &mut self,
+        flags: Flags,
+        waker: &std::task::Waker,
+    ) -> std::task::Poll<Result<Hold, Refusal>> {
+        let Self { shared, spin, subscriber, .. } = self;
+        let newcomer = |demand| shared.poll_newcomer(demand, Holder::THREAD, flags, *spin);
+        subscriber.poll(&shared.core, flags, waker, newcomer)
+    }
+
+    /// Answers a `try_` call that plainly finds too little, which is what a poller mostly does.
+    #[inline(always)]
+    fn refuse_quickly(&self, demand: Demand, limit: WaitLimit) -> Result<(), Refusal> {
+        let may_be_deserted =
+            || self.core.seat().is_some_and(|seat| seat.recovery.fails_when_deserted);
+        match (limit == WaitLimit::Try).then(|| self.core.ring.look(demand)) {
+            Some(Err(Obstacle::Short(_))) if !may_be_deserted() => Err(demand.shortage()),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl<T> Shared<T> {
+    /// Locks the end if nobody else is there, and its notes show enough slots.
+    #[inline(always)]
+    fn attempt_quickly(&self, demand: Demand, claim: Claim) -> Option<Hold> {
+        if !self.core.gate(demand.side).is_open() {
+            return None;
+        }
+        let (hold, spare) = self.core.ring.attempt_quickly(demand, claim)?;
+        // SAFETY: the end is locked, with these slots available.
+        unsafe { pace::fetch_ahead(&self.slots, demand, hold.run, spare) };
+        Some(hold)
+    }
+
+    /// All that a task tries before it takes a ticket.
+    #[inline(always)]
+    fn poll_newcomer(
+        &self,
+        demand: Demand,
+        thread: Holder,
+        flags: Flags,
+        spin: Option<Duration>,
+    ) -> Option<Hold> {
+        let claim = Claim::new(self.core.holder_or(thread).ok()?, flags);
+        self.attempt_quickly(demand, claim).or_else(|| self.core.poll_turn(demand, claim, spin))
     }
 }
 
@@ -190,13 +270,12 @@ impl<T> Deref for Handle<T> {
 impl<T> Clone for Handle<T> {
     fn clone(&self) -> Self {
         self.add_handle(self.side);
-        Self { shared: Arc::clone(&self.shared), observer: None, ..*self }
+        Self::new(&self.shared, self.side, self.spin)
     }
 }
 
 impl<T> Drop for Handle<T> {
     fn drop(&mut self) {
-        self.observer = None;
         self.remove_handle(self.side);
     }
 }

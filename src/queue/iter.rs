@@ -1,15 +1,33 @@
-//! A consumer as an iterator.
+//! A consumer as an iterator, and as a `Stream`.
+//!
+//! Neither can return an error. So a refusal that would otherwise look like a clean end is a panic.
 
 use super::consumer::Consumer;
+use crate::Refusal;
+
+/// What an iterator or a stream yields for `result`.
+#[track_caller]
+pub(crate) fn next_item<T>(result: Result<T, Refusal>) -> Option<T> {
+    match result {
+        Ok(item) => Some(item),
+        // The last is the end that `fail_when_deserted` asks for. Only `try_iter` meets the first two.
+        Err(Refusal::Empty | Refusal::Busy | Refusal::Closed | Refusal::Deserted) => None,
+        Err(refusal) => panic!("the queue's items ended early: {refusal}"),
+    }
+}
 
 impl<T> Consumer<T> {
-    /// Pops items, waiting for each, until the queue is closed and drained. Any other refusal ends
-    /// it too: call [`pop`](Self::pop) to tell them apart.
+    /// Pops items, waiting for each, until the queue is closed and drained, or is
+    /// [`Deserted`](Refusal::Deserted).
+    ///
+    /// # Panics
+    /// The iterator panics at any other refusal, such as [`Damaged`](Refusal::Damaged). Call
+    /// [`pop`](Self::pop) to get that as an error.
     pub fn iter(&self) -> Iter<'_, T> {
         Iter(self)
     }
 
-    /// Pops items until [`try_pop`](Self::try_pop) is refused.
+    /// Like [`iter`](Self::iter), but it also ends where it would have to wait.
     pub fn try_iter(&self) -> TryIter<'_, T> {
         TryIter(self)
     }
@@ -34,7 +52,7 @@ impl<T> Iterator for Iter<'_, T> {
     type Item = T;
 
     fn next(&mut self) -> Option<T> {
-        self.0.pop().ok()
+        next_item(self.0.pop())
     }
 }
 
@@ -42,7 +60,7 @@ impl<T> Iterator for TryIter<'_, T> {
     type Item = T;
 
     fn next(&mut self) -> Option<T> {
-        self.0.try_pop().ok()
+        next_item(self.0.try_pop())
     }
 }
 
@@ -50,7 +68,7 @@ impl<T> Iterator for IntoIter<T> {
     type Item = T;
 
     fn next(&mut self) -> Option<T> {
-        self.0.pop().ok()
+        next_item(self.0.pop())
     }
 }
 
@@ -69,5 +87,26 @@ impl<T> IntoIterator for Consumer<T> {
 
     fn into_iter(self) -> IntoIter<T> {
         IntoIter(self)
+    }
+}
+
+/// Ends and panics as [`Consumer::iter`] does. Each item wakes one of a queue's streams. A stream never
+/// holds up a call that comes later, even on `ticketed`.
+#[cfg(feature = "stream")]
+impl<T> futures_core::Stream for Consumer<T> {
+    type Item = T;
+
+    fn poll_next(
+        self: std::pin::Pin<&mut Self>,
+        context: &mut std::task::Context<'_>,
+    ) -> std::task::Poll<Option<T>> {
+        use crate::ring::{Flags, Run, Slots};
+        let handle = &mut self.get_mut().0;
+        let hold = std::task::ready!(handle.poll_next(Flags::NONE, context.waker()));
+        let mut item = None;
+        // SAFETY: the slot is reserved, and is released next.
+        let take = |slots: &Slots<T>, run: Run| item = Some(unsafe { slots.take(run.slot) });
+        let popped = hold.and_then(|hold| handle.complete(hold, take));
+        next_item(popped).and(item).into()
     }
 }

@@ -7,11 +7,11 @@
 //! reserved elsewhere.
 
 use super::consumer::Consumer;
-use super::core::Core;
 use super::producer::Producer;
 use super::reservation::Reservation;
-use super::ring::{Position, Run, Side};
+use crate::ring::{Position, Run, Side};
 use crate::sync::WaitLimit;
+use crate::wait::Core;
 use crate::wave::{Lane, Operation};
 use crate::{Mask, PushError, Refusal};
 use std::mem::ManuallyDrop;

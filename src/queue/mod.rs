@@ -1,24 +1,15 @@
 //! The queue for threads and processes.
 //!
-//! A push goes from `producer` to `handle`, which locks, moves and publishes with the steps in `ring`.
-//! If it cannot, `wait` takes it on to `threads` or `processes`. `ARCHITECTURE.md` follows both paths.
+//! A push goes from `producer` to `handle`, which locks, moves and publishes with the steps in
+//! `crate::ring`. If it cannot, it waits in `crate::wait`. `ARCHITECTURE.md` follows both paths.
 
 // The handles, and the path of a call.
 mod common;
 mod consumer;
-mod core;
 mod handle;
 mod producer;
-mod ring;
 mod shared;
-mod storage;
-
-// Waiting.
-mod awaited;
-mod observer;
-mod processes;
-mod threads;
-mod wait;
+mod stats;
 
 // Guards, and calls that are built on the others.
 mod batch;
@@ -26,35 +17,31 @@ mod draft;
 mod force;
 mod iter;
 mod lanes;
+mod loan;
 mod push_iter;
 mod reservation;
-
-// Tuning and counters.
-mod pace;
-mod spin;
-mod stats;
+mod slice;
 
 pub use batch::Batch;
 pub use consumer::Consumer;
 pub use draft::Draft;
 pub use iter::{IntoIter, Iter, TryIter};
+pub use loan::BatchIter;
 pub use producer::Producer;
-pub use ring::Position;
 pub use stats::Stats;
 #[allow(unused_imports, reason = "some are only for segments and streams")]
 pub(crate) use {
-    batch::Finish,
-    observer::Observer,
-    pace::prefetch_line,
-    processes::{Bitset, Peers, Sharing, Turnstiles},
+    iter::next_item,
+    loan::{Finish, Loan, Origin, Progress},
     reservation::Reservation,
-    ring::{Demand, End, Ring, Run, Side, Slots},
     shared::Access,
-    storage::Storage,
-    threads::Order,
+    slice::Pushed,
 };
 
 use crate::error::{CapacityError, or_panic};
+use crate::peers::Sharing;
+use crate::ring::{Ring, Slots, Storage};
+use crate::wait::Order;
 use shared::Shared;
 
 pub(crate) type Ends<T> = (Producer<T>, Consumer<T>);
@@ -62,7 +49,8 @@ pub(crate) type Ends<T> = (Producer<T>, Consumer<T>);
 /// A queue of exactly `capacity` items, tuned for throughput.
 ///
 /// An end goes to whichever caller is running, which keeps the queue fast with more threads than
-/// cores. Nobody starves: a call that has waited for half a millisecond is passed no more.
+/// cores. A thread that has been passed for half a millisecond is passed no more. A future can be
+/// passed without limit.
 ///
 /// # Panics
 /// If [`try_bounded`] would fail.
@@ -90,10 +78,9 @@ pub fn bounded<T: Send>(capacity: usize) -> (Producer<T>, Consumer<T>) {
 
 /// Like [`bounded`], but first come, first served at each end.
 ///
-/// Each end is a ticket lock. A call that cannot go ahead backs off and then takes the next
-/// ticket, and tickets are served in order. The backoff is 10 µs at most, or one short sleep at a line
-/// that has become a convoy. Whoever has the end moves the items of
-/// the sleeping calls behind it, so the line does not wait for its threads to be scheduled.
+/// Each end is a ticket lock. A call that cannot go ahead spins for 10 µs at most and then takes the
+/// next ticket, and tickets are served in order. Whoever has the end moves the items of the sleeping
+/// calls behind it, so the line does not wait for its threads to be scheduled.
 ///
 /// # Panics
 /// If [`try_ticketed`] would fail.
@@ -153,8 +140,9 @@ fn handles<T>(shared: Shared<T>) -> Ends<T> {
 
 #[cfg(test)]
 mod tests {
-    use super::{End, Order, Shared, handles};
+    use super::{Order, Shared, handles};
     use crate::Refusal;
+    use crate::ring::End;
 
     #[test]
     fn cursors_wrap() {

@@ -1,8 +1,10 @@
 //! The end that items go in at.
 
 use super::handle::Handle;
-use super::ring::{Demand, Position, Side};
-use crate::sync::{AsProducer, Budget, Source, WaitLimit};
+use super::slice::Pushed;
+use crate::ring::{Demand, Flags, Holder, Position, Run, Side, Slots};
+use crate::sync::{Budget, WaitLimit};
+use crate::wait::{AsProducer, Source};
 use crate::{Mask, PushError, PushSliceError, Refusal};
 use std::fmt;
 use std::mem::ManuallyDrop;
@@ -10,13 +12,14 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::time::Duration;
 
 const SIDE: Side = Side::Producer;
+const ONE: Demand = Demand { side: SIDE, least: 1, most: 1 };
 
 /// The end of a queue that items go in at. Clone it, or share it by reference.
 ///
-/// Each call comes in three forms. The plain one waits, `try_` waits only for a call in progress at
-/// this end, and `_timeout` waits that long, or for such a call if that is longer. All fail with
-/// [`Refusal::Closed`] once the queue is closed, and give back whatever did not go in; a push of
-/// nothing always succeeds. Dropping the last producer closes the queue.
+/// A call that waits has four forms. The plain one waits as long as it takes, `try_` waits only for a
+/// call in progress at this end, `_timeout` waits that long and then does as `try_` does, and `_async`
+/// is a future. All fail with [`Refusal::Closed`] once the queue is closed, and give back whatever did
+/// not go in; a push of nothing always succeeds. Dropping the last producer closes the queue.
 ///
 /// ```
 /// let (tx, rx) = wavequeue::bounded(2);
@@ -56,22 +59,35 @@ impl<T> Producer<T> {
         self.push_within(value, WaitLimit::For(timeout))
     }
 
-    #[inline(always)]
-    pub(crate) fn push_within(&self, value: T, limit: WaitLimit) -> Result<Position, PushError<T>> {
-        // A close can still refuse the item, so the slot gets a copy and the original is kept.
+    /// Like [`push`](Self::push), as a future. On `ticketed` it takes its ticket when it is first
+    /// polled, and holds up later calls if its turn comes and it is not polled again.
+    ///
+    /// If it is dropped before it completes, nothing has been pushed, and `value` is dropped with it.
+    ///
+    /// ```
+    /// async fn double(from: &wavequeue::Consumer<u32>, to: &wavequeue::Producer<u32>) {
+    ///     while let Ok(item) = from.pop_async().await {
+    ///         if to.push_async(2 * item).await.is_err() {
+    ///             break;
+    ///         }
+    ///     }
+    /// }
+    /// ```
+    #[inline]
+    pub async fn push_async(&self, value: T) -> Result<Position, PushError<T>> {
+        let hold = self.0.lock_async(ONE, Holder::copying::<T>(1), Flags::NONE).await;
         let value = ManuallyDrop::new(value);
-        let pushed = self.0.transfer(Demand::exactly(SIDE, 1), limit, |slots, run| {
-            // SAFETY: the slot is reserved. The copy counts only if it is published, the original
-            // only if it is not.
-            unsafe { slots.put(run.slot, std::ptr::read(&*value)) }
-        });
-        match pushed {
-            Ok(run) => Ok(run.last_position()),
-            Err(refusal) => Err(PushError::new(refusal, ManuallyDrop::into_inner(value))),
-        }
+        let pushed = hold.and_then(|hold| self.0.complete(hold, copying_one(&value)));
+        give_back_unless(pushed, value)
     }
 
-    /// The demand for exactly `count` slots, which is not zero.
+    #[inline(always)]
+    pub(crate) fn push_within(&self, value: T, limit: WaitLimit) -> Result<Position, PushError<T>> {
+        let value = ManuallyDrop::new(value);
+        give_back_unless(self.0.transfer(ONE, limit, copying_one(&value)), value)
+    }
+
+    /// The demand for exactly `count` slots.
     #[inline]
     pub(super) fn room_for(&self, count: usize) -> Result<Demand, Refusal> {
         (count <= self.capacity()).then(|| Demand::exactly(SIDE, count)).ok_or(Refusal::TooLarge)
@@ -85,25 +101,24 @@ impl<T> Producer<T> {
         items: &[T],
         budget: &mut Budget,
     ) -> Result<Position, PushSliceError> {
-        let (mut pushed, mut last) = (0, Position::default());
-        while pushed < items.len() {
-            let refused = |refusal| PushSliceError::new(refusal, pushed);
-            let (rest, limit) = (&items[pushed..], budget.spend().map_err(refused)?);
-            let run = self.0.transfer(self.0.up_to(SIDE, rest.len()), limit, |slots, run| {
-                // SAFETY: the slots are reserved.
-                unsafe { slots.copy_in(run.slot, &rest[..run.len]) }
-            });
-            let run = run.map_err(refused)?;
-            (pushed, last) = (pushed + run.len, run.last_position());
-        }
-        Ok(last)
+        Pushed::all(
+            items.len(),
+            budget,
+            #[inline(always)]
+            |count, limit| {
+                let rest = &items[count..];
+                self.0
+                    .transfer(self.0.up_to(SIDE, rest.len()), limit, copying(rest))
+                    .map(Run::pushed)
+            },
+        )
     }
 
     /// Whether the item at `position` has been popped, or its [`Batch`](crate::Batch) released. If
     /// so, all that its consumer did until then is visible to the caller.
     #[must_use]
     pub fn is_handled(&self, position: Position) -> bool {
-        self.wait_handled_within(position, WaitLimit::Try).is_ok()
+        self.0.core.is_handled(position)
     }
 
     /// Waits until [`is_handled`](Self::is_handled). A close does not end the wait, since consumers
@@ -122,29 +137,35 @@ impl<T> Producer<T> {
         self.wait_handled_within(position, WaitLimit::For(timeout))
     }
 
-    fn wait_handled_within(&self, position: Position, limit: WaitLimit) -> Result<(), Refusal> {
-        self.0.core.wait_handled(position, self.0.options(limit))
+    /// Like [`wait_handled`](Self::wait_handled), as a future. Dropping it changes nothing.
+    pub async fn wait_handled_async(&self, position: Position) -> Result<(), Refusal> {
+        self.0.core.await_handled(position).await
     }
 
-    /// The position of the last item pushed.
-    fn last_position(&self) -> Position {
-        self.0.core.ring.end(SIDE).position(self.0.core.state(SIDE))
+    fn wait_handled_within(&self, position: Position, limit: WaitLimit) -> Result<(), Refusal> {
+        self.0.core.wait_handled(position, self.0.options(limit))
     }
 
     /// Whether every item pushed so far, by any producer, is handled.
     #[must_use]
     pub fn is_quiet(&self) -> bool {
-        self.is_handled(self.last_position())
+        self.is_handled(self.0.core.ring.last_position())
     }
 
     /// Waits until every item pushed so far, by any producer, is handled.
     pub fn quiet(&self) -> Result<(), Refusal> {
-        self.wait_handled(self.last_position())
+        self.wait_handled(self.0.core.ring.last_position())
     }
 
     /// Like [`quiet`](Self::quiet), waiting for `timeout` at most.
     pub fn quiet_timeout(&self, timeout: Duration) -> Result<(), Refusal> {
-        self.wait_handled_timeout(self.last_position(), timeout)
+        self.wait_handled_timeout(self.0.core.ring.last_position(), timeout)
+    }
+
+    /// Like [`quiet`](Self::quiet), as a future. It waits for the items that were pushed before its
+    /// first poll. Dropping it changes nothing.
+    pub async fn quiet_async(&self) -> Result<(), Refusal> {
+        self.wait_handled_async(self.0.core.ring.last_position()).await
     }
 
     /// Whether the consumers are all gone. Between processes: whether there have been some, and
@@ -180,6 +201,19 @@ impl<T: Copy> Producer<T> {
         self.push_copies(items, &mut Budget::new(WaitLimit::For(timeout)))
     }
 
+    /// Like [`push_slice`](Self::push_slice), as a future.
+    ///
+    /// If it is dropped before it completes, some first part of `items` may have been pushed. Use
+    /// [`push_all_async`](Self::push_all_async) to push all of them or none.
+    pub async fn push_slice_async(&self, items: &[T]) -> Result<Position, PushSliceError> {
+        let mut pushed = Pushed::default();
+        while let rest @ [_, ..] = &items[pushed.count..] {
+            let run = self.0.transfer_async(self.0.up_to(SIDE, rest.len()), copying(rest)).await;
+            pushed.add(run.map(Run::pushed))?;
+        }
+        Ok(pushed.last)
+    }
+
     /// Pushes `items` with one reservation: contiguous, all or nothing. It waits for room as
     /// [`push_wave`](Self::push_wave) does, and no smaller call overtakes it.
     ///
@@ -200,16 +234,19 @@ impl<T: Copy> Producer<T> {
         self.push_all_within(items, WaitLimit::For(timeout))
     }
 
+    /// Like [`push_all`](Self::push_all), as a future. If it is dropped before it completes, nothing has
+    /// been pushed.
+    pub async fn push_all_async(&self, items: &[T]) -> Result<Position, Refusal> {
+        Ok(self
+            .0
+            .transfer_async(self.room_for(items.len())?, copying(items))
+            .await?
+            .last_position())
+    }
+
     #[inline(always)]
     fn push_all_within(&self, items: &[T], limit: WaitLimit) -> Result<Position, Refusal> {
-        if items.is_empty() {
-            return Ok(Position::default());
-        }
-        let run = self.0.transfer(self.room_for(items.len())?, limit, |slots, run| {
-            // SAFETY: there is a reserved slot for each item.
-            unsafe { slots.copy_in(run.slot, items) }
-        })?;
-        Ok(run.last_position())
+        Ok(self.0.transfer(self.room_for(items.len())?, limit, copying(items))?.last_position())
     }
 
     /// Pushes `values[lane]` for each active lane, with one reservation: contiguous, in lane order,
@@ -237,6 +274,13 @@ impl<T: Copy> Producer<T> {
         self.push_wave_within(mask, values, WaitLimit::For(timeout))
     }
 
+    /// Like [`push_wave`](Self::push_wave), as a future. If it is dropped before it completes, nothing
+    /// has been pushed.
+    pub async fn push_wave_async(&self, mask: Mask, values: &[T]) -> Result<Position, Refusal> {
+        let mover = compacting(mask, values)?;
+        Ok(self.0.transfer_async(self.0.whole(SIDE, mask)?, mover).await?.last_position())
+    }
+
     #[inline(always)]
     fn push_wave_within(
         &self,
@@ -244,16 +288,42 @@ impl<T: Copy> Producer<T> {
         values: &[T],
         limit: WaitLimit,
     ) -> Result<Position, Refusal> {
-        if mask.is_empty() {
-            return Ok(Position::default());
-        }
-        mask.check_within(values.len())?;
-        let run = self.0.transfer(self.0.whole(SIDE, mask)?, limit, |slots, run| {
-            // SAFETY: there is a reserved slot for each active lane, and `values` reaches them all.
-            unsafe { slots.compact_in(run.slot, mask, values) }
-        })?;
-        Ok(run.last_position())
+        let mover = compacting(mask, values)?;
+        Ok(self.0.transfer(self.0.whole(SIDE, mask)?, limit, mover)?.last_position())
     }
+}
+
+// The movers. `Handle` runs each once, on a run that it has reserved for the demand beside it.
+
+/// A close can still refuse the item, so the slot gets a copy and the caller keeps the original.
+#[inline(always)]
+fn copying_one<T>(value: &ManuallyDrop<T>) -> impl FnMut(&Slots<T>, Run) {
+    // SAFETY: the slot is reserved. The copy counts only if it is published, and then the original does not.
+    |slots, run| unsafe { slots.put(run.slot, std::ptr::read(&**value)) }
+}
+
+#[inline(always)]
+fn give_back_unless<T>(
+    pushed: Result<Run, Refusal>,
+    value: ManuallyDrop<T>,
+) -> Result<Position, PushError<T>> {
+    match pushed {
+        Ok(run) => Ok(run.last_position()),
+        Err(refusal) => Err(PushError::new(refusal, ManuallyDrop::into_inner(value))),
+    }
+}
+
+#[inline(always)]
+fn copying<T>(items: &[T]) -> impl FnMut(&Slots<T>, Run) {
+    // SAFETY: the slots are reserved.
+    |slots, run| unsafe { slots.copy_in(run.slot, &items[..run.len]) }
+}
+
+#[inline(always)]
+fn compacting<T: Copy>(mask: Mask, values: &[T]) -> Result<impl FnMut(&Slots<T>, Run), Refusal> {
+    mask.check_within(values.len())?;
+    // SAFETY: there is a reserved slot for each active lane, and `values` reaches them all.
+    Ok(move |slots: &Slots<T>, run: Run| unsafe { slots.compact_in(run.slot, mask, values) })
 }
 
 impl<T> AsProducer for Producer<T> {
@@ -274,6 +344,6 @@ impl<T> Clone for Producer<T> {
 
 impl<T> fmt::Debug for Producer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.describe("Producer", f)
+        self.0.describe("Producer", 1, f)
     }
 }

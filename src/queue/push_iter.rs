@@ -4,22 +4,23 @@
 //! handed back.
 
 use super::producer::Producer;
-use super::ring::Position;
-use crate::error::PushError;
+use crate::error::{PushError, Refusal};
+use crate::ring::Position;
 use crate::sync::{Budget, WaitLimit};
 use arrayvec::ArrayVec;
+use std::iter::Fuse;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Duration;
 
 /// What an iterator's push did not take: the items staged, then those never drawn.
-type Rest<I> = std::iter::Chain<std::vec::IntoIter<<I as Iterator>::Item>, std::iter::Fuse<I>>;
+type Rest<I> = std::iter::Chain<std::vec::IntoIter<<I as Iterator>::Item>, Fuse<I>>;
 
 impl<T> Producer<T> {
     /// Pushes everything that `items` yields, waiting for room.
     ///
-    /// Up to 64 items are drawn before they are pushed together, so the iterator never runs with
-    /// the queue locked. If it panics, the items drawn since the last push are dropped. An error
-    /// holds all that did not go in, and allocates to do so. It borrows whatever the iterator does:
-    /// to pass just the cause up, use `.map_err(|error| error.refusal())`.
+    /// The iterator never runs with the queue locked. Items that its `size_hint` promises are drawn
+    /// together, 64 at most, and others are pushed as they come. If it panics, the items that it has
+    /// yielded are pushed first. An error holds all that did not go in, and allocates to do so.
     pub fn push_iter<I>(
         &self,
         items: I,
@@ -54,6 +55,27 @@ impl<T> Producer<T> {
         self.push_iter_within(items.into_iter(), WaitLimit::For(timeout))
     }
 
+    /// Like [`push_iter`](Self::push_iter), as a future. If it is dropped before it completes, some first
+    /// items may have been pushed, and the rest are dropped with it.
+    pub async fn push_iter_async<I>(
+        &self,
+        items: I,
+    ) -> Result<Position, PushError<impl Iterator<Item = T> + use<T, I>>>
+    where
+        I: IntoIterator<Item = T>,
+    {
+        let (mut items, mut last) = (items.into_iter().fuse(), Position::default());
+        while let Some(item) = items.next() {
+            match self.push_async(item).await {
+                Ok(position) => last = position,
+                Err(error) => {
+                    return Err(refused(error.refusal(), vec![error.into_inner()], items));
+                }
+            }
+        }
+        Ok(last)
+    }
+
     fn push_iter_within<I: Iterator<Item = T>>(
         &self,
         items: I,
@@ -77,16 +99,17 @@ impl<T> Producer<T> {
             (items.fuse(), Budget::new(limit), Position::default());
         let mut stage = ArrayVec::<T, N>::new();
         loop {
-            if matches!(limit, WaitLimit::For(_)) {
-                // A slow iterator must not carry the call past its timeout.
-                while !stage.is_full() && (stage.is_empty() || !budget.is_spent()) {
+            let drawn = catch_unwind(AssertUnwindSafe(|| {
+                // An item that is not promised may be long in coming, and must not hold up those before it.
+                for _ in 0..items.size_hint().0.clamp(1, N) {
                     let Some(item) = items.next() else { break };
                     stage.push(item);
+                    if budget.is_spent() {
+                        break;
+                    }
                 }
-            } else {
-                stage.extend(items.by_ref().take(N));
-            }
-            if stage.is_empty() {
+            }));
+            if stage.is_empty() && drawn.is_ok() {
                 return Ok(last);
             }
             let result = self.push_copies(&stage, &mut budget);
@@ -99,15 +122,19 @@ impl<T> Producer<T> {
                 front.copy_from(front.add(pushed), left);
                 stage.set_len(left);
             }
+            drawn.unwrap_or_else(|payload| resume_unwind(payload));
             match result {
                 Ok(position) => last = position,
-                Err(error) => {
-                    return Err(PushError::new(
-                        error.refusal(),
-                        Vec::from_iter(stage).into_iter().chain(items),
-                    ));
-                }
+                Err(error) => return Err(refused(error.refusal(), Vec::from_iter(stage), items)),
             }
         }
     }
+}
+
+fn refused<I: Iterator>(
+    refusal: Refusal,
+    drawn: Vec<I::Item>,
+    rest: Fuse<I>,
+) -> PushError<Rest<I>> {
+    PushError::new(refusal, drawn.into_iter().chain(rest))
 }

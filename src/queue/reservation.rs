@@ -2,11 +2,10 @@
 //!
 //! Invariant: the end is released once, and between processes only by the one that locked it.
 
-use super::core::Core;
-use super::ring::{Hold, Run, Side};
 use crate::error::Refusal;
-use crate::lock::{Flags, Scope, State};
+use crate::ring::{Hold, Run, Side, State};
 use crate::sync::Generation;
+use crate::wait::Core;
 
 /// A locked end. Dropping it publishes nothing.
 pub(crate) struct Reservation<'a> {
@@ -18,17 +17,8 @@ pub(crate) struct Reservation<'a> {
 
 impl<'a> Reservation<'a> {
     #[inline]
-    pub(super) fn new(core: &'a Core, hold: Hold) -> Self {
+    pub(crate) fn new(core: &'a Core, hold: Hold) -> Self {
         Self { core, hold, generation: Generation::current(), is_released: false }
-    }
-
-    /// Like [`new`](Self::new), and tells `try_` calls that the end may be held for long.
-    #[inline]
-    pub(super) fn claiming(core: &'a Core, hold: Hold) -> Self {
-        if !hold.state.has(Flags::CLAIMED) {
-            _ = core.ring.word(hold.side).flag(Flags::CLAIMED, core.scope(), |_| true);
-        }
-        Self::new(core, Hold { state: hold.state.with(Flags::CLAIMED), ..hold })
     }
 
     #[inline]
@@ -46,7 +36,7 @@ impl<'a> Reservation<'a> {
     /// Whether this is a forked child's copy, and the end is its parent's.
     #[inline]
     pub(crate) fn is_inherited(&self) -> bool {
-        self.generation != Generation::current() && self.core.scope() == Scope::Processes
+        self.core.has_forked_since(self.generation)
     }
 
     /// Hands the first `count` slots to the other end. The reservation is spent afterwards, and is not
@@ -55,7 +45,10 @@ impl<'a> Reservation<'a> {
     pub(crate) fn publish(&mut self, count: usize) -> Result<(), Refusal> {
         debug_assert!(count <= self.hold.run.len && !self.is_released);
         self.is_released = true;
-        if self.is_inherited() { Err(Refusal::NoSeat) } else { self.core.publish(self.hold, count) }
+        if self.is_inherited() {
+            return Err(Refusal::NoSeat);
+        }
+        self.core.release(self.hold.side, self.hold.state, count)
     }
 }
 

@@ -1,14 +1,11 @@
 //! What the handles of a queue share, and how it ends when they are dropped.
 
-use super::core::{Core, Waiting};
-use super::processes::{Notifiers, Processes, Sharing};
-use super::ring::{End, Ring, Side, Slots, drop_runs};
-use super::storage::Storage;
-use super::threads::{Order, Threads};
 use crate::CapacityError;
-use crate::lock::{Flags, Scope, State};
 use crate::memory::Allocation;
+use crate::peers::Sharing;
+use crate::ring::{End, Flags, Ring, Scope, Side, Slots, State, Storage, drop_runs};
 use crate::sync::{AtomicU64, Wait};
+use crate::wait::{Core, Lines, Order, Waiting};
 use std::fmt;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
@@ -19,12 +16,15 @@ use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Access {
     InPlace,
+    /// In place, and without wiping what earlier messages have left there.
+    #[cfg_attr(not(feature = "shm"), allow(dead_code, reason = "for segments"))]
+    Trusted,
     /// Through a private copy, since another process could change them under a reference.
     Copy,
 }
 
 pub(crate) struct Shared<T> {
-    pub(super) core: Core,
+    pub(crate) core: Core,
     pub(crate) slots: Slots<T>,
     pub(crate) access: Access,
     /// The number of handles at each end.
@@ -46,12 +46,12 @@ impl<T> Shared<T> {
         let (items, ends) = (Allocation::array::<T>(capacity)?, Arc::new(ends));
         // SAFETY: both blocks are new, and the queue keeps them.
         let (ring, slots) = unsafe {
-            let ring = Ring::new(NonNull::from(&*ends), capacity);
+            let ring = Ring::new(NonNull::from(&*ends), capacity, Scope::Threads);
             (ring, Slots::new(items.base().cast(), capacity))
         };
         let storage = array.unwrap_or_else(|| Storage::new((), items.base(), size_of::<T>()));
-        let waiting = Waiting::Threads(Arc::new(Threads::new(orders)));
-        let core = Core::new(ring, waiting, storage.and((ends, items)));
+        let waiting = Waiting::Threads(Arc::new(Lines::new(orders)));
+        let core = Core { ring, waiting, storage: storage.and((ends, items)) };
         Ok(Self::new(core, slots, Access::InPlace))
     }
 
@@ -63,9 +63,7 @@ impl<T> Shared<T> {
         access: Access,
         storage: Storage,
     ) -> Self {
-        let processes = Arc::new(Processes::new(&ring, sharing));
-        let notifiers = Arc::new(Notifiers::new(&ring, &processes));
-        Self::new(Core::new(ring, Waiting::Processes(processes, notifiers), storage), slots, access)
+        Self::new(Core { waiting: sharing.join(&ring), ring, storage }, slots, access)
     }
 
     fn new(core: Core, slots: Slots<T>, access: Access) -> Self {
@@ -83,7 +81,7 @@ impl<T> Shared<T> {
         // AcqRel: pairs with the same decrement in the end's other handles, so that the close comes
         // after all that they did.
         let is_last = self.handles[side as usize].fetch_sub(1, AcqRel) == 1;
-        if !is_last || self.core.scope() == Scope::Processes || crate::sync::has_failed() {
+        if !is_last || self.core.seat().is_some() || crate::sync::has_failed() {
             return;
         }
         self.core.close(Some(side));
@@ -111,17 +109,32 @@ impl<T> Shared<T> {
     }
 
     pub(super) fn is_deserted(&self, side: Side) -> bool {
-        match &self.core.waiting {
-            Waiting::Threads(_) => self.core.ring.word(side).load().has(Flags::DESERTED),
-            Waiting::Processes(processes, _) => processes.recovery.peers.is_deserted(side),
+        match self.core.seat() {
+            None => self.core.ring.word(side).load().has(Flags::DESERTED),
+            Some(seat) => seat.recovery.peers.is_deserted(side),
         }
     }
 
-    pub(super) fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    /// A handle's `Debug`. A slot counts as `unit` towards its length and its capacity.
+    pub(crate) fn describe(
+        &self,
+        name: &str,
+        unit: usize,
+        f: &mut fmt::Formatter<'_>,
+    ) -> fmt::Result {
+        let core = &self.core;
+        let kind = match (core.seat(), core.gate(Side::Consumer).order) {
+            (Some(_), _) => "segment",
+            (None, Order::Barging) => "bounded",
+            (None, Order::Ticketed) => "ticketed",
+        };
         f.debug_struct(name)
-            .field("len", &self.core.len())
-            .field("capacity", &self.core.ring.capacity())
+            .field("kind", &format_args!("{kind}"))
+            .field("len", &(core.ring.len() * unit))
+            .field("capacity", &(core.ring.capacity() * unit))
             .field("closed", &self.is_closed())
+            .field("waiting_producers", &core.waiters(Side::Producer))
+            .field("waiting_consumers", &core.waiters(Side::Consumer))
             .finish()
     }
 }

@@ -6,7 +6,7 @@ pub use super::region::open_or_create;
 
 use super::descriptor::{Descriptor, InChild};
 use super::error::{Error, failed_to};
-use crate::queue::Side;
+use crate::ring::Side;
 use crate::{Select, message};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};

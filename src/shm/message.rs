@@ -9,7 +9,8 @@ use super::format::Kind;
 use super::region::Region;
 use super::ring::{RingSegment, Shape};
 use crate::message::{self, Frames};
-use crate::queue::{self, Access, Side};
+use crate::queue::{self, Access};
+use crate::ring::Side;
 use std::alloc::Layout;
 use std::fmt;
 use std::os::fd::{AsFd, BorrowedFd};
@@ -59,7 +60,7 @@ impl MessageSegment {
     /// As for [`Segment::trust_peers`](super::Segment::trust_peers).
     #[must_use]
     pub unsafe fn trust_peers(mut self) -> Self {
-        self.0.access = Access::InPlace;
+        self.0.access = Access::Trusted;
         self
     }
 

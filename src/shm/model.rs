@@ -25,7 +25,8 @@ pub use error::Error;
 
 use crate::message::{self, Frames, Word};
 use crate::model::kernel::{Kernel, Options};
-use crate::queue::{Access, Consumer, Producer, Side};
+use crate::queue::{Access, Consumer, Producer};
+use crate::ring::Side;
 use bytemuck::Pod;
 use std::fmt;
 use std::sync::Arc;
@@ -50,7 +51,7 @@ impl<T: Pod + Send> Segment<T> {
     /// Nothing, in a model.
     #[must_use]
     pub unsafe fn trust_peers(mut self) -> Self {
-        self.options.access = Access::InPlace;
+        self.options.access = Access::Trusted;
         self
     }
 

@@ -10,8 +10,11 @@ use super::pages::PAGE;
 use super::region::Region;
 use super::seat::{self, Seat};
 use crate::CapacityError;
-use crate::queue::{self, Access, End, Ends, Ring, Sharing, Side, Slots, Storage, Turnstiles};
-use crate::sync::{AtomicU64, Words};
+use crate::peers::Sharing;
+use crate::queue::{self, Access, Ends};
+use crate::ring::{End, Ring, Scope, Side, Slots, Storage};
+use crate::sync::{AtomicU64, PerProcess, Words};
+use crate::wait::Lines;
 use std::alloc::Layout;
 use std::os::fd::BorrowedFd;
 use std::ptr::NonNull;
@@ -62,7 +65,7 @@ pub(super) struct RingSegment {
     shape: Shape,
     fails_when_deserted: bool,
     pub(super) access: Access,
-    turnstiles: Arc<Turnstiles>,
+    threads: Arc<PerProcess<Lines>>,
 }
 
 impl RingSegment {
@@ -98,20 +101,20 @@ impl RingSegment {
     }
 
     fn new(region: Region, description: Description, shape: Shape) -> Self {
-        let (region, turnstiles) = (Arc::new(region), Arc::default());
+        let (region, threads) = (Arc::new(region), Arc::default());
         Self {
             region,
             description,
             shape,
             fails_when_deserted: false,
             access: Access::Copy,
-            turnstiles,
+            threads,
         }
     }
 
     pub(super) fn fail_when_deserted(self) -> Self {
-        // Only the front of a turnstile looks for deaths, so all in one must want the same.
-        Self { fails_when_deserted: true, turnstiles: Arc::default(), ..self }
+        // Only the front of a line looks for deaths, so all in one must want the same.
+        Self { fails_when_deserted: true, threads: Arc::default(), ..self }
     }
 
     pub(super) fn capacity(&self) -> usize {
@@ -148,7 +151,7 @@ impl RingSegment {
                 side,
                 self.fails_when_deserted,
             )?),
-            turnstiles: Arc::clone(&self.turnstiles),
+            threads: Arc::clone(&self.threads),
             waves_hold_end: self.shape.waves_hold_end,
         };
         let storage = Storage::new(Arc::clone(&self.region), array, self.shape.slot.size());
@@ -156,7 +159,7 @@ impl RingSegment {
         // them is made here, from the same header.
         unsafe {
             let ends = NonNull::from(&front.cast::<Front>().as_ref().ends);
-            let ring = Ring::new(ends, self.capacity());
+            let ring = Ring::new(ends, self.capacity(), Scope::Processes);
             let slots = Slots::new(array.cast(), self.capacity());
             Ok(queue::attach(ring, slots, sharing, self.access, storage))
         }

@@ -6,7 +6,8 @@ use super::constructors::constructors;
 use super::error::Error;
 use super::region::Region;
 use super::ring::{RingSegment, Shape};
-use crate::queue::{Access, Consumer, Producer, Side};
+use crate::queue::{Access, Consumer, Producer};
+use crate::ring::Side;
 use bytemuck::Pod;
 use std::alloc::Layout;
 use std::fmt;
@@ -124,7 +125,7 @@ impl<T: Pod> Segment<T> {
     /// this crate, and no child made by `fork` uses a batch or a draft that it has inherited.
     #[must_use]
     pub unsafe fn trust_peers(mut self) -> Self {
-        self.ring.access = Access::InPlace;
+        self.ring.access = Access::Trusted;
         self
     }
 

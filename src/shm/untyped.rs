@@ -10,7 +10,8 @@ use super::error::Error;
 use super::region::Region;
 use super::ring::{RingSegment, Shape};
 use crate::error::{PushSliceError, Refusal};
-use crate::queue::{self, Position, Side, Slots};
+use crate::queue;
+use crate::ring::{Position, Side, Slots};
 use crate::sync::{Budget, WaitLimit};
 use crate::wave::Mask;
 use std::alloc::Layout;
@@ -131,20 +132,17 @@ impl Producer {
         items: &[u8],
         timeout: Option<Duration>,
     ) -> Result<Position, PushSliceError> {
-        let (Items { bytes, size }, mut budget) = (&self.items, Budget::new(limit(timeout)));
-        let (count, mut pushed, mut last) = (items.len() / size, 0, Position::default());
-        while pushed < count {
-            let refused = |refusal| PushSliceError::new(refusal, pushed);
-            let (rest, limit) = (&items[pushed * size..], budget.spend().map_err(refused)?);
-            let demand = self.ring.0.up_to(Side::Producer, count - pushed);
+        let Items { bytes, size } = &self.items;
+        let count = items.len() / size;
+        queue::Pushed::all(count, &mut Budget::new(limit(timeout)), |pushed, limit| {
+            let (rest, demand) =
+                (&items[pushed * size..], self.ring.0.up_to(Side::Producer, count - pushed));
             let run = self.ring.0.transfer(demand, limit, |_, run| {
                 // SAFETY: the slots are reserved.
                 unsafe { bytes.copy_in(run.slot * size, &rest[..run.len * size]) }
-            });
-            let run = run.map_err(refused)?;
-            (pushed, last) = (pushed + run.len, run.last_position());
-        }
-        Ok(last)
+            })?;
+            Ok(run.pushed())
+        })
     }
 
     pub fn push_wave(

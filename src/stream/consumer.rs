@@ -11,7 +11,8 @@ use super::wait::{Look, SPIN, until};
 use super::watch::Watch;
 use crate::device::CLOSED;
 use crate::queue::Finish;
-use crate::sync::{AsConsumer, AtomicU64, Generation, Source, WaitLimit, Words};
+use crate::sync::{AtomicU64, Generation, WaitLimit, Words};
+use crate::wait::{AsConsumer, Source};
 use crate::{Batch, Position, Refusal};
 use bytemuck::Pod;
 use std::fmt;
@@ -381,7 +382,13 @@ impl<T: Pod> Iterator for Iter<'_, T> {
     type Item = T;
 
     fn next(&mut self) -> Option<T> {
-        self.0.pop().ok()
+        // The caller can ask about an end, with `ending`. Any other refusal would go unnoticed.
+        match self.0.pop() {
+            Err(refusal) if self.0.ending() != Some(refusal) => {
+                panic!("the stream's items ended early: {refusal}")
+            }
+            result => result.ok(),
+        }
     }
 }
 

@@ -7,7 +7,9 @@ use super::source::{Owner, source};
 use super::wait::{Look, SPIN, until};
 use super::watch::Watch;
 use crate::device::{CLOSED, Laps};
-use crate::sync::{AsProducer, AtomicU32, AtomicU64, Budget, Source, WaitLimit, Words};
+use crate::queue::Pushed;
+use crate::sync::{AtomicU32, AtomicU64, Budget, WaitLimit, Words};
+use crate::wait::{AsProducer, Source};
 use crate::{Mask, Position, PushError, PushSliceError, Refusal};
 use bytemuck::Pod;
 use std::fmt;
@@ -109,16 +111,12 @@ impl<T: Pod> Producer<T> {
         items: &[T],
         limit: WaitLimit,
     ) -> Result<Position, PushSliceError> {
-        let (mut budget, mut pushed) = (Budget::new(limit), 0);
-        while pushed < items.len() {
-            let room = budget.spend().and_then(|limit| self.room(1, limit));
-            let count =
-                room.map_err(|why| PushSliceError::new(why, pushed))?.min(items.len() - pushed);
+        Pushed::all(items.len(), &mut Budget::new(limit), |pushed, limit| {
+            let count = self.room(1, limit)?.min(items.len() - pushed);
             items[pushed..pushed + count].iter().for_each(|item| self.write(item));
             self.announce();
-            pushed += count;
-        }
-        Ok(if items.is_empty() { Position::default() } else { Position(self.tail) })
+            Ok((count, Position(self.tail)))
+        })
     }
 
     /// Pushes `values[lane]` for each active lane, in lane order, all or nothing.

@@ -1,8 +1,10 @@
 //! A stream's end, as a [`Select`](crate::Select) sees it. A notifier polls it while that sleeps.
 
-use super::wait::Look;
 use super::watch::Watch;
-use crate::sync::{Key, Notifier, Source, Wait, Watched};
+use crate::Refusal;
+use crate::sync::{Mutex, PerProcess, Wait, lock};
+use crate::wait::{AnyWaker, Look, Notifier, Source, Wakeups, Watched};
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::task::Waker;
 
@@ -15,13 +17,23 @@ pub(super) fn source(
     watch: &Watch,
     owner: &Owner,
 ) -> Box<dyn Source> {
-    let probe = Probe { has_news, watch: watch.clone() };
-    Box::new(Polled { notifier: Notifier::new(probe), key: Key::new(), _owner: owner.clone() })
+    let probe = Probe { has_news, watch: watch.clone(), waker: PerProcess::default() };
+    Box::new(Polled { notifier: Notifier::new(probe), _owner: owner.clone() })
 }
 
 struct Probe<F> {
     has_news: F,
     watch: Watch,
+    waker: PerProcess<Mutex<WakerSlot>>,
+}
+
+#[derive(Default)]
+struct WakerSlot(Option<Waker>);
+
+impl Hash for WakerSlot {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.0.is_some().hash(hasher);
+    }
 }
 
 impl<F: Fn() -> bool> Probe<F> {
@@ -31,33 +43,32 @@ impl<F: Fn() -> bool> Probe<F> {
 }
 
 impl<F: Fn() -> bool + Send + Sync + 'static> Watched for Probe<F> {
-    type Want = ();
-    type Mark = ();
-
-    fn mark(&self, (): ()) {}
-
-    fn is_met(&self, (): &()) -> bool {
-        self.is_ready(Look::Thorough)
-    }
-
-    fn sleep(&self, (): (), wait: &mut Wait) {
-        wait.nap();
+    fn watch(&self, wait: &mut Wait, wakeups: &mut Wakeups) -> bool {
+        let is_ready = self.is_ready(Look::Thorough);
+        if is_ready {
+            wakeups.extend(lock(self.waker.get()).0.take().map(AnyWaker::Task));
+        } else {
+            wait.nap();
+        }
+        !is_ready
     }
 }
 
 struct Polled<F: Fn() -> bool + Send + Sync + 'static> {
     notifier: Notifier<Probe<F>>,
-    key: Key,
     /// Dropped after the notifier has stopped.
     _owner: Owner,
 }
 
 impl<F: Fn() -> bool + Send + Sync> Source for Polled<F> {
-    fn is_ready(&self, is_thorough: bool) -> bool {
-        self.notifier.watched().is_ready(if is_thorough { Look::Thorough } else { Look::Quick })
+    fn is_ready(&self, look: Look) -> bool {
+        self.notifier.watched().is_ready(look)
     }
 
-    fn observe(&self, waker: &Waker) -> bool {
-        self.notifier.observe(self.key, (), waker)
+    fn observe(&mut self, waker: &Waker) -> Result<bool, Refusal> {
+        let waker = waker.clone();
+        let replaced = lock(self.notifier.watched().waker.get()).0.replace(waker);
+        drop(replaced);
+        self.notifier.start(false).map(|()| true)
     }
 }

@@ -6,7 +6,7 @@
 
 use super::{Blocks, ToHost};
 use crate::device::{LayoutError, StreamProducer};
-use crate::queue::Slots;
+use crate::ring::Slots;
 use crate::{CapacityError, Refusal};
 use std::fmt;
 use std::num::NonZeroU16;

@@ -2,18 +2,12 @@
 
 use crate::Refusal;
 use crate::sync::{Wait, WaitLimit};
+pub(super) use crate::wait::Look;
 use std::time::Duration;
 
 /// How long an end spins unless it is told otherwise. A GPU wakes nobody, so sleeping costs more
 /// than it does on a queue.
 pub(super) const SPIN: Duration = Duration::from_micros(50);
-
-/// Whether a look should also ask its [`Watch`](super::watch::Watch).
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Look {
-    Quick,
-    Thorough,
-}
 
 /// Repeats `look` while it finds the stream full or empty.
 #[inline]

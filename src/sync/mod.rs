@@ -16,8 +16,6 @@ mod modelled_condvar;
 mod monitor;
 #[cfg(not(any(all(loom, feature = "loom"), wavequeue_shuttle)))]
 mod native;
-mod notifier;
-mod observers;
 #[cfg(wavequeue_shuttle)]
 mod shuttle;
 mod spin;
@@ -26,24 +24,21 @@ mod unsearched;
 #[cfg(not(all(loom, feature = "loom")))]
 mod untracked;
 mod wait;
-mod waker;
 
-cfg_select! {
-    all(loom, feature = "loom") => { use self::loom as backend; }
-    wavequeue_shuttle => { use self::shuttle as backend; }
-    _ => { use self::native as backend; }
-}
+#[cfg(all(loom, feature = "loom"))]
+use self::loom as backend;
+#[cfg(not(any(all(loom, feature = "loom"), wavequeue_shuttle)))]
+use self::native as backend;
+#[cfg(wavequeue_shuttle)]
+use self::shuttle as backend;
 
 pub(crate) use backend::{AtomicU32, AtomicU64, Mutex, MutexGuard, Note, Thread, Tracker, Words};
 #[allow(unused_imports, reason = "not every build has a caller for each")]
 pub(crate) use backend::{Call, Id, Scope, checkpoint};
-pub(crate) use backend::{TUNED, guess, has_failed, lock, now};
+pub(crate) use backend::{TUNED, guess, has_failed, lock, now, spawn};
 pub(crate) use cancel::Cancel;
 pub(crate) use fork::{Generation, PerProcess};
 pub(crate) use limit::{Budget, WaitLimit};
 pub(crate) use monitor::Monitor;
-pub(crate) use notifier::{Notifier, Watched};
-pub(crate) use observers::{AsConsumer, AsProducer, Key, Observers, Snapshot, Source};
 pub(crate) use spin::{BEFORE_TICKET, History, OVERDUE, settle, spin_for};
-pub(crate) use wait::{Alarm, Wait};
-pub(crate) use waker::AnyWaker;
+pub(crate) use wait::{Alarm, ROUND, Wait};

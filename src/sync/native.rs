@@ -73,7 +73,7 @@ pub(super) fn nap(length: Duration, _deadline: Option<Instant>) {
 }
 
 /// False if the system refuses the thread.
-pub(super) fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> bool {
+pub(crate) fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> bool {
     thread::Builder::new().name(name.into()).spawn(run).is_ok()
 }
 

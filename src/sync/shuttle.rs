@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 pub(crate) use super::clock::now;
 pub(crate) use super::unsearched::{Call, Id, Scope, checkpoint};
 pub(crate) use super::untracked::{Note, Tracker};
-pub(crate) use shuttle::sync::atomic::AtomicU32;
+pub(crate) use shuttle::sync::atomic::{AtomicU32, AtomicU64};
 pub(crate) use shuttle::sync::{Mutex, MutexGuard};
 pub(super) use shuttle::thread_local;
 
@@ -61,45 +61,9 @@ pub(super) fn nap(_length: Duration, deadline: Option<Instant>) {
     clock::pass(deadline);
 }
 
-pub(super) fn spawn(_name: &str, run: impl FnOnce() + Send + 'static) -> bool {
+pub(crate) fn spawn(_name: &str, run: impl FnOnce() + Send + 'static) -> bool {
     thread::spawn(run);
     true
-}
-
-/// Shuttle's atomic, with std's newer names.
-#[derive(Default)]
-pub(crate) struct AtomicU64(shuttle::sync::atomic::AtomicU64);
-
-impl AtomicU64 {
-    pub(crate) fn new(value: u64) -> Self {
-        Self(value.into())
-    }
-
-    pub(crate) fn try_update(
-        &self,
-        set: Ordering,
-        fetch: Ordering,
-        f: impl FnMut(u64) -> Option<u64>,
-    ) -> Result<u64, u64> {
-        self.0.fetch_update(set, fetch, f)
-    }
-
-    pub(crate) fn update(
-        &self,
-        set: Ordering,
-        fetch: Ordering,
-        mut f: impl FnMut(u64) -> u64,
-    ) -> u64 {
-        self.try_update(set, fetch, |old| Some(f(old))).unwrap_or_else(|old| old)
-    }
-}
-
-impl std::ops::Deref for AtomicU64 {
-    type Target = shuttle::sync::atomic::AtomicU64;
-
-    fn deref(&self) -> &Self::Target {
-        &self.0
-    }
 }
 
 /// Modelled words that stand in for zeroed memory.

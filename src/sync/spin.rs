@@ -22,8 +22,8 @@ pub(super) const BACKOFFS: u32 = 6;
 /// would hand a lock to each other for every call.
 pub(crate) const BEFORE_TICKET: Duration = Duration::from_micros(10);
 
-/// A call that has waited this long, and has been passed, is passed no more. Handing an end over
-/// can idle it for a context switch, so this bounds how often that happens.
+/// Newcomers may pass a sleeping thread for this long. Handing an end over can idle it for a context
+/// switch, so this bounds how often that happens.
 pub(crate) const OVERDUE: Duration = Duration::from_micros(500);
 
 /// Far longer than a store stays in a processor's buffer.
@@ -57,15 +57,19 @@ pub(crate) fn spin_for(length: Duration) {
     spin_until(length, || false);
 }
 
-/// Spins until `has_arrived`, for as long as a store can be on its way.
+/// Spins until `has_arrived`, for as long as a store can be on its way. False if it did not arrive.
 #[cold]
-pub(crate) fn settle(has_arrived: impl Fn() -> bool) {
-    spin_until(SETTLING, has_arrived);
+pub(crate) fn settle(has_arrived: impl Fn() -> bool) -> bool {
+    TUNED && (has_arrived() || spin_until(SETTLING, has_arrived))
 }
 
-fn spin_until(limit: Duration, is_done: impl Fn() -> bool) {
+fn spin_until(limit: Duration, is_done: impl Fn() -> bool) -> bool {
     let end = Instant::now() + limit;
-    while TUNED && !is_done() && Instant::now() < end {
+    while TUNED && Instant::now() < end {
+        if is_done() {
+            return true;
+        }
         std::hint::spin_loop();
     }
+    false
 }

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 /// The longest sleep of a thread that must look for what no wakeup reports: a dead process, or a
 /// [`Cancel`].
-const ROUND: Duration = Duration::from_millis(100);
+pub(crate) const ROUND: Duration = Duration::from_millis(100);
 /// The first and the longest sleep of a thread that nobody will wake.
 const NAPS: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(2)];
 
@@ -31,6 +31,7 @@ pub(crate) struct Alarm {
     pub(crate) is_first_round: bool,
 }
 
+#[derive(Hash)]
 pub(crate) struct Wait {
     start: Instant,
     /// The time since `start`, at the last look at the clock. The next three count from there too.
@@ -51,7 +52,11 @@ impl Wait {
         Self {
             start: backend::now(),
             elapsed: Duration::ZERO,
-            timeout: if let WaitLimit::For(timeout) = limit { timeout } else { Duration::MAX },
+            timeout: match limit {
+                WaitLimit::Try => Duration::ZERO,
+                WaitLimit::For(timeout) => timeout,
+                WaitLimit::Forever | WaitLimit::Uncancellable => Duration::MAX,
+            },
             spin,
             next_round: ROUND,
             is_cancellable: matches!(limit, WaitLimit::For(_) | WaitLimit::Forever),
@@ -71,12 +76,9 @@ impl Wait {
         self.elapsed
     }
 
-    pub(crate) fn start(&self) -> Instant {
-        self.start
-    }
-
-    pub(crate) fn never_sleeps(&self) -> bool {
-        self.spin == Duration::MAX
+    /// Whether it has no timeout.
+    pub(crate) fn is_patient(&self) -> bool {
+        self.deadline().is_none()
     }
 
     /// Tells `history` whether spinning paid in this wait.
@@ -95,9 +97,14 @@ impl Wait {
         }
     }
 
+    /// Whether [`is_round_due`](Self::is_round_due) will be true.
+    pub(crate) fn is_round_near(&self) -> bool {
+        self.elapsed >= self.next_round
+    }
+
     /// True once in each [`ROUND`].
     pub(crate) fn is_round_due(&mut self) -> bool {
-        let is_due = self.elapsed >= self.next_round;
+        let is_due = self.is_round_near();
         if is_due {
             self.next_round = self.elapsed + ROUND;
         }
@@ -121,18 +128,16 @@ impl Wait {
     /// Like [`spin`](Self::spin), for a call in progress. Each is longer than the last, which lets
     /// the holder of a contended lock work.
     pub(crate) fn back_off(&mut self) -> bool {
-        if !TUNED || self.has_backed_off() {
-            return self.spin();
-        }
-        spin::spin_for(SHORTEST_BACKOFF * (1 << self.backoffs));
+        let Some(length) = self.next_backoff() else { return self.spin() };
+        spin::spin_for(length);
         self.backoffs += 1;
         self.read_clock();
         true
     }
 
-    /// Whether the longest backoff has been taken.
-    pub(crate) fn has_backed_off(&self) -> bool {
-        self.backoffs == BACKOFFS
+    /// The length of the next backoff, unless the longest has been taken.
+    pub(crate) fn next_backoff(&self) -> Option<Duration> {
+        (TUNED && self.backoffs < BACKOFFS).then(|| SHORTEST_BACKOFF * (1 << self.backoffs))
     }
 
     /// Backs off or naps, for a holder that will wake nobody.
@@ -149,15 +154,6 @@ impl Wait {
         backend::nap(length.min(self.timeout.saturating_sub(self.elapsed)), self.deadline());
         self.has_slept = true;
         self.read_clock();
-    }
-
-    /// Takes one whole nap, which an unpark left over from an earlier wait would otherwise end.
-    pub(crate) fn stand_aside(&mut self) {
-        self.read_clock();
-        let end = self.elapsed + NAPS[0];
-        while self.elapsed < end && self.verdict().is_ok() {
-            self.nap();
-        }
     }
 
     /// Sleeps until this thread is unparked or out of time. It may also return for no reason.

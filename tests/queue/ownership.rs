@@ -60,13 +60,13 @@ fn a_proxy_that_panics_has_handled_nothing() {
 }
 
 #[test]
-fn a_panicking_iterator_leaves_the_queue_usable() {
+fn what_a_panicking_iterator_has_yielded_is_delivered() {
     let log = Mutex::default();
     for (tx, rx) in both(8) {
         let items = (4..).map(|n| if n == 6 { panic!("the third item") } else { Noisy(n, &log) });
         assert!(panics(|| drop(tx.push_iter(items))));
         tx.try_push(Noisy(7, &log)).unwrap();
-        assert!(rx.try_iter().map(|item| item.0).eq([7]));
+        assert!(rx.try_iter().map(|item| item.0).eq([4, 5, 7]));
         assert_eq!(take(&log), [4, 5, 7]);
     }
 }

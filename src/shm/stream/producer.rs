@@ -4,7 +4,8 @@
 //! stream on the consumer's behalf.
 
 use super::front::Front;
-use crate::queue::{Peers, Side};
+use crate::peers::Peers;
+use crate::ring::Side;
 use crate::shm::error::{Error, failed_to};
 use crate::shm::{region::Region, seat::Seat};
 use crate::stream::layout::to_host;

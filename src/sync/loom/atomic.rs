@@ -140,7 +140,7 @@ impl AtomicU64 {
     }
 
     /// One step, as the loop of exchanges behind it is: only its last one has an effect.
-    pub fn try_update(
+    pub fn fetch_update(
         &self,
         set: Ordering,
         fetch: Ordering,
@@ -156,17 +156,8 @@ impl AtomicU64 {
         Ok(old)
     }
 
-    pub fn fetch_update(
-        &self,
-        set: Ordering,
-        fetch: Ordering,
-        f: impl FnMut(u64) -> Option<u64>,
-    ) -> Result<u64, u64> {
-        self.try_update(set, fetch, f)
-    }
-
     pub fn update(&self, set: Ordering, fetch: Ordering, mut f: impl FnMut(u64) -> u64) -> u64 {
-        self.try_update(set, fetch, |old| Some(f(old))).unwrap_or_else(|old| old)
+        self.fetch_update(set, fetch, |old| Some(f(old))).unwrap_or_else(|old| old)
     }
 
     pub fn compare_exchange(
@@ -176,7 +167,7 @@ impl AtomicU64 {
         set: Ordering,
         fetch: Ordering,
     ) -> Result<u64, u64> {
-        self.try_update(set, fetch, |old| (old == current).then_some(new))
+        self.fetch_update(set, fetch, |old| (old == current).then_some(new))
     }
 
     pub fn fetch_add(&self, value: u64, order: Ordering) -> u64 {

@@ -92,7 +92,7 @@ pub(in crate::sync) fn nap(_length: Duration, deadline: Option<Instant>) {
     clock::pass(deadline);
 }
 
-pub(in crate::sync) fn spawn(_name: &str, run: impl FnOnce() + Send + 'static) -> bool {
+pub(crate) fn spawn(_name: &str, run: impl FnOnce() + Send + 'static) -> bool {
     match search::current() {
         Some(_) => _ = search::spawn(run),
         None => _ = loom::thread::spawn(run),

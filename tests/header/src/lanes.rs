@@ -123,7 +123,7 @@ extern "C-unwind" fn model_sync(mask: u64) {
         let theirs = Rc::clone(&wave);
         sleep_until(move || !theirs.at_barrier.borrow().contains(&me));
         // Acquire: pairs with the update above, in the lanes that came later.
-        let _ = wave.barrier.try_update(Relaxed, Acquire, |_| None);
+        let _ = wave.barrier.fetch_update(Relaxed, Acquire, |_| None);
     }
 }
 

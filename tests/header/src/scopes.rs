@@ -145,7 +145,7 @@ pub fn update(
     apply: impl Fn(u64) -> Option<u64>,
 ) -> u64 {
     check_scope(word, scope);
-    let old = word_at(word).try_update(order, Relaxed, &apply).unwrap_or_else(|old| old);
+    let old = word_at(word).fetch_update(order, Relaxed, &apply).unwrap_or_else(|old| old);
     let new = apply(old);
     let order = if new.is_some() { order } else { Relaxed };
     let released = note_read(word, order, |writes, _| writes.len() - 1);

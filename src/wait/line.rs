@@ -1,0 +1,538 @@
+//! The line of an end: the loop that a waiting call runs, and the pass that moves the line on.
+//!
+//! A call [takes a ticket](Waiter::ask) with one fetch-add, and joins the line. Whoever changes what
+//! the line waits for makes a [pass](Line::pass) over its front. The pass wakes a waiter that can go
+//! on, or, while newcomers are kept out, [serves](Line::serve) it: it moves the sleeping call's items,
+//! so the line does not wait for that thread to be scheduled. A future is never served, so that
+//! dropping it loses nothing.
+//!
+//! Invariant: after a pass, the front of each list is awake, or is behind an earlier waiter, or the
+//! word that it waits for is flagged. So nobody sleeps who could go on.
+
+use super::core::Core;
+use super::gate::{Class, Gate, Waiters};
+use super::list::{Node, Owner, Status, Turn, Want};
+use super::waker::{AnyWaker, Wakeups};
+use crate::Refusal;
+use crate::peers::Seat;
+use crate::ring::{Claim, Demand, Flags, Hold, Holder, Obstacle, Ring, Run, Side, State};
+use crate::sync::{self, Generation, Scope, checkpoint};
+use std::borrow::Borrow;
+use std::cell::Cell;
+use std::hash::Hash;
+use std::marker::PhantomPinned;
+use std::pin::Pin;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Poll, ready};
+
+/// A thread or a task, with all that it remembers from one attempt to the next.
+pub(super) trait Sleeper: Hash {
+    /// Looks for dead peers if that is due. Returns whether a shortage is now final.
+    fn is_abandoned(&mut self, core: &Core, side: Side) -> bool;
+
+    fn lock(&mut self, ring: &Ring, demand: Demand, claim: Claim) -> Result<Hold, Obstacle> {
+        ring.attempt(demand, claim)
+    }
+
+    /// An error if the call gives up at `obstacle`.
+    fn check_patience(&self, _obstacle: Obstacle) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    fn waker(&self) -> AnyWaker;
+
+    /// Lets time pass. An error ends the call.
+    fn sleep(
+        &mut self,
+        core: &Core,
+        node: &Node,
+        obstacle: Obstacle,
+        answer: Answer,
+    ) -> Poll<Result<(), Refusal>>;
+}
+
+/// What a waiter is told when it asks to be woken.
+#[derive(Clone, Copy, Hash)]
+pub(super) enum Answer {
+    /// It can go on already.
+    Woken,
+    /// It will be woken. The line `is_stuck` if it waits for more than calls in progress.
+    Asleep { is_stuck: bool },
+    /// Nobody will wake it.
+    Alone,
+}
+
+/// One call's place in a line. Dropping it leaves the line.
+pub(super) struct Waiter<C: Borrow<Core>> {
+    core: C,
+    node: Node,
+    /// Set from its ticket until it is done. A forked child has new lines, in which it has no place.
+    joined: Cell<Option<Generation>>,
+    _pinned: PhantomPinned,
+}
+
+// SAFETY: other threads reach the node only under the line's lock, and the rest is the owner's.
+unsafe impl<C: Borrow<Core> + Send> Send for Waiter<C> {}
+
+impl<C: Borrow<Core>> Waiter<C> {
+    pub(super) fn new(core: C, node: Node) -> Self {
+        Self { core, node, joined: Cell::new(None), _pinned: PhantomPinned }
+    }
+
+    /// Waits until the call succeeds or is refused. It is `Pending` only if the sleeper is a task.
+    pub(super) fn wait(
+        self: Pin<&Self>,
+        sleeper: &mut impl Sleeper,
+    ) -> Poll<Result<Turn, Refusal>> {
+        let scope = Scope::enter();
+        let result = ready!(self.run(sleeper));
+        // A call that gives up may have been served meanwhile, and then that counts.
+        let result = self.leave().map_or(result, |served| Ok(Turn::Served(served)));
+        scope.leave(&(&*sleeper, result));
+        Poll::Ready(result)
+    }
+
+    /// The loop: attempt, ask to be woken, sleep.
+    fn run(self: Pin<&Self>, sleeper: &mut impl Sleeper) -> Poll<Result<Turn, Refusal>> {
+        loop {
+            checkpoint(&(&*sleeper, self.has_joined()));
+            let obstacle = match self.attempt(sleeper) {
+                Ok(turn) => return Poll::Ready(Ok(turn)),
+                Err(Obstacle::Refused(refusal)) => return Poll::Ready(Err(refusal)),
+                Err(obstacle) => obstacle,
+            };
+            sleeper.check_patience(obstacle)?;
+            let answer = self.ask(sleeper.waker(), obstacle)?;
+            ready!(sleeper.sleep(self.core.borrow(), &self.node, obstacle, answer))?;
+        }
+    }
+
+    /// Goes ahead if the ring and the rule for passing allow it.
+    fn attempt(&self, sleeper: &mut impl Sleeper) -> Result<Turn, Obstacle> {
+        let (core, line, node) = (self.core.borrow(), self.line(), &self.node);
+        let holder = core.holder();
+        let is_abandoned = sleeper.is_abandoned(core, line.side);
+        let mut go = |is_admitted, more| {
+            let result = match node.want {
+                Want::Slots(demand, flags) => {
+                    let claim = Claim::new(holder.map_err(Obstacle::Refused)?, flags | more);
+                    let demand = if is_abandoned { demand.when_deserted() } else { demand };
+                    match is_admitted {
+                        true => sleeper.lock(line.ring, demand, claim).map(Turn::Holding),
+                        false => {
+                            Err(line.ring.look_if_free(demand).err().unwrap_or(Obstacle::Behind))
+                        }
+                    }
+                }
+                Want::Handled(position) => {
+                    line.ring.check_handled(position).map(|()| Turn::Served(Run::default()))
+                }
+                Want::Readiness(_) => unreachable!("a select only asks"),
+            };
+            match result {
+                Err(Obstacle::Short(_)) if is_abandoned => {
+                    Err(Obstacle::Refused(Refusal::Deserted))
+                }
+                result => result,
+            }
+        };
+        if !self.has_joined() {
+            return go(line.gate.is_open(), Flags::NONE);
+        }
+        let mut waiters = line.gate.lock();
+        if !node.owner.is_thread()
+            && let Some(waker) = node.waker.take()
+        {
+            // It was polled without a wakeup. The old waker must go before the end is locked.
+            drop((waiters, waker));
+            waiters = line.gate.lock();
+        }
+        if let Status::Done(outcome) = node.status.get() {
+            self.joined.set(None);
+            return outcome.map(Turn::Served).map_err(Obstacle::Refused);
+        }
+        // No waker may run while this call has the end, so the flag leaves the next pass to its release.
+        let has_company = waiters.nodes().any(|other| !std::ptr::eq(other, node));
+        let queued = Flags::QUEUED.when(has_company && matches!(line.watcher, Watcher::Releases));
+        let turn = go(waiters.admits(node), queued)?;
+        if let (Turn::Holding(hold), Want::Slots(_, flags)) = (turn, node.want) {
+            let used = if flags.is_empty() { hold.run.len } else { 0 };
+            // SAFETY: the node has joined this line.
+            unsafe { waiters.remove(line.gate.class_of(node), node, used) };
+            self.joined.set(None);
+            line.settle(&mut waiters);
+            drop(waiters);
+            if has_company {
+                core.hand_over(line);
+            }
+        }
+        Ok(turn)
+    }
+
+    /// Takes a ticket and joins the line, unless it has already, and asks for `waker` to be woken.
+    pub(super) fn ask(
+        self: Pin<&Self>,
+        waker: AnyWaker,
+        obstacle: Obstacle,
+    ) -> Result<Answer, Refusal> {
+        let (line, node, is_new) = (self.line(), &self.node, !self.has_joined());
+        let class = line.gate.class_of(node);
+        if is_new {
+            node.status.set(Status::Out { share: 0 });
+            node.rank.set(match node.want {
+                // The ticket. This one update fixes the call's place, before it can block on anything.
+                Want::Slots(..) => line.gate.tickets.fetch_add(1, Relaxed) + 1,
+                Want::Handled(position) => position.get(),
+                Want::Readiness(demand) => demand.least as u64,
+            });
+            self.joined.set(Some(Generation::current()));
+        }
+        let mut waiters = line.gate.lock();
+        if is_new && let Want::Slots(..) = node.want {
+            waiters.arrive(node.rank.get());
+        }
+        match node.status.get() {
+            Status::Done(_) => return Ok(Answer::Woken),
+            // SAFETY: the node is pinned and in no list, and `drop` takes it out again.
+            Status::Out { .. } => unsafe {
+                waiters.remove(class, node, 0);
+                match class == Class::Tasks && !is_new {
+                    true => waiters.list(class).push_front(node),
+                    false => waiters.list(class).insert(node),
+                }
+            },
+            _ => {}
+        }
+        node.status.set(Status::Asleep);
+        node.is_signalled.store(false, Relaxed);
+        if let Obstacle::Short(_) = obstacle {
+            line.protect_wave(&mut waiters, node);
+        }
+        let (old_waker, mut effects) = (node.waker.take(), Effects::default());
+        line.pass(&mut waiters, Caller::Own, &mut effects);
+        let mut waker = Some(waker);
+        let answer = match node.status.get() {
+            Status::Asleep => {
+                node.waker.set(waker.take());
+                Answer::Asleep { is_stuck: !waiters.admits(node) && line.is_stuck(&waiters) }
+            }
+            Status::Alone | Status::Out { share: 0 } => Answer::Alone,
+            _ => Answer::Woken,
+        };
+        drop(waiters);
+        self.core.borrow().follow_up(line, Caller::Own, &mut effects)?;
+        drop((old_waker, waker));
+        Ok(answer)
+    }
+
+    /// Leaves the line, and passes on a wakeup that it has not used. Returns its slots if it was served.
+    pub(super) fn leave(&self) -> Option<Run> {
+        let has_joined = self.has_joined();
+        self.joined.set(None);
+        if !has_joined || sync::has_failed() {
+            return None;
+        }
+        let (line, mut effects) = (self.line(), Effects::default());
+        let mut waiters = line.gate.lock();
+        let status = self.node.status.get();
+        // SAFETY: the node has joined this line.
+        unsafe { waiters.remove(line.gate.class_of(&self.node), &self.node, 0) };
+        line.pass(&mut waiters, Caller::Own, &mut effects);
+        drop(waiters);
+        _ = self.core.borrow().follow_up(line, Caller::Own, &mut effects);
+        if let Status::Done(outcome) = status { outcome.ok() } else { None }
+    }
+
+    pub(super) fn has_joined(&self) -> bool {
+        self.joined.get().is_some_and(|generation| !self.core.borrow().has_forked_since(generation))
+    }
+
+    fn line(&self) -> Line<'_> {
+        self.core.borrow().line(self.node.want.side(), self.node.owner.is_thread())
+    }
+}
+
+impl<C: Borrow<Core>> Drop for Waiter<C> {
+    fn drop(&mut self) {
+        self.leave();
+    }
+}
+
+/// The line of one end.
+#[derive(Clone, Copy)]
+pub(crate) struct Line<'a> {
+    pub(crate) ring: &'a Ring,
+    pub(crate) side: Side,
+    pub(crate) gate: &'a Gate,
+    pub(crate) watcher: Watcher<'a>,
+}
+
+/// Who learns that what a line waits for has happened. Another process cannot reach the line.
+#[derive(Clone, Copy)]
+pub(crate) enum Watcher<'a> {
+    /// The thread whose release finds the line's flag.
+    Releases,
+    /// The thread at the front, which sleeps on a segment's futex.
+    Front,
+    /// The notifier that sleeps there for the tasks of this seat.
+    Notifier(&'a Seat),
+}
+
+/// Who makes a pass.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Caller {
+    /// A caller of the line's own end, which may serve it.
+    Own,
+    /// One that only wakes. If it served too, each line could hand it work from the other for ever.
+    Other,
+    /// A notifier that has found nobody left at the other end.
+    Abandoned,
+}
+
+/// What a pass leaves to be done once the line is unlocked.
+#[derive(Default, Hash)]
+pub(crate) struct Effects {
+    pub(crate) wakeups: Wakeups,
+    /// Whether the opposite line needs a pass.
+    pub(crate) has_news: bool,
+    /// For a notifier: the opposite end's state, if the line waits for that to change.
+    pub(crate) watched: Option<State>,
+    /// For a notifier: whether the line waits for its own end to be released.
+    pub(crate) is_held: bool,
+}
+
+impl Line<'_> {
+    /// Locks the line and makes a pass. If that fills `effects` with wakeups, another must follow.
+    pub(crate) fn advance(self, caller: Caller, effects: &mut Effects) {
+        self.pass(&mut self.gate.lock(), caller, effects);
+    }
+
+    /// Serves or wakes the front of each list, until all the fronts must wait.
+    fn pass(self, waiters: &mut Waiters, caller: Caller, effects: &mut Effects) {
+        let scope = Scope::enter();
+        waiters.mark_overdue(self.ring);
+        loop {
+            checkpoint(&(&*waiters, &*effects));
+            self.gate.set(waiters, self.ring);
+            if effects.wakeups.is_full()
+                || !Class::ALL.into_iter().any(|class| self.step(waiters, class, caller, effects))
+            {
+                break;
+            }
+        }
+        effects.has_news |= self.announce(waiters);
+        scope.leave(&(&*waiters, &*effects));
+    }
+
+    /// Restores the invariant for the front of one list. Returns whether that needs another look.
+    fn step(
+        self,
+        waiters: &mut Waiters,
+        class: Class,
+        caller: Caller,
+        effects: &mut Effects,
+    ) -> bool {
+        let Some(front) = waiters.front(class) else { return false };
+        let is_asleep = matches!(front.status.get(), Status::Asleep);
+        let keeps_place = class == Class::Calls || front.owner.is_thread();
+        let alone = if keeps_place { Status::Alone } else { Status::Out { share: 0 } };
+        let status = match self.examine(waiters, front, caller, effects) {
+            Ok(status) => status,
+            Err(Obstacle::Refused(refusal)) => Status::Done(Err(refusal)),
+            Err(Obstacle::Short(_)) if caller == Caller::Abandoned => alone,
+            Err(Obstacle::Short(_)) if self.protect_wave(waiters, front) => return true,
+            Err(Obstacle::Short(_)) if self.is_deadlocked(waiters, front) => {
+                Status::Done(Err(Refusal::Deadlock))
+            }
+            Err(obstacle) => match self.missing_flag(obstacle, effects).filter(|_| is_asleep) {
+                None => return false,
+                // The obstacle may have gone before the flag was set, so it needs another look.
+                Some((side, flag)) if self.ring.word(side).flag(flag) => return true,
+                Some(_) => alone,
+            },
+        };
+        if !status.is_linked() {
+            // SAFETY: it is the front of this list.
+            unsafe { waiters.list(class).remove(front) };
+        }
+        front.status.set(status);
+        front.is_signalled.store(true, Relaxed);
+        effects.wakeups.extend(front.waker.take());
+        !status.is_linked() || effects.wakeups.is_full()
+    }
+
+    /// What becomes of a list's `front`, if it need not wait.
+    fn examine(
+        self,
+        waiters: &mut Waiters,
+        front: &Node,
+        caller: Caller,
+        effects: &mut Effects,
+    ) -> Result<Status, Obstacle> {
+        let (demand, flags) = match front.want {
+            _ if matches!(self.watcher, Watcher::Front) => {
+                return waiters.admits(front).then_some(Status::Alone).ok_or(Obstacle::Behind);
+            }
+            Want::Handled(position) => {
+                return self
+                    .ring
+                    .check_handled(position)
+                    .map(|()| Status::Done(Ok(Run::default())));
+            }
+            Want::Readiness(demand) => {
+                return self
+                    .readiness(demand, waiters.admits(front))
+                    .map(|()| Status::Out { share: 0 });
+            }
+            Want::Slots(demand, flags) => (demand, flags),
+        };
+        let result = if !waiters.admits(front) {
+            let refused = |obstacle: &_| matches!(obstacle, Obstacle::Refused(_));
+            Err(self.ring.look(demand).err().filter(refused).unwrap_or(Obstacle::Behind))
+        } else if self.gate.class_of(front) == Class::Tasks {
+            self.spend_wakeup(waiters, demand, flags).map(|share| Status::Out { share })
+        } else if caller == Caller::Own && front.mover.is_some() && waiters.first().is_some() {
+            self.serve(front, demand, effects).map(|run| Status::Done(Ok(run)))
+        } else {
+            self.ring.look_if_free(demand).map(|_| Status::Woken)
+        };
+        result.map_err(|obstacle| match obstacle {
+            // What a wave is short of is known only once the holder of its end is done.
+            Obstacle::Short(_) if demand.is_wave() => self.held().map_or(obstacle, Obstacle::Held),
+            _ => obstacle,
+        })
+    }
+
+    /// Serves a ticket: carries out the call for its sleeping owner.
+    fn serve(self, node: &Node, demand: Demand, effects: &mut Effects) -> Result<Run, Obstacle> {
+        let hold = self.ring.attempt(demand, Claim::new(Holder::THREAD, Flags::NONE))?;
+        // SAFETY: the node is in a line that the caller has locked, so its owner is still waiting, and
+        // nobody else is using the mover.
+        unsafe { node.mover.expect("the caller has checked").as_mut()(hold.run) };
+        let released = self.ring.release(self.side, hold.state, hold.run.len);
+        effects.has_news |= released.has_watchers;
+        released.is_accepted.then_some(hold.run).ok_or(Obstacle::Refused(Refusal::Closed))
+    }
+
+    /// Picks slots that no task has been woken for yet, and returns how many. Nothing is kept for the
+    /// task: any caller may take them. A guard will keep the end from others, so it is woken for them all.
+    fn spend_wakeup(
+        self,
+        waiters: &mut Waiters,
+        demand: Demand,
+        flags: Flags,
+    ) -> Result<usize, Obstacle> {
+        let (own, capacity) = (self.ring.word(self.side).load().cursor(), self.ring.capacity());
+        let spent = Some(waiters.spent.since(own)).filter(|&spent| spent <= capacity as u64);
+        let spent = spent.unwrap_or(0) as usize;
+        let most = if flags.is_empty() { spent + demand.least } else { capacity + 1 };
+        let offer = self.ring.look_if_free(Demand {
+            least: demand.least.max(spent + 1),
+            most,
+            ..demand
+        })?;
+        let share = offer.available.min(most).saturating_sub(spent).max(1);
+        waiters.spent.0 = own.0 + (spent + share) as u64;
+        Ok(share)
+    }
+
+    /// `Ok` if a `try_` call for `demand` would succeed, or be refused for good.
+    pub(super) fn readiness(self, demand: Demand, is_admitted: bool) -> Result<(), Obstacle> {
+        let own = match self.ring.look(demand) {
+            Ok(offer) => offer.own,
+            Err(Obstacle::Refused(_)) => return Ok(()),
+            Err(obstacle) => return Err(obstacle),
+        };
+        match self.watcher {
+            _ if own.has(Flags::CLAIMED) => Err(Obstacle::Held(own)),
+            Watcher::Notifier(seat) if !seat.gate(self.side).is_open() => Err(Obstacle::Held(own)),
+            _ => is_admitted.then_some(()).ok_or(Obstacle::Behind),
+        }
+    }
+
+    /// The flag that must be set for the line to learn when `obstacle` is gone, unless it is set.
+    fn missing_flag(self, obstacle: Obstacle, effects: &mut Effects) -> Option<(Side, Flags)> {
+        match (obstacle, self.watcher) {
+            (Obstacle::Short(theirs), _) if !theirs.has(Flags::WATCHED) => {
+                return Some((self.side.opposite(), Flags::WATCHED));
+            }
+            (Obstacle::Held(own), Watcher::Releases) if !own.has(Flags::QUEUED) => {
+                return Some((self.side, Flags::QUEUED));
+            }
+            (Obstacle::Short(theirs), Watcher::Notifier(_)) => {
+                _ = effects.watched.get_or_insert(theirs)
+            }
+            (Obstacle::Held(_), Watcher::Notifier(_)) => effects.is_held = true,
+            _ => {}
+        }
+        None
+    }
+
+    /// Keeps newcomers from passing `node`, which is short of slots, if it is a thread's wave. Returns
+    /// whether that is new. On a segment, such a wave locks its end instead.
+    fn protect_wave(self, waiters: &mut Waiters, node: &Node) -> bool {
+        let is_new = node.wave().is_some()
+            && node.owner.is_thread()
+            && waiters.fair_until < node.rank.get()
+            && matches!(self.watcher, Watcher::Releases);
+        if is_new {
+            waiters.fair_until = node.rank.get();
+        }
+        is_new
+    }
+
+    /// Whether the line waits for more than calls in progress.
+    fn is_stuck(self, waiters: &Waiters) -> bool {
+        waiters.first().is_some_and(|first| {
+            !first.owner.is_thread() || first.wave().is_some_and(|wave| self.ring.is_short(wave))
+        })
+    }
+
+    /// The demand of the line's first waiter, if that is a wave that would wait for ever.
+    fn patient_wave(self, waiters: &Waiters) -> Option<Demand> {
+        let is_patient = |first: &&Node| first.owner != Owner::TimedThread;
+        waiters
+            .first()
+            .filter(is_patient)?
+            .wave()
+            .filter(|_| !matches!(self.watcher, Watcher::Front))
+    }
+
+    /// Tells the consumers what a wave of producers waits for. Returns whether that is news to them.
+    fn announce(self, waiters: &mut Waiters) -> bool {
+        let is_waiting = |&wave: &Demand| {
+            wave.side == Side::Producer && self.held().is_none() && self.ring.is_short(wave)
+        };
+        let holder = || match self.watcher {
+            Watcher::Notifier(seat) => seat.recovery.seat().ok(),
+            _ => Some(Holder::THREAD),
+        };
+        let wave = self.patient_wave(waiters).filter(is_waiting);
+        let new = wave.and_then(|wave| Some(self.ring.announcement(wave.least, holder()?)));
+        let is_news = new.is_some() && new != waiters.announcement;
+        self.ring.announce(&mut waiters.announcement, new);
+        is_news
+    }
+
+    /// Whether `front` is a wave of consumers that waits for a wave of producers, which waits for it.
+    fn is_deadlocked(self, waiters: &Waiters, front: &Node) -> bool {
+        let is_first = self.side == Side::Consumer
+            && waiters.first().is_some_and(|first| std::ptr::eq(first, front));
+        let stuck_producer = || match self.watcher {
+            Watcher::Notifier(seat) => seat.recovery.stuck_producer(),
+            _ => self.ring.stuck_producer(),
+        };
+        let is_stuck = |wave| stuck_producer().is_some() && self.ring.is_short(wave);
+        is_first && self.patient_wave(waiters).is_some_and(is_stuck)
+    }
+
+    /// Brings the gate and the announcement up to date, and wakes nobody.
+    fn settle(self, waiters: &mut Waiters) {
+        self.gate.set(waiters, self.ring);
+        self.ring.announce(&mut waiters.announcement, None);
+    }
+
+    fn held(self) -> Option<State> {
+        Some(self.ring.word(self.side).load()).filter(|own| own.holder().is_some())
+    }
+}
