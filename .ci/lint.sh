@@ -25,7 +25,7 @@ RUSTDOCFLAGS="-D warnings" cargo doc --no-deps
 tools=$PWD/target/python/bin
 python3 -m venv target/python
 "$tools/pip" install --quiet --disable-pip-version-check ruff==0.17.8 mypy==2.5.0 numpy==2.3.5
-for folder in tests/amd examples/pytorch; do
+for folder in python tests/amd examples/pytorch; do
     (cd "$folder" && "$tools/ruff" format --check && "$tools/ruff" check && "$tools/mypy" .)
 done
 "$tools/ruff" format --no-cache --check .ci

@@ -201,7 +201,7 @@ impl Locks {
         Ok(())
     }
 
-    /// Never waits.
+    /// Takes or drops a lock, and fails at once if another process holds it.
     fn set(self, file: BorrowedFd<'_>, byte: u16, kind: c_int) -> io::Result<()> {
         self.request(file, F_OFD_SETLK, byte, kind).map(drop)
     }
