@@ -320,6 +320,24 @@ static void an_end_knows_its_length_and_its_peers(queue q, size_t used) {
   OK(wavequeue_segment_free(q.segment));
 }
 
+static void damage_is_not_taken_for_the_end(void) {
+  wavequeue_segment *segment;
+  char shown[8] = "";
+  size_t count;
+  OK(wavequeue_create_messages(name, 64, 0600, 0, &segment));
+  int descriptor = shm_open(name, O_RDWR, 0);
+  queue m = joined(segment);
+  for (int i = 0; i < 2; ++i) OK(wavequeue_send(m.tx, "abc", 3, NOW, NULL));
+  OK(wavequeue_producer_close(m.tx));
+  // The second message's length.
+  CHECK(pwrite(descriptor, "spoilt", 6, 400) == 6 && close(descriptor) == 0);
+  OK(wavequeue_handle(m.rx, append, shown, 9, FOREVER, &count));
+  CHECK(count == 1);
+  GIVES(DAMAGED, wavequeue_handle(m.rx, append, shown, 9, FOREVER, &count));
+  GIVES(DAMAGED, wavequeue_receive(m.rx, shown, sizeof shown, FOREVER, &count));
+  leave(m);
+}
+
 static void open_or_create_keeps_what_exists(void) {
   wavequeue_segment *made, *other;
   size_t capacity;
@@ -381,6 +399,7 @@ int main(void) {
   what_a_handler_refuses_stays(of_messages(64, 0), false);
   what_a_handler_refuses_stays(of_messages(64, WAVEQUEUE_TRUST_PEERS), false);
   a_writer_sends_only_its_own_bytes();
+  damage_is_not_taken_for_the_end();
   open_or_create_keeps_what_exists();
   desertion_is_reported_on_request();
   threads_share_a_handle_and_keep_their_own_errors();

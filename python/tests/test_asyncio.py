@@ -1,6 +1,8 @@
 import asyncio
 import multiprocessing
+import os
 import random
+import signal
 from contextlib import suppress
 
 import numpy as np
@@ -95,5 +97,26 @@ def test_a_waiting_task_learns_of_desertion():
         asyncio.get_running_loop().call_later(0.02, tx.release)
         with pytest.raises(wavequeue.Deserted):
             await rx.receive_async()
+
+    asyncio.run(main())
+
+
+def test_a_waiting_task_gets_what_a_killed_handler_held(ends):
+    tx, rx = ends
+    tx.send(b"job")
+    if (worker := os.fork()) == 0:
+        rx.handle(lambda _: signal.raise_signal(signal.SIGSTOP))
+        os._exit(1)
+    os.waitpid(worker, os.WUNTRACED)
+
+    async def main():
+        task = asyncio.create_task(rx.receive_async())
+        try:
+            await asyncio.sleep(0.12)
+            assert not task.done()
+        finally:
+            os.kill(worker, signal.SIGKILL)
+            os.waitpid(worker, 0)
+        assert await task == b"job"
 
     asyncio.run(main())

@@ -73,14 +73,16 @@ class Handle(Presence[End]):
             self._calls += 1
             if self._calls % CALLS_PER_TURN == 0:
                 await asyncio.sleep(0)
+            # An attempt behind a stopped process would hold up the loop, so none is made in vain.
+            is_ready = True
             while True:
                 end = self._ready or self._use()
-                result = call(end, 0, *arguments)
+                result = call(end, 0, *arguments) if is_ready else None
                 if result is None:
                     result = self._last_try_if_deserted(end, call, arguments)
                 if result is not None:
                     return result
-                await wait_for_slice(end.descriptor())
+                is_ready = await becomes_readable(end.descriptor())
 
     def _last_try_if_deserted(
         self, end: End, call: Callable[..., T | None], arguments: tuple[object, ...]
@@ -107,15 +109,21 @@ class Handle(Presence[End]):
         return f"<wavequeue.{type(self).__name__}: {state}>"
 
 
-async def wait_for_slice(descriptor: int) -> None:
+async def becomes_readable(descriptor: int) -> bool:
     """Waits until `descriptor` is readable, for one slice at most."""
     import asyncio
 
-    loop, woken = asyncio.get_running_loop(), asyncio.Event()
-    loop.add_reader(descriptor, woken.set)
-    timer = loop.call_later(SLICE, woken.set)
+    loop = asyncio.get_running_loop()
+    answer: asyncio.Future[bool] = loop.create_future()
+
+    def settle(is_readable: bool) -> None:
+        if not answer.done():
+            answer.set_result(is_readable)
+
+    loop.add_reader(descriptor, settle, True)
+    timer = loop.call_later(SLICE, settle, False)
     try:
-        await woken.wait()
+        return await answer
     finally:
         timer.cancel()
         loop.remove_reader(descriptor)
