@@ -59,7 +59,8 @@ pub enum Refusal {
     TooLarge,
     /// The caller is a child made by `fork`. The handle that it inherited could not take a seat in
     /// the segment, for a reason that taking a new handle would report, or the draft is its parent's.
-    #[error("this forked process has no seat in the segment")]
+    /// Or the program has closed the descriptor of the handle's seat.
+    #[error("this process has no seat in the segment")]
     NoSeat,
     /// The call is a wave of consumers that waits for more items, while a wave of producers waits for
     /// more room. Neither could ever go on. Pop fewer at once, or make the queue larger.

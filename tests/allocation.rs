@@ -1,4 +1,5 @@
-//! A queue allocates when it is made, and never afterwards.
+//! The calls of a queue between threads allocate nothing, and a select keeps nothing of the ends that it
+//! no longer has.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -7,6 +8,7 @@ use wavequeue::Mask;
 
 thread_local! {
     static ALLOCATED: Cell<usize> = const { Cell::new(0) };
+    static FREED: Cell<usize> = const { Cell::new(0) };
 }
 
 struct Counting;
@@ -20,6 +22,7 @@ unsafe impl GlobalAlloc for Counting {
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        FREED.set(FREED.get() + layout.size());
         // SAFETY: the caller's promise is passed on.
         unsafe { System.dealloc(block, layout) }
     }
@@ -50,4 +53,21 @@ fn only_construction_allocates() {
         tx.close();
         assert_eq!(ALLOCATED.get(), 0);
     }
+}
+
+#[test]
+fn a_select_does_not_grow_as_ends_come_and_go() {
+    let ((_tx, rx), mut select) = (wavequeue::bounded::<u64>(1), wavequeue::Select::new());
+    select.set_spin(Duration::ZERO);
+    let mut held_after = |rounds| {
+        for round in 0..rounds {
+            let index = select.consumer(&rx);
+            if round % 100 == 0 {
+                select.ready_timeout(Duration::from_micros(100)).unwrap_err();
+            }
+            assert!(select.remove(index));
+        }
+        ALLOCATED.get().wrapping_sub(FREED.get()).cast_signed()
+    };
+    assert!(held_after(1000) + 4096 > held_after(10_000));
 }

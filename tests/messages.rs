@@ -234,3 +234,42 @@ fn short_messages_do_not_starve_a_long_one() {
         });
     }
 }
+
+#[test]
+fn a_loop_that_ends_early_leaves_the_other_messages() {
+    for (tx, rx) in queues(256) {
+        tx.push_wave(Mask::first(4), &["a", "long enough for three words", "c", "d"]).unwrap();
+        assert!(rx.read_batch(4).unwrap().iter().any(|message| message.len() > 1));
+        assert!(!tx.is_quiet());
+        _ = format!("{:?}", rx.read_batch(1).unwrap());
+        assert_eq!(*rx.read().unwrap(), *b"d");
+    }
+}
+
+#[test]
+fn a_draft_sends_no_bytes_of_an_earlier_message() {
+    // The third queue trusts its peers, and so skips the wiping.
+    for (tx, rx) in queues(256).into_iter().take(2) {
+        for _ in 0..9 {
+            tx.push(&[0xff; 100]).unwrap();
+            drop(rx.read());
+            tx.write(100).unwrap().commit().unwrap();
+            assert_eq!(*rx.read().unwrap(), [0; 100]);
+        }
+    }
+}
+
+#[test]
+fn handles_tell_how_full_they_are() {
+    for (tx, rx) in queues(64) {
+        tx.push(&[1; 20]).unwrap();
+        assert_eq!((rx.len(), rx.stats().len, rx.is_full()), (32, 32, false));
+        tx.push(&[1; 24]).unwrap();
+        tx.push_timeout(&[], Duration::ZERO).unwrap_err();
+        assert_eq!((tx.is_full(), tx.stats().producer_waits), (true, 1));
+        assert!(
+            format!("{rx:?}")
+                .contains("len: 64, capacity: 64, closed: false, waiting_producers: 0")
+        );
+    }
+}

@@ -247,3 +247,22 @@ fn a_handle_that_spins_for_ever_gets_a_late_item_and_the_close() {
         assert_eq!(proxy.join().unwrap(), [Ok(7), Err(Refusal::Closed)]);
     }
 }
+
+#[test]
+fn a_newcomer_does_not_pass_a_line_of_overdue_threads() {
+    for (tx, rx) in queues(64) {
+        tx.push_slice(&[0; 64]).unwrap();
+        thread::scope(|s| {
+            (0..32).for_each(|_| _ = asleep(s, || tx.push(1).unwrap()));
+            s.spawn(|| while tx.push(2).is_ok() {});
+            let mut sleepers = 0;
+            let before_the_last = rx.iter().take_while(|&item| {
+                sleepers += u64::from(item == 1);
+                sleepers < 32
+            });
+            let passes = before_the_last.filter(|&item| item == 2).count();
+            rx.close();
+            assert_eq!(passes, 0);
+        });
+    }
+}

@@ -1,5 +1,6 @@
 #!/bin/bash
-# Runs compare-cpu with one more contender in each shape, "baseline": this crate at another commit.
+# Runs compare-cpu with one more contender in each shape, "baseline": this crate at another commit, which
+# is 58755f4 or later.
 # Usage: benches/cpu/against.sh COMMIT [arguments of compare-cpu]
 set -euo pipefail
 cd "$(dirname "$0")/../.."

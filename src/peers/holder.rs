@@ -5,7 +5,7 @@
 use crate::ring::Holder;
 use crate::sync::Generation;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// A holder in the low half, and above it one more than the generation that stored it.
 #[derive(Default)]
@@ -18,6 +18,10 @@ impl HolderCell {
         // Unchecked: a model cannot fork.
         let stored = self.0.load(Acquire);
         (stored >> 32 == tag()).then_some(Holder(stored as u16))
+    }
+
+    pub(super) fn clear(&self) {
+        self.0.store(0, Relaxed);
     }
 
     pub(super) fn set(&self, holder: Holder) {

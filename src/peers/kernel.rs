@@ -30,7 +30,8 @@ impl Bitset {
 
 pub(crate) trait Peers: Send + Sync {
     /// This process's seat. A forked child takes one now, if it can. The first call for a seat runs
-    /// `clear`, and no other returns before that has.
+    /// `clear`, and no other returns before that has. It is `None` once the program has closed the seat's
+    /// descriptor.
     fn seat(&self, clear: &mut dyn FnMut(Holder)) -> Option<Holder>;
 
     /// Runs `evict` if `holder` is dead, and keeps its seat empty meanwhile.

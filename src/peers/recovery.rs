@@ -55,6 +55,12 @@ impl Recovery {
         if !wait.is_round_due() && wait.verdict().is_ok() {
             return false;
         }
+        // A process that has closed our descriptors cannot see a death, so it must not wait for one.
+        let needs_sight =
+            self.fails_when_deserted || self.ring.word(side).peek().holder().is_some();
+        if needs_sight && self.holder.get().is_some() && self.peers.seat(&mut |_| {}).is_none() {
+            self.holder.clear();
+        }
         self.recover(side);
         self.is_abandoned(side)
     }

@@ -126,7 +126,8 @@ impl Peers for Seat {
         if occupant.is_none() {
             *occupant = Occupant::new(&self.region, self.locks, self.side).ok();
         }
-        let Occupant { holder, has_cleared, .. } = occupant.as_mut()?;
+        let Occupant { file, holder, has_cleared, .. } = occupant.as_mut()?;
+        file.get()?;
         if !std::mem::replace(has_cleared, true) {
             clear(*holder);
         }

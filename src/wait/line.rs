@@ -110,12 +110,12 @@ impl<C: Borrow<Core>> Waiter<C> {
     /// Goes ahead if the ring and the rule for passing allow it.
     fn attempt(&self, sleeper: &mut impl Sleeper) -> Result<Turn, Obstacle> {
         let (core, line, node) = (self.core.borrow(), self.line(), &self.node);
-        let holder = core.holder();
         let is_abandoned = sleeper.is_abandoned(core, line.side);
+        let holder = core.holder().map_err(Obstacle::Refused)?;
         let mut go = |is_admitted, more| {
             let result = match node.want {
                 Want::Slots(demand, flags) => {
-                    let claim = Claim::new(holder.map_err(Obstacle::Refused)?, flags | more);
+                    let claim = Claim::new(holder, flags | more);
                     let demand = if is_abandoned { demand.when_deserted() } else { demand };
                     match is_admitted {
                         true => sleeper.lock(line.ring, demand, claim).map(Turn::Holding),
@@ -369,6 +369,9 @@ impl Line<'_> {
         caller: Caller,
         effects: &mut Effects,
     ) -> Result<Status, Obstacle> {
+        if let Watcher::Notifier(seat) = self.watcher {
+            seat.recovery.seat().map_err(Obstacle::Refused)?;
+        }
         let (demand, flags) = match front.want {
             _ if matches!(self.watcher, Watcher::Front) => {
                 return waiters.admits(front).then_some(Status::Alone).ok_or(Obstacle::Behind);

@@ -16,6 +16,7 @@ mod releases;
 mod segments;
 mod soundness;
 mod stalls;
+mod tasks;
 
 use peer::{Name, Peer, Role};
 use wavequeue::shm::Segment;

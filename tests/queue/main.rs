@@ -4,6 +4,7 @@ mod basics;
 mod closing;
 mod drafts;
 mod forcing;
+mod losses;
 mod ownership;
 mod threads;
 mod waiting;

@@ -248,3 +248,48 @@ fn a_future_on_a_segment_learns_of_desertion() {
     task.await_wakeup();
     assert_eq!(block_on(future), Err(Refusal::Deserted));
 }
+
+#[test]
+fn every_call_that_waits_can_be_awaited() {
+    for (tx, rx) in queues(3) {
+        let send = async {
+            tx.push_wave_async(Mask::from_bits(0b101), &[1, 0, 2]).await?;
+            tx.push_all_async(&[3, 4, 5]).await?;
+            let mut draft = tx.write_async(2).await?;
+            draft.push_slice(&[6, 7])?;
+            draft.commit()?;
+            tx.quiet_async().await?;
+            assert!(rx.is_empty());
+            Ok::<_, Refusal>(tx.push_iter_async(8..12).await?)
+        };
+        let receive = async {
+            let (mut lanes, mut got) = ([0; 3], Vec::new());
+            assert_eq!(
+                rx.pop_wave_async(Mask::from_bits(0b110), &mut lanes).await,
+                Ok(Mask::from_bits(0b110))
+            );
+            got.extend(&lanes[1..]);
+            got.extend(&rx.read_async(2).await.unwrap());
+            while got.len() < 11 {
+                rx.pop_many_async(&mut got, 2).await.unwrap();
+            }
+            got
+        };
+        thread::scope(|s| {
+            let sender = s.spawn(|| block_on(send));
+            assert!(block_on(receive).into_iter().eq(1..12));
+            assert_eq!(sender.join().unwrap(), Ok(Position::new(11)));
+        });
+    }
+}
+
+#[test]
+fn a_dropped_future_counts_as_no_call() {
+    for (tx, rx) in queues(1) {
+        drop(pending(rx.pop_async()));
+        assert_eq!(rx.stats().consumer_waits, 0);
+        let (_task, future) = pending(rx.pop_async());
+        tx.push(1).unwrap();
+        assert_eq!((block_on(future), rx.stats().consumer_waits), (Ok(1), 1));
+    }
+}

@@ -1,6 +1,8 @@
 //! Futures and selects, on `bounded`, `ticketed` and segments alike.
 
+mod crowds;
 mod futures;
+mod hangs;
 mod messages;
 mod select;
 
@@ -26,6 +28,23 @@ fn queues(capacity: usize) -> Vec<Ends> {
         #[cfg(feature = "shm")]
         (segment.producer().unwrap(), segment.consumer().unwrap()),
     ]
+}
+
+#[track_caller]
+fn eventually(mut condition: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < PATIENCE, "it never happened");
+        thread::sleep(MOMENT / 100);
+    }
+}
+
+/// How many calls wait at the end of `handle`, as its `Debug` says.
+fn waiters(handle: &impl std::fmt::Debug) -> usize {
+    let text = format!("{handle:?}");
+    let field =
+        if text.contains("Producer") { "waiting_producers: " } else { "waiting_consumers: " };
+    text.split(field).nth(1).unwrap().split([',', ' ']).next().unwrap().parse().unwrap()
 }
 
 /// A waker that counts its wakeups, and unparks the thread that made it.

@@ -6,7 +6,7 @@ use std::thread;
 use wavequeue::message::{self, Consumer, Producer};
 use wavequeue::{Refusal, Select};
 
-fn queues(bytes: usize) -> Vec<(Producer, Consumer)> {
+pub fn queues(bytes: usize) -> Vec<(Producer, Consumer)> {
     #[cfg(feature = "shm")]
     let segment = wavequeue::shm::MessageSegment::anonymous(bytes).unwrap();
     vec![
@@ -86,5 +86,47 @@ fn a_select_waits_for_a_message_and_for_the_room_that_was_refused() {
             assert_eq!(select.ready_timeout(PATIENCE), Ok(writer));
         });
         tx.try_push(&[1; 32]).unwrap();
+    }
+}
+
+#[test]
+fn waves_batches_and_quiet_can_be_awaited() {
+    for (tx, rx) in queues(64) {
+        let (task, read) = pending(rx.read_batch_async(9));
+        block_on(tx.push_wave_async(wavequeue::Mask::from_bits(0b101), &["a", "b", "c"])).unwrap();
+        let (quiet_task, quiet) = pending(tx.quiet_async());
+        task.await_wakeup();
+        assert!(block_on(read).unwrap().iter().eq([b"a", b"c"]));
+        quiet_task.await_wakeup();
+        assert_eq!(block_on(quiet), Ok(()));
+    }
+}
+
+#[cfg(feature = "stream")]
+#[test]
+fn a_consumer_of_messages_is_a_stream() {
+    use futures_core::Stream;
+    for (tx, mut rx) in queues(64) {
+        let producer =
+            thread::spawn(move || ((0..32).for_each(|len| _ = tx.push(&vec![7; len])), tx.close()));
+        let next =
+            || block_on(std::future::poll_fn(|cx| std::pin::Pin::new(&mut rx).poll_next(cx)));
+        assert!(std::iter::from_fn(next).eq((0..32).map(|len| vec![7; len])));
+        producer.join().unwrap();
+    }
+}
+
+#[test]
+fn a_sleeping_select_follows_the_size_that_was_refused_last() {
+    for (tx, rx) in queues(64) {
+        let mut select = Select::new();
+        select.producer(&tx);
+        (0..4).for_each(|_| _ = tx.push(&[0; 8]).unwrap());
+        assert_eq!(tx.try_push(&[1; 32]), Err(Refusal::Full.into()));
+        let (task, future) = pending(select.ready_async());
+        assert_eq!(tx.try_push(&[1; 8]), Err(Refusal::Full.into()));
+        drop(rx.read());
+        task.await_wakeup();
+        assert_eq!(block_on(future), Ok(0));
     }
 }

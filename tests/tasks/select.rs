@@ -132,3 +132,42 @@ fn the_waker_outlives_the_future() {
         task.await_wakeup();
     }
 }
+
+#[test]
+fn try_ready_sees_every_push_that_has_returned() {
+    for (tx, rx) in queues(1) {
+        let mut select = Select::new();
+        select.consumer(&rx);
+        for _ in 0..200 {
+            drop(pending(select.ready_async()));
+            tx.push(1).unwrap();
+            assert_eq!((select.try_ready(), rx.try_pop()), (Ok(0), Ok(1)));
+        }
+    }
+}
+
+#[cfg(feature = "shm")]
+#[test]
+fn an_end_that_is_always_ready_hides_no_death() {
+    let segment = wavequeue::shm::Segment::<u64>::anonymous(1).unwrap().fail_when_deserted();
+    let ((busy, _kept), rx) = (wavequeue::bounded::<u64>(1), segment.consumer().unwrap());
+    for is_awaited in [false, true] {
+        let (tx, mut select) = (segment.producer(), Select::new());
+        let [_, dead] = [select.producer(&busy), select.consumer(&rx)];
+        let mut next = || if is_awaited { block_on(select.ready_async()) } else { select.ready() };
+        assert!((0..9).all(|_| next() != Ok(dead)));
+        drop(tx);
+        crate::eventually(|| next() == Ok(dead));
+    }
+}
+
+#[test]
+fn a_new_select_for_each_round_gives_every_ready_end_turns() {
+    let all = [(); 3].map(|()| wavequeue::bounded::<u64>(1));
+    let round = |_| {
+        let mut select = Select::new();
+        all.iter().for_each(|(tx, _)| _ = select.producer(tx));
+        select.ready().unwrap()
+    };
+    assert_eq!(std::collections::BTreeSet::from_iter((0..200).map(round)).len(), all.len());
+}

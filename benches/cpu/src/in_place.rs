@@ -1,11 +1,10 @@
 //! Items of 256 bytes that are made in their slots, and read there.
 
-use crate::ours::{Make, Ours};
 use crate::queues::{CAPACITY, Item, Queue, Rtrb};
 use crate::retry::retry;
 use crate::shapes::{Run, race, sum_below};
 
-type Large = [u64; 32];
+pub type Large = [u64; 32];
 
 pub trait InPlace: Queue<Large> {
     /// Waits for room for `count` items, and sends that many of `items`.
@@ -31,22 +30,6 @@ pub fn in_place<Q: InPlace, const N: usize>(count: u64) -> Run {
         sum
     };
     Run { items: count, time: race(vec![Box::new(producer), Box::new(consumer)], sum_below(count)) }
-}
-
-impl<M: Make> InPlace for Ours<M> {
-    #[inline(always)]
-    fn write(tx: &mut Self::Tx, count: usize, items: impl Iterator<Item = Large>) {
-        let mut draft = tx.write(count).unwrap();
-        draft.fill(items);
-        draft.commit().unwrap();
-    }
-
-    #[inline(always)]
-    fn read(rx: &mut Self::Rx, most: usize, visit: impl FnMut(&Large)) -> usize {
-        let batch = rx.read(most).unwrap();
-        batch.iter().for_each(visit);
-        batch.len()
-    }
 }
 
 impl InPlace for Rtrb {

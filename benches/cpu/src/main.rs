@@ -7,6 +7,7 @@ mod iceoryx;
 mod idle;
 mod in_place;
 mod messages;
+mod order;
 mod our_messages;
 mod ours;
 mod pools;
@@ -27,6 +28,8 @@ mod tasks;
 mod baseline {
     use ::baseline as wavequeue;
 
+    #[allow(dead_code, reason = "only the first contender of a shape has a baseline")]
+    pub mod our_messages;
     #[allow(dead_code, reason = "only the first contender of a shape has a baseline")]
     pub mod ours;
 }

@@ -1,10 +1,10 @@
 //! Our message segment, with blocking calls that never sleep, as the peers' never do.
 
+use super::wavequeue::Mask;
+use super::wavequeue::shm::MessageSegment;
 use crate::messages::{Payload, Tally, Transport, fill};
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::Duration;
-use wavequeue::Mask;
-use wavequeue::shm::MessageSegment;
 
 pub struct Messages<const IN_PLACE: bool>;
 /// With `trust_peers`.

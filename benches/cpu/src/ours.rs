@@ -3,9 +3,14 @@
 use super::wavequeue::shm::Segment;
 use super::wavequeue::wave::Width;
 use super::wavequeue::{self, Consumer, Mask, Pool, Producer};
+use crate::in_place::{InPlace, Large};
+use crate::order::Ordered;
 use crate::pools::{CELLS, Lender};
 use crate::processes::Channel;
 use crate::queues::{CAPACITY, Item, Queue};
+use crate::selects::Selector;
+use crate::tasks::Awaited;
+use std::ops::Range;
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::Duration;
 
@@ -114,5 +119,81 @@ impl Lender for Buffers {
     #[inline(always)]
     fn with_buffer(&self, work: impl FnOnce(&mut [u64])) {
         work(&mut self.0.take(Mask::first(CELLS)).unwrap());
+    }
+}
+
+impl<M: Make> InPlace for Ours<M> {
+    #[inline(always)]
+    fn write(tx: &mut Self::Tx, count: usize, items: impl Iterator<Item = Large>) {
+        let mut draft = tx.write(count).unwrap();
+        draft.fill(items);
+        draft.commit().unwrap();
+    }
+
+    #[inline(always)]
+    fn read(rx: &mut Self::Rx, most: usize, visit: impl FnMut(&Large)) -> usize {
+        let batch = rx.read(most).unwrap();
+        batch.iter().for_each(visit);
+        batch.len()
+    }
+}
+
+impl Selector for Bounded {
+    type Queue = Self;
+
+    fn over(queues: &[Consumer<u64>]) -> impl FnMut() -> u64 {
+        let mut select = wavequeue::Select::new();
+        queues.iter().for_each(|rx| _ = select.consumer(rx));
+        move || loop {
+            if let Ok(item) = queues[select.ready().unwrap()].try_pop() {
+                return item;
+            }
+        }
+    }
+}
+
+impl<M: Make + 'static, const N: usize> Awaited<N> for Ours<M> {
+    type Tx = Producer<u64>;
+    type Rx = Consumer<u64>;
+
+    fn ends(consumers: usize, capacity: usize) -> (Self::Tx, Vec<Self::Rx>) {
+        let (tx, rx) = M::make(capacity);
+        (tx, vec![rx; consumers])
+    }
+
+    async fn produce(tx: Self::Tx, numbers: Range<u64>) {
+        for first in numbers.step_by(N) {
+            if N == 1 {
+                tx.push_async(first).await.unwrap();
+            } else {
+                let items: [u64; N] = std::array::from_fn(|i| first + i as u64);
+                tx.push_slice_async(&items).await.unwrap();
+            }
+        }
+    }
+
+    async fn consume(rx: Self::Rx) -> u64 {
+        let (mut items, mut sum) = ([0; N], 0);
+        if N == 1 {
+            while let Ok(item) = rx.pop_async().await {
+                sum += item;
+            }
+        } else {
+            while let Ok(got) = rx.pop_slice_async(&mut items).await {
+                sum += items[..got].iter().sum::<u64>();
+            }
+        }
+        sum
+    }
+}
+
+/// Pushes to a queue of 64 slots, which one more thread drains.
+impl<M: Make> Ordered for Ours<M> {
+    fn with_call(run: impl FnOnce(&(dyn Fn() -> u64 + Sync))) {
+        let (tx, rx) = M::make::<u64>(64);
+        let consumer = std::thread::spawn(move || rx.iter().count());
+        run(&|| tx.push(0).unwrap().get());
+        drop(tx);
+        consumer.join().unwrap();
     }
 }

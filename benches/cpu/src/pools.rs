@@ -2,11 +2,13 @@
 
 use crate::shapes::{Job, Run, race};
 use parking_lot::{Condvar, Mutex};
+use pollster::block_on;
 use std::collections::VecDeque;
+use tokio::sync::Semaphore;
 
 /// The cells in a buffer.
 pub const CELLS: usize = 32;
-const BUFFERS: usize = 16;
+pub const BUFFERS: usize = 16;
 
 pub trait Lender: Sync {
     fn new(buffers: usize) -> Self;
@@ -25,7 +27,7 @@ pub fn lease<L: Lender, const THREADS: u64>(count: u64) -> Run {
         })
     };
     let (time, mut leases) = (race((0..THREADS).map(job).collect(), 0), 0);
-    // Both pools lend the oldest buffer first, so this visits each once.
+    // All the pools lend the oldest buffer first, so this visits each once.
     (0..BUFFERS).for_each(|_| pool.with_buffer(|cells| leases += cells[0]));
     assert_eq!(leases, each * THREADS, "checksum");
     Run { items: leases, time }
@@ -58,5 +60,27 @@ impl Lender for MutexPool {
         work(&mut buffer);
         self.free.lock().push_back(buffer);
         self.returned.notify_one();
+    }
+}
+
+/// A pool that is first come, first served, as ours is: a buffer that comes back goes to the thread that
+/// has waited longest. It is tokio's semaphore, which is fair, in front of the same list.
+pub struct FairPool {
+    permits: Semaphore,
+    free: Mutex<VecDeque<Box<[u64]>>>,
+}
+
+impl Lender for FairPool {
+    fn new(buffers: usize) -> Self {
+        Self { permits: Semaphore::new(buffers), free: MutexPool::new(buffers).free }
+    }
+
+    #[inline(always)]
+    fn with_buffer(&self, work: impl FnOnce(&mut [u64])) {
+        let _permit =
+            self.permits.try_acquire().or_else(|_| block_on(self.permits.acquire())).unwrap();
+        let mut buffer = self.free.lock().pop_front().unwrap();
+        work(&mut buffer);
+        self.free.lock().push_back(buffer);
     }
 }

@@ -5,9 +5,10 @@ use crate::dpdk::RteRing;
 use crate::idle::{crowded_timeout, empty_poll, paced, timeouts};
 use crate::in_place::in_place;
 use crate::messages::{one_way, request_reply};
+use crate::order::{Lent, passed};
 use crate::our_messages::{Copied, InPlace};
 use crate::ours::{self, Bounded, Shared, Ticketed};
-use crate::pools::{MutexPool, lease};
+use crate::pools::{FairPool, MutexPool, lease};
 use crate::processes::{between, round_trip_between};
 use crate::queues::{Array, BulkMutex, Channel, Kanal, Rtrb, Std};
 use crate::selects::{Crossbeam, select_round_trip};
@@ -16,13 +17,18 @@ use crate::shapes::{stream, stream_through};
 use crate::shaq::{ShaqMpmc, ShaqSpsc};
 use crate::socket::{Blocking, Polled};
 use crate::table::{Contender, Shape, Size, Unit};
-use crate::tasks::{AsyncChannel, Flume, Tokio, awaited};
+use crate::tasks::{AsyncChannel, Flume, Tokio, awaited, crowded};
 use std::time::Duration;
 
 /// `contenders!(workload [arguments]: "name" Ours; "name" Peer, "name" Peer: retried, ...)`. Ours also
-/// runs as it was at the baseline, if there is one. For calls that a baseline may lack, write a comma
+/// runs as it was at the baseline, if there is one. So does "ticketed". To leave those out, write a comma
 /// for the semicolon.
 macro_rules! contenders {
+    ($workload:ident $arguments:tt: $first:literal $ours:ident; "ticketed" Ticketed, $($peers:tt)*) => {
+        contenders!($workload $arguments: $first ours::$ours,
+            #[cfg(baseline)] "baseline" crate::baseline::ours::$ours, "ticketed" Ticketed,
+            #[cfg(baseline)] "baseline, ticketed" crate::baseline::ours::Ticketed, $($peers)*)
+    };
     ($workload:ident $arguments:tt: $first:literal $ours:ident; $($peers:tt)*) => {
         contenders!($workload $arguments: $first ours::$ours,
             #[cfg(baseline)] "baseline" crate::baseline::ours::$ours, $($peers)*)
@@ -38,7 +44,8 @@ macro_rules! contenders {
 /// The contenders for messages, one in a call.
 macro_rules! transports {
     ($workload:ident $arguments:tt) => {
-        contenders!($workload $arguments: "in place" InPlace, "private copy" Copied,
+        contenders!($workload $arguments: "in place" InPlace,
+            #[cfg(baseline)] "baseline" crate::baseline::our_messages::InPlace, "private copy" Copied,
             "shaq mpmc" ShaqMpmc: retried, "shaq spsc" ShaqSpsc: retried,
             #[cfg(feature = "iceoryx2")] "iceoryx2" crate::iceoryx::Iceoryx: retried,
             "Unix socket" Blocking, "Unix socket, polled" Polled: retried)
@@ -48,9 +55,17 @@ macro_rules! transports {
 /// The same for 64 in a call, which iceoryx2 cannot do.
 macro_rules! wave_transports {
     ($workload:ident $arguments:tt) => {
-        contenders!($workload $arguments: "in place" InPlace, "private copy" Copied,
+        contenders!($workload $arguments: "in place" InPlace,
+            #[cfg(baseline)] "baseline" crate::baseline::our_messages::InPlace, "private copy" Copied,
             "shaq mpmc" ShaqMpmc: retried, "shaq spsc" ShaqSpsc: retried,
             "Unix socket" Blocking, "Unix socket, polled" Polled: retried)
+    };
+}
+
+/// The contenders for a crowd of tasks. A baseline's cost may grow with the crowd, so none is run.
+macro_rules! crowd {
+    ($tasks:literal) => {
+        contenders!(crowded[$tasks]: "bounded" Bounded, "ticketed" Ticketed, "tokio mpsc" Tokio)
     };
 }
 
@@ -76,6 +91,8 @@ pub fn shapes() -> Vec<Shape> {
     // These take the median of slices within a run, so a short run will do.
     let flow = shape(Unit::MillionsPerSecond, lasting(8));
     let reply = shape(Unit::Nanoseconds, lasting(3));
+    let crowd = shape(Unit::Nanoseconds, Size::Count(1_000_000));
+    let order = shape(Unit::InAMillion, Size::Count(500_000));
     let cost = |count| shape(Unit::PercentOfACore, Size::Count(count));
     vec![
         short("1P1C ×64", contenders!(stream[u64, 1, 64]: "bounded" Bounded; "ticketed" Ticketed,
@@ -102,9 +119,9 @@ pub fn shapes() -> Vec<Shape> {
             "ArrayQueue" Array: retried, "bulk mutex" BulkMutex: retried, "rtrb" Rtrb: retried)),
         short("256 B items ×64", contenders!(stream[[u64; 32], 1, 64]: "bounded" Bounded;
             "ArrayQueue" Array: retried, "bulk mutex" BulkMutex: retried, "rtrb" Rtrb: retried)),
-        short("256 B in place ×64", contenders!(in_place[64]: "bounded" Bounded,
+        short("256 B in place ×64", contenders!(in_place[64]: "bounded" Bounded;
             "rtrb" Rtrb: retried)),
-        short("256 B in place ×1", contenders!(in_place[1]: "bounded" Bounded,
+        short("256 B in place ×1", contenders!(in_place[1]: "bounded" Bounded;
             "rtrb" Rtrb: retried)),
         short("half-empty masks", contenders!(half_masks[]: "bounded" Bounded;
             "ArrayQueue" Array: retried, "bulk mutex" BulkMutex: retried, "rtrb" Rtrb: retried)),
@@ -112,8 +129,10 @@ pub fn shapes() -> Vec<Shape> {
             "ArrayQueue" Array: retried, "bulk mutex" BulkMutex: retried)),
         short("push then pop ×1", contenders!(push_then_pop[1]: "bounded" Bounded;
             "ArrayQueue" Array: retried, "bulk mutex" BulkMutex: retried)),
-        short("pool, 2 threads", contenders!(lease[2]: "Pool" Buffers; "mutex and condvar" MutexPool)),
-        long("pool, 32 threads", contenders!(lease[32]: "Pool" Buffers; "mutex and condvar" MutexPool)),
+        short("pool, 2 threads", contenders!(lease[2]: "Pool" Buffers; "mutex and condvar" MutexPool,
+            "fair semaphore" FairPool)),
+        long("pool, 32 threads", contenders!(lease[32]: "Pool" Buffers; "mutex and condvar" MutexPool,
+            "fair semaphore" FairPool)),
         long("two processes ×64", and(contenders!(between[]: "shm" Shared;
             "shaq mpmc" ShaqMpmc: retried, "shaq spsc" ShaqSpsc: retried,
             "Unix socket" Blocking, "Unix socket, polled" Polled: retried),
@@ -141,17 +160,24 @@ pub fn shapes() -> Vec<Shape> {
         reply("message round trip, 256 B", transports!(request_reply[32, 128])),
         reply("message round trip, 4 KiB", transports!(request_reply[512, 16])),
         reply("message round trip, 64 KiB", transports!(request_reply[8192, 4])),
-        short("async 1P1C ×64", contenders!(awaited[1, 64]: "bounded" Bounded, "ticketed" Ticketed,
+        short("async 1P1C ×64", contenders!(awaited[1, 64]: "bounded" Bounded; "ticketed" Ticketed,
             "tokio mpsc" Tokio, "async-channel" AsyncChannel, "flume" Flume)),
-        short("async 1P1C ×1", contenders!(awaited[1, 1]: "bounded" Bounded, "ticketed" Ticketed,
+        short("async 1P1C ×1", contenders!(awaited[1, 1]: "bounded" Bounded; "ticketed" Ticketed,
             "tokio mpsc" Tokio, "async-channel" AsyncChannel, "flume" Flume)),
-        long("async 16P16C ×64", contenders!(awaited[16, 64]: "bounded" Bounded, "ticketed" Ticketed,
+        long("async 16P16C ×64", contenders!(awaited[16, 64]: "bounded" Bounded; "ticketed" Ticketed,
             "tokio mpsc, one consumer" Tokio, "async-channel" AsyncChannel, "flume" Flume)),
-        long("async 16P16C ×1", contenders!(awaited[16, 1]: "bounded" Bounded, "ticketed" Ticketed,
+        long("async 16P16C ×1", contenders!(awaited[16, 1]: "bounded" Bounded; "ticketed" Ticketed,
             "tokio mpsc, one consumer" Tokio, "async-channel" AsyncChannel, "flume" Flume)),
-        trip("select over 4 queues", contenders!(select_round_trip[4]: "bounded" Bounded,
+        crowd("100 waiting tasks", crowd!(100)),
+        crowd("1,000 waiting tasks", crowd!(1000)),
+        crowd("10,000 waiting tasks", crowd!(10_000)),
+        crowd("100,000 waiting tasks", crowd!(100_000)),
+        order("passed by a later push", contenders!(passed[]: "ticketed" Ticketed; "bounded" Bounded)),
+        order("passed by a later take", contenders!(passed[]: "Pool" Lent<ours::Buffers>,
+            "mutex and condvar" Lent<MutexPool>, "fair semaphore" Lent<FairPool>)),
+        trip("select over 4 queues", contenders!(select_round_trip[4]: "bounded" Bounded;
             "crossbeam-channel, ready" Crossbeam<true>, "crossbeam-channel, select" Crossbeam<false>)),
-        trip("select over 64 queues", contenders!(select_round_trip[64]: "bounded" Bounded,
+        trip("select over 64 queues", contenders!(select_round_trip[64]: "bounded" Bounded;
             "crossbeam-channel, ready" Crossbeam<true>, "crossbeam-channel, select" Crossbeam<false>)),
         trip("empty poll", contenders!(empty_poll[]: "bounded" Bounded; "ticketed" Ticketed,
             "shm" Shared, "ArrayQueue" Array)),

@@ -1,6 +1,5 @@
 //! A round trip through a server that selects over many queues.
 
-use crate::ours::Bounded;
 use crate::queues::{CAPACITY, Channel, Queue};
 use crate::shapes::{Run, race, sum_below};
 
@@ -31,20 +30,6 @@ pub fn select_round_trip<S: Selector, const QUEUES: usize>(count: u64) -> Run {
         0
     };
     Run { items: count, time: race(vec![Box::new(client), Box::new(server)], sum_below(count)) }
-}
-
-impl Selector for Bounded {
-    type Queue = Self;
-
-    fn over(queues: &[wavequeue::Consumer<u64>]) -> impl FnMut() -> u64 {
-        let mut select = wavequeue::Select::new();
-        queues.iter().for_each(|rx| _ = select.consumer(rx));
-        move || loop {
-            if let Ok(item) = queues[select.ready().unwrap()].try_pop() {
-                return item;
-            }
-        }
-    }
 }
 
 /// crossbeam-channel's `Select`, by `ready` and a `try_` call, or else by `select`.

@@ -54,6 +54,7 @@ pub enum Unit {
     Nanoseconds,
     Milliseconds,
     PercentOfACore,
+    InAMillion,
 }
 
 /// How much work one run does.
@@ -167,6 +168,7 @@ impl Shape {
                 Unit::Nanoseconds => (*time, "ns"),
                 Unit::Milliseconds => (time / 1e6, "ms"),
                 Unit::PercentOfACore => (*time, "%"),
+                Unit::InAMillion => (*time, "in a million"),
             };
             let retry = retry.map_or(String::new(), |way| format!(" ({way})"));
             let digits = if value < 10.0 { 2 } else { 0 };

@@ -1,13 +1,13 @@
 //! Producers and consumers as tasks of one tokio runtime, with a worker for each core.
 
-use crate::ours::{Make, Ours};
 use crate::queues::CAPACITY;
 use crate::shapes::{Run, sum_below};
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 use tokio::sync::mpsc;
 use tokio::task::{JoinSet, unconstrained};
-use wavequeue::{Consumer, Producer};
 
 /// A channel that moves up to `N` items in a call, if it has such calls.
 pub trait Awaited<const N: usize> {
@@ -15,7 +15,7 @@ pub trait Awaited<const N: usize> {
     type Rx: Send + 'static;
 
     /// A new channel, with as many of `consumers` as it can have.
-    fn ends(consumers: usize) -> (Self::Tx, Vec<Self::Rx>);
+    fn ends(consumers: usize, capacity: usize) -> (Self::Tx, Vec<Self::Rx>);
 
     /// Sends `numbers`, whose count is a multiple of `N`.
     fn produce(tx: Self::Tx, numbers: Range<u64>) -> impl Future<Output = ()> + Send + 'static;
@@ -24,11 +24,11 @@ pub trait Awaited<const N: usize> {
     fn consume(rx: Self::Rx) -> impl Future<Output = u64> + Send + 'static;
 }
 
-/// `PAIRS` producers and as many consumers. No task has tokio's budget, which would make tokio's
-/// channel alone yield while it could go on.
+/// `PAIRS` producers and as many consumers. No task has tokio's budget, which would make tokio's channel
+/// yield more often than the others.
 pub fn awaited<Q: Awaited<N>, const PAIRS: u64, const N: usize>(count: u64) -> Run {
     let each = (count / PAIRS).next_multiple_of(N as u64);
-    let (tx, consumers) = Q::ends(PAIRS as usize);
+    let (tx, consumers) = Q::ends(PAIRS as usize, CAPACITY);
     tokio::runtime::Builder::new_multi_thread().build().unwrap().block_on(async {
         let (start, mut producers) = (Instant::now(), JoinSet::new());
         let sums: JoinSet<u64> = consumers.into_iter().map(Q::consume).map(unconstrained).collect();
@@ -42,39 +42,29 @@ pub fn awaited<Q: Awaited<N>, const PAIRS: u64, const N: usize>(count: u64) -> R
     })
 }
 
-impl<M: Make + 'static, const N: usize> Awaited<N> for Ours<M> {
-    type Tx = Producer<u64>;
-    type Rx = Consumer<u64>;
-
-    fn ends(consumers: usize) -> (Self::Tx, Vec<Self::Rx>) {
-        let (tx, rx) = M::make(CAPACITY);
-        (tx, vec![rx; consumers])
-    }
-
-    async fn produce(tx: Self::Tx, numbers: Range<u64>) {
-        for first in numbers.step_by(N) {
-            if N == 1 {
-                tx.push_async(first).await.unwrap();
-            } else {
-                let items: [u64; N] = std::array::from_fn(|i| first + i as u64);
-                tx.push_slice_async(&items).await.unwrap();
-            }
+/// The processor time for an item, while `TASKS` tasks wait to push to a queue of 64 slots. All run on
+/// one thread, and the clock starts once they all wait.
+pub fn crowded<Q: Awaited<1>, const TASKS: u64>(count: u64) -> Run {
+    let each = count.div_ceil(TASKS);
+    let (tx, mut consumers) = Q::ends(1, 64);
+    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+        let begun = Arc::new(AtomicU64::new(0));
+        for first in (0..TASKS).map(|task| task * each) {
+            let (begun, push) = (Arc::clone(&begun), Q::produce(tx.clone(), first..first + each));
+            tokio::spawn(unconstrained(async move {
+                begun.fetch_add(1, Relaxed);
+                push.await;
+            }));
         }
-    }
-
-    async fn consume(rx: Self::Rx) -> u64 {
-        let (mut items, mut sum) = ([0; N], 0);
-        if N == 1 {
-            while let Ok(item) = rx.pop_async().await {
-                sum += item;
-            }
-        } else {
-            while let Ok(got) = rx.pop_slice_async(&mut items).await {
-                sum += items[..got].iter().sum::<u64>();
-            }
+        drop(tx);
+        while begun.load(Relaxed) < TASKS {
+            tokio::task::yield_now().await;
         }
-        sum
-    }
+        let start = Instant::now();
+        let sum = tokio::spawn(unconstrained(Q::consume(consumers.remove(0)))).await.unwrap();
+        assert_eq!(sum, sum_below(each * TASKS), "checksum");
+        Run { items: each * TASKS, time: start.elapsed() }
+    })
 }
 
 /// tokio's mpsc. It has one consumer whatever the shape, which beats sharing it under a mutex.
@@ -84,8 +74,8 @@ impl<const N: usize> Awaited<N> for Tokio {
     type Tx = mpsc::Sender<u64>;
     type Rx = mpsc::Receiver<u64>;
 
-    fn ends(_consumers: usize) -> (Self::Tx, Vec<Self::Rx>) {
-        let (tx, rx) = mpsc::channel(CAPACITY);
+    fn ends(_consumers: usize, capacity: usize) -> (Self::Tx, Vec<Self::Rx>) {
+        let (tx, rx) = mpsc::channel(capacity);
         (tx, vec![rx])
     }
 
@@ -124,8 +114,8 @@ macro_rules! channel {
             type Tx = $library::Sender<u64>;
             type Rx = $library::Receiver<u64>;
 
-            fn ends(consumers: usize) -> (Self::Tx, Vec<Self::Rx>) {
-                let (tx, rx) = $library::bounded(CAPACITY);
+            fn ends(consumers: usize, capacity: usize) -> (Self::Tx, Vec<Self::Rx>) {
+                let (tx, rx) = $library::bounded(capacity);
                 (tx, vec![rx; consumers])
             }
 
