@@ -6,6 +6,7 @@
 use crate::pools::{BUFFERS, Lender};
 use crate::shapes::Run;
 use nix::sys::resource::{UsageWho, getrusage};
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -13,13 +14,16 @@ use std::time::{Duration, Instant};
 const THREADS: u64 = 32;
 const MUCH_LATER: Duration = Duration::from_micros(200);
 
+/// A call's place in the order in which calls are served, and the place that it has numbered for a later
+/// one, if any.
+pub type Places = (u64, Option<u64>);
+
 pub trait Ordered {
-    /// Gives `run` a call that returns its place in the order in which calls are served.
-    fn with_call(run: impl FnOnce(&(dyn Fn() -> u64 + Sync)));
+    fn with_call(run: impl FnOnce(&(dyn Fn() -> Places + Sync)));
 }
 
 struct Call {
-    place: u64,
+    places: Places,
     start: Instant,
     was_preempted: bool,
 }
@@ -31,7 +35,7 @@ pub fn passed<Q: Ordered>(count: u64) -> Run {
     Q::with_call(|call| {
         let timed = |_| {
             let (before, start) = (preemptions(), Instant::now());
-            Call { place: call(), start, was_preempted: preemptions() != before }
+            Call { places: call(), start, was_preempted: preemptions() != before }
         };
         thread::scope(|s| {
             let threads =
@@ -41,7 +45,10 @@ pub fn passed<Q: Ordered>(count: u64) -> Run {
                 .for_each(|thread| calls.extend(thread.join().unwrap()));
         });
     });
-    calls.sort_by_key(|call| call.place);
+    // A place that a preempted thread has numbered may be earlier than the true one.
+    let doubtful: HashSet<u64> = calls.iter().filter(|call| call.was_preempted).filter_map(|call| call.places.1).collect();
+    calls.retain(|call| !doubtful.contains(&call.places.0));
+    calls.sort_by_key(|call| call.places);
     let mut latest = calls[0].start;
     let is_passed = |call: &&Call| {
         latest = latest.max(call.start);
@@ -55,14 +62,15 @@ pub fn passed<Q: Ordered>(count: u64) -> Run {
 pub struct Lent<L>(L);
 
 impl<L: Lender> Ordered for Lent<L> {
-    fn with_call(run: impl FnOnce(&(dyn Fn() -> u64 + Sync))) {
+    fn with_call(run: impl FnOnce(&(dyn Fn() -> Places + Sync))) {
         let (pool, returns) = (L::new(BUFFERS), AtomicU64::new(0));
         run(&|| {
-            let mut place = 0;
+            let mut places = (0, None);
             pool.with_buffer(|cells| {
-                place = std::mem::replace(&mut cells[0], returns.fetch_add(1, Relaxed) + 1);
+                let next = returns.fetch_add(1, Relaxed) + 1;
+                places = (std::mem::replace(&mut cells[0], next), Some(next));
             });
-            place
+            places
         });
     }
 }

@@ -4,7 +4,7 @@ use super::wavequeue::shm::Segment;
 use super::wavequeue::wave::Width;
 use super::wavequeue::{self, Consumer, Mask, Pool, Producer};
 use crate::in_place::{InPlace, Large};
-use crate::order::Ordered;
+use crate::order::{Ordered, Places};
 use crate::pools::{CELLS, Lender};
 use crate::processes::Channel;
 use crate::queues::{CAPACITY, Item, Queue};
@@ -189,10 +189,10 @@ impl<M: Make + 'static, const N: usize> Awaited<N> for Ours<M> {
 
 /// Pushes to a queue of 64 slots, which one more thread drains.
 impl<M: Make> Ordered for Ours<M> {
-    fn with_call(run: impl FnOnce(&(dyn Fn() -> u64 + Sync))) {
+    fn with_call(run: impl FnOnce(&(dyn Fn() -> Places + Sync))) {
         let (tx, rx) = M::make::<u64>(64);
         let consumer = std::thread::spawn(move || rx.iter().count());
-        run(&|| tx.push(0).unwrap().get());
+        run(&|| (tx.push(0).unwrap().get(), None));
         drop(tx);
         consumer.join().unwrap();
     }
