@@ -4,7 +4,7 @@
 
 use crate::queue::{self, Reservation};
 use crate::ring::{Claim, Demand, Flags, Holder, Side};
-use crate::sync::{Tracker, WaitLimit};
+use crate::sync::{Call, Tracker, WaitLimit};
 use std::cell::UnsafeCell;
 use std::fmt;
 use std::marker::PhantomData;
@@ -52,7 +52,9 @@ impl<T> TicketLock<T> {
     }
 
     /// Waits for every earlier caller, then locks.
+    #[cfg_attr(loom, track_caller)]
     pub fn lock(&self) -> TicketGuard<'_, T> {
+        let _call = Call::begin("lock");
         self.lock_within(WaitLimit::Uncancellable).expect("the wait has no end")
     }
 

@@ -5,7 +5,7 @@
 
 use crate::Refusal;
 use crate::sync::{
-    self, Generation, History, Mutex, PerProcess, ROUND, TUNED, Thread, Wait, WaitLimit, lock,
+    self, Call, Generation, History, Mutex, PerProcess, ROUND, TUNED, Thread, Wait, WaitLimit, lock,
 };
 use crate::wait::{AnyWaker, AsConsumer, AsProducer, Look, Source, must_yield, yield_now};
 use std::collections::BTreeMap;
@@ -65,6 +65,12 @@ struct Entry {
     waker: Waker,
     /// The last round in which a thorough look found it not ready.
     checked: Option<Instant>,
+}
+
+impl Hash for Entry {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.checked.hash(hasher);
+    }
 }
 
 #[derive(Default)]
@@ -158,13 +164,16 @@ impl Select {
     /// # Errors
     /// [`Closed`](Refusal::Closed) if there are no ends, and [`NoThread`](Refusal::NoThread) if one of
     /// them cannot be watched. So do the other forms.
+    #[cfg_attr(loom, track_caller)]
     pub fn ready(&mut self) -> Result<usize, Refusal> {
+        let _call = Call::begin("ready");
         self.ready_within(WaitLimit::Forever)
     }
 
     /// Like [`ready`](Self::ready), but [`Empty`](Refusal::Empty) if none is ready now. To be sure of
     /// that, it looks at every end.
     pub fn try_ready(&mut self) -> Result<usize, Refusal> {
+        let _call = Call::begin("try_ready");
         self.scan(Scan::Trying)?.ok_or(Refusal::Empty)
     }
 
@@ -180,6 +189,7 @@ impl Select {
             yield_now().await;
         }
         poll_fn(|context| {
+            let _call = Call::begin("ready_async");
             self.count_rounds();
             if let Some(index) = self.scan(Scan::BeforeSleep)? {
                 return Poll::Ready(Ok(index));
@@ -192,12 +202,15 @@ impl Select {
     }
 
     fn ready_within(&mut self, limit: WaitLimit) -> Result<usize, Refusal> {
+        let _call = Call::begin("ready_timeout");
         self.count_rounds();
         if let Some(index) = self.scan(Scan::Spinning)? {
             return Ok(index);
         }
         let mut wait = Wait::new(limit, self.spin.unwrap_or_else(|| self.history.spin()));
+        let _scope = sync::Scope::enter();
         let index = loop {
+            sync::checkpoint(&(self.memory(), &wait));
             let scan = match wait.spin() {
                 true if wait.is_round_due() => Scan::Trying,
                 true => Scan::Spinning,
@@ -215,6 +228,11 @@ impl Select {
         };
         wait.record_in(&self.history);
         index
+    }
+
+    /// All that a wait changes from one scan to the next. The sources' places in line are the lines' to tell.
+    fn memory(&self) -> impl Hash {
+        (&self.candidates, &self.observed, self.turn, self.round)
     }
 
     fn count_rounds(&mut self) {

@@ -7,7 +7,7 @@ use super::frames::{Frames, WORD};
 use crate::error::Refusal;
 use crate::queue::{self, Reservation};
 use crate::ring::{Demand, Side};
-use crate::sync::WaitLimit;
+use crate::sync::{Call, WaitLimit};
 use crate::wait::{AsConsumer, Source};
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -35,7 +35,9 @@ impl Consumer {
     /// Lends the next message, waiting for it. It counts as handled when it is dropped, and other
     /// consumers wait until then.
     #[inline(always)]
+    #[cfg_attr(loom, track_caller)]
     pub fn read(&self) -> Result<Message<'_>, Refusal> {
+        let _call = Call::begin("read");
         self.message_within(WaitLimit::Forever)
     }
 
@@ -82,7 +84,9 @@ impl Consumer {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     #[inline]
+    #[cfg_attr(loom, track_caller)]
     pub fn read_batch(&self, most: usize) -> Result<Batch<'_>, Refusal> {
+        let _call = Call::begin("read_batch");
         self.batch_within(most, WaitLimit::Forever)
     }
 

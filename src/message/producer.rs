@@ -10,7 +10,7 @@ use super::wave::{Lanes, Wave};
 use crate::error::Refusal;
 use crate::queue::{self, Reservation};
 use crate::ring::{Demand, Position, Run, Side, Slots};
-use crate::sync::WaitLimit;
+use crate::sync::{Call, WaitLimit};
 use crate::wait::{AsProducer, Look, Observer, Source};
 use crate::wave::Mask;
 use std::fmt;
@@ -45,7 +45,9 @@ impl Producer {
 
     /// Copies one message in, waiting for room.
     #[inline]
+    #[cfg_attr(loom, track_caller)]
     pub fn push(&self, bytes: &[u8]) -> Result<Position, Error> {
+        let _call = Call::begin("push");
         self.push_within(bytes, WaitLimit::Forever)
     }
 
@@ -74,7 +76,9 @@ impl Producer {
     ///
     /// A wave that is larger than the queue is refused at once.
     #[inline]
+    #[cfg_attr(loom, track_caller)]
     pub fn push_wave(&self, mask: Mask, messages: &[impl AsRef<[u8]>]) -> Result<Position, Error> {
+        let _call = Call::begin("push_wave");
         self.push_wave_within(mask, messages, WaitLimit::Forever)
     }
 
@@ -161,7 +165,9 @@ impl Producer {
 
     /// Reserves room for a message of `len` bytes, waiting for it, for the caller to write.
     #[inline(always)]
+    #[cfg_attr(loom, track_caller)]
     pub fn write(&self, len: usize) -> Result<Draft<'_>, Error> {
+        let _call = Call::begin("write");
         self.write_within(len, WaitLimit::Forever)
     }
 
@@ -223,7 +229,9 @@ impl Producer {
     }
 
     /// Waits until [`is_handled`](Self::is_handled), as [`crate::Producer::wait_handled`] does.
+    #[cfg_attr(loom, track_caller)]
     pub fn wait_handled(&self, position: Position) -> Result<(), Refusal> {
+        let _call = Call::begin("wait_handled");
         self.ring.wait_handled(position)
     }
 
@@ -248,7 +256,9 @@ impl Producer {
     }
 
     /// Waits until every message sent so far, by any producer, is handled.
+    #[cfg_attr(loom, track_caller)]
     pub fn quiet(&self) -> Result<(), Refusal> {
+        let _call = Call::begin("quiet");
         self.ring.quiet()
     }
 

@@ -7,13 +7,21 @@ mod segment;
 mod stream;
 
 pub use crate::sync::loom::clock::set_tick;
-pub use crate::sync::loom::park::{Sleep, before_sleep, set_sleep};
+pub use crate::sync::loom::park::{Sleep, before_sleep, hold_timeouts, set_sleep};
 pub use crate::sync::loom::schedule::{pause, poll, sleep_until};
 pub use crate::sync::loom::search::{
-    Report, Search, await_stillness, join_all, reset_clock, search, shared_states, spawn,
+    Report, Search, await_stillness, holds_a_mutex, join_all, reset_clock, search, shared_states,
+    spawn,
 };
 pub use crate::sync::loom::state::{Scope, checkpoint, observe};
 pub use crate::sync::loom::views::{Note, Tracker, Words, touch_cell_at, word_at};
 pub use crate::sync::loom::{AtomicU32, AtomicU64};
 pub use segment::*;
 pub use stream::*;
+
+/// Whether this thread has locked an end of the queue, and not yet released it.
+pub fn holds_an_end<T>(producer: &crate::Producer<T>) -> bool {
+    let holder = u64::from(crate::ring::Holder::MAX.0);
+    let word = |side| producer.0.core.ring.word(side).atomic;
+    crate::ring::Side::BOTH.into_iter().any(|side| word(side).bits_set_by_me() & holder != 0)
+}

@@ -7,7 +7,7 @@ mod convoy;
 
 use crate::memory::Allocation;
 use crate::queue;
-use crate::sync::{self, AtomicU32, Tracker, WaitLimit};
+use crate::sync::{self, AtomicU32, Call, Tracker, WaitLimit};
 use crate::wait::Order;
 use crate::wave::{Lane, Operation, Width};
 use crate::{CapacityError, Consumer, Mask, Producer, PushError, Refusal};
@@ -136,7 +136,9 @@ impl<T> Pool<T> {
     /// Takes a buffer for a wave that one thread drives, waiting for one to come back. The lease
     /// has a cell for each active lane, in order of rank.
     #[inline]
+    #[cfg_attr(loom, track_caller)]
     pub fn take(&self, mask: Mask) -> Result<Lease<'_, T>, Refusal> {
+        let _call = Call::begin("take");
         self.take_within(mask, WaitLimit::Forever)
     }
 
@@ -170,7 +172,9 @@ impl<T> Pool<T> {
     ///
     /// # Panics
     /// As [`Lane::ballot`] does.
+    #[cfg_attr(loom, track_caller)]
     pub fn take_lane(&self, lane: &mut Lane, mask: Mask) -> Result<LaneLease<'_, T>, Refusal> {
+        let _call = Call::begin("take_lane");
         self.take_lane_within(lane, mask, WaitLimit::Forever)
     }
 

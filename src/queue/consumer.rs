@@ -3,7 +3,7 @@
 use super::batch::Batch;
 use super::handle::Handle;
 use crate::ring::{Demand, Run, Side, Slots};
-use crate::sync::WaitLimit;
+use crate::sync::{Call, WaitLimit};
 use crate::wait::{AsConsumer, Source};
 use crate::{Mask, Refusal};
 use std::fmt;
@@ -37,7 +37,9 @@ pub struct Consumer<T>(pub(crate) Handle<T>);
 impl<T> Consumer<T> {
     /// Pops one item, waiting for it.
     #[inline]
+    #[cfg_attr(loom, track_caller)]
     pub fn pop(&self) -> Result<T, Refusal> {
+        let _call = Call::begin("pop");
         self.pop_within(WaitLimit::Forever)
     }
 
@@ -87,7 +89,9 @@ impl<T> Consumer<T> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     #[inline]
+    #[cfg_attr(loom, track_caller)]
     pub fn pop_many(&self, out: &mut Vec<T>, most: usize) -> Result<usize, Refusal> {
+        let _call = Call::begin("pop_many");
         self.pop_many_within(out, most, WaitLimit::Forever)
     }
 
@@ -131,7 +135,9 @@ impl<T> Consumer<T> {
     /// # Panics
     /// If `most` is zero.
     #[inline]
+    #[cfg_attr(loom, track_caller)]
     pub fn read(&self, most: usize) -> Result<Batch<'_, T>, Refusal> {
+        let _call = Call::begin("read");
         self.read_within(most, WaitLimit::Forever)
     }
 
@@ -180,7 +186,9 @@ impl<T: Copy> Consumer<T> {
     /// Pops into the front of `out`, waiting for at least one item, and returns how many came.
     /// Items that arrive during the call may be left for the next. An empty `out` gets none, at once.
     #[inline]
+    #[cfg_attr(loom, track_caller)]
     pub fn pop_slice(&self, out: &mut [T]) -> Result<usize, Refusal> {
+        let _call = Call::begin("pop_slice");
         self.pop_slice_within(out, WaitLimit::Forever)
     }
 
@@ -216,7 +224,9 @@ impl<T: Copy> Consumer<T> {
     /// and neither has a timeout, it is refused with [`Refusal::Deadlock`]. That cannot happen if the
     /// capacity is at least the sum of their lanes, less one.
     #[inline]
+    #[cfg_attr(loom, track_caller)]
     pub fn pop_wave(&self, mask: Mask, out: &mut [T]) -> Result<Mask, Refusal> {
+        let _call = Call::begin("pop_wave");
         self.pop_wave_within(mask, out, WaitLimit::Forever)
     }
 

@@ -6,7 +6,7 @@
 use super::producer::Producer;
 use super::reservation::Reservation;
 use crate::ring::{Position, Slots, drop_runs};
-use crate::sync::WaitLimit;
+use crate::sync::{Call, WaitLimit};
 use crate::{PushError, PushSliceError, Refusal};
 use std::fmt;
 use std::marker::PhantomData;
@@ -20,7 +20,9 @@ impl<T> Producer<T> {
     ///
     /// More than the capacity is refused at once, with [`Refusal::TooLarge`].
     #[inline]
+    #[cfg_attr(loom, track_caller)]
     pub fn write(&self, count: usize) -> Result<Draft<'_, T>, Refusal> {
+        let _call = Call::begin("write");
         self.write_within(count, WaitLimit::Forever)
     }
 

@@ -8,6 +8,7 @@
 
 use super::producer::Producer;
 use crate::ring::{Claim, Demand, Flags, Obstacle, Ring, Run, Side, State};
+use crate::sync::{Call, Scope, checkpoint};
 use crate::wait::{Core, Grace};
 use crate::{PushError, Refusal};
 use std::mem::ManuallyDrop;
@@ -41,6 +42,7 @@ impl<T> Producer<T> {
     /// ```
     pub fn force_push(&self, value: T) -> Result<Option<T>, PushError<(T, Option<T>)>> {
         let (core, slots, ring) = (&self.0.core, &self.0.slots, &self.0.core.ring);
+        let _call = Call::begin("force_push");
         let any = Demand { least: 0, ..ROOM };
         let held = match lock(core, Side::Producer, |claim| ring.attempt(any, claim)) {
             Ok(hold) => hold.state,
@@ -83,8 +85,9 @@ fn lock<R>(
     attempt: impl Fn(Claim) -> Result<R, Obstacle>,
 ) -> Result<R, Refusal> {
     let claim = Claim { holder: core.holder()?, flags: Flags::NONE, is_heir: true };
-    let mut grace = Grace::default();
+    let (mut grace, _scope) = (Grace::default(), Scope::enter());
     loop {
+        checkpoint(&grace);
         let is_freed = || core.seat().is_some_and(|seat| seat.recovery.recover(side));
         match attempt(claim) {
             Ok(locked) => return Ok(locked),

@@ -5,8 +5,8 @@
 
 use super::reservation::Reservation;
 use super::shared::Shared;
-use crate::ring::{Claim, Cursor, Demand, Flags, Hold, Holder, Obstacle, Run, Side, Slots, pace};
-use crate::sync::WaitLimit;
+use crate::ring::{Claim, Cursor, Demand, Flags, Hold, Holder, Run, Side, Slots, pace};
+use crate::sync::{Call, WaitLimit, each_poll_a_call, summarize};
 use crate::wait::{Observer, Turn, WaitOptions, must_yield, yield_now};
 use crate::{Mask, Refusal};
 use std::ops::Deref;
@@ -78,6 +78,7 @@ impl<T> Handle<T> {
         if demand.most == 0 {
             return Ok(Run::default());
         }
+        let _call = Call::begin("transfer");
         let holder = self.core.holder_or(Holder::copying::<T>(demand.most))?;
         if let Some(hold) = self.attempt_quickly(demand, Claim::new(holder, Flags::NONE)) {
             return self.complete(hold, mover);
@@ -117,8 +118,10 @@ impl<T> Handle<T> {
         if demand.most == 0 {
             return Ok(Run::default());
         }
-        let hold = self.lock_async(demand, Holder::copying::<T>(demand.most), Flags::NONE).await?;
-        self.complete(hold, mover)
+        let holder = Holder::copying::<T>(demand.most);
+        let transfer =
+            async { self.complete(self.lock_async(demand, holder, Flags::NONE).await?, mover) };
+        each_poll_a_call(transfer).await
     }
 
     /// The second half of a transfer, whose end is locked.
@@ -155,7 +158,8 @@ impl<T> Handle<T> {
     /// [`claim`](Self::claim), as a future.
     #[inline]
     pub(crate) async fn claim_async(&self, demand: Demand) -> Result<Reservation<'_>, Refusal> {
-        let hold = self.lock_async(demand, Holder::THREAD, Flags::CLAIMED).await?;
+        let hold =
+            each_poll_a_call(self.lock_async(demand, Holder::THREAD, Flags::CLAIMED)).await?;
         Ok(Reservation::new(&self.core, hold))
     }
 
@@ -166,6 +170,7 @@ impl<T> Handle<T> {
         limit: WaitLimit,
         flags: Flags,
     ) -> Result<Reservation<'_>, Refusal> {
+        let _call = Call::begin("lock");
         let claim = Claim::new(self.core.holder()?, flags);
         let Hold { state, run: Run { start, slot, len }, .. } =
             match self.attempt_quickly(demand, claim) {
@@ -224,10 +229,9 @@ impl<T> Handle<T> {
     fn refuse_quickly(&self, demand: Demand, limit: WaitLimit) -> Result<(), Refusal> {
         let may_be_deserted =
             || self.core.seat().is_some_and(|seat| seat.recovery.fails_when_deserted);
-        match (limit == WaitLimit::Try).then(|| self.core.ring.look(demand)) {
-            Some(Err(Obstacle::Short(_))) if !may_be_deserted() => Err(demand.shortage()),
-            _ => Ok(()),
-        }
+        let is_refused =
+            limit == WaitLimit::Try && self.core.ring.is_short(demand) && !may_be_deserted();
+        if is_refused { Err(demand.shortage()) } else { Ok(()) }
     }
 }
 
@@ -238,7 +242,7 @@ impl<T> Shared<T> {
         if !self.core.gate(demand.side).is_open() {
             return None;
         }
-        let (hold, spare) = self.core.ring.attempt_quickly(demand, claim)?;
+        let (hold, spare) = summarize(|| self.core.ring.attempt_quickly(demand, claim))?;
         // SAFETY: the end is locked, with these slots available.
         unsafe { pace::fetch_ahead(&self.slots, demand, hold.run, spare) };
         Some(hold)
@@ -254,7 +258,9 @@ impl<T> Shared<T> {
         spin: Option<Duration>,
     ) -> Option<Hold> {
         let claim = Claim::new(self.core.holder_or(thread).ok()?, flags);
-        self.attempt_quickly(demand, claim).or_else(|| self.core.poll_turn(demand, claim, spin))
+        summarize(|| {
+            self.attempt_quickly(demand, claim).or_else(|| self.core.poll_turn(demand, claim, spin))
+        })
     }
 }
 

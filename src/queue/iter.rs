@@ -51,6 +51,7 @@ pub struct IntoIter<T>(Consumer<T>);
 impl<T> Iterator for Iter<'_, T> {
     type Item = T;
 
+    #[cfg_attr(loom, track_caller)]
     fn next(&mut self) -> Option<T> {
         next_item(self.0.pop())
     }
@@ -67,6 +68,7 @@ impl<T> Iterator for TryIter<'_, T> {
 impl<T> Iterator for IntoIter<T> {
     type Item = T;
 
+    #[cfg_attr(loom, track_caller)]
     fn next(&mut self) -> Option<T> {
         next_item(self.0.pop())
     }

@@ -10,7 +10,7 @@ use super::consumer::Consumer;
 use super::producer::Producer;
 use super::reservation::Reservation;
 use crate::ring::{Position, Run, Side};
-use crate::sync::WaitLimit;
+use crate::sync::{Call, WaitLimit};
 use crate::wait::Core;
 use crate::wave::{Lane, Operation};
 use crate::{Mask, PushError, Refusal};
@@ -43,12 +43,14 @@ impl<T> Producer<T> {
     /// });
     /// assert_eq!(rx.try_iter().collect::<Vec<_>>(), [1, 3]);
     /// ```
+    #[cfg_attr(loom, track_caller)]
     pub fn push_lane(
         &self,
         lane: &mut Lane,
         mask: Mask,
         value: T,
     ) -> Result<Position, PushError<T>> {
+        let _call = Call::begin("push_lane");
         self.push_lane_within(lane, mask, value, WaitLimit::Forever)
     }
 
@@ -107,7 +109,9 @@ impl<T> Consumer<T> {
     ///
     /// # Panics
     /// As [`Lane::ballot`] does.
+    #[cfg_attr(loom, track_caller)]
     pub fn pop_lane(&self, lane: &mut Lane, mask: Mask) -> Result<T, Refusal> {
+        let _call = Call::begin("pop_lane");
         self.pop_lane_within(lane, mask, WaitLimit::Forever)
     }
 

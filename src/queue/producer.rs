@@ -3,7 +3,7 @@
 use super::handle::Handle;
 use super::slice::Pushed;
 use crate::ring::{Demand, Flags, Holder, Position, Run, Side, Slots};
-use crate::sync::{Budget, WaitLimit};
+use crate::sync::{Budget, Call, WaitLimit};
 use crate::wait::{AsProducer, Source};
 use crate::{Mask, PushError, PushSliceError, Refusal};
 use std::fmt;
@@ -43,7 +43,9 @@ pub struct Producer<T>(pub(crate) Handle<T>);
 impl<T> Producer<T> {
     /// Pushes one item, waiting for room.
     #[inline]
+    #[cfg_attr(loom, track_caller)]
     pub fn push(&self, value: T) -> Result<Position, PushError<T>> {
+        let _call = Call::begin("push");
         self.push_within(value, WaitLimit::Forever)
     }
 
@@ -124,7 +126,9 @@ impl<T> Producer<T> {
     /// Waits until [`is_handled`](Self::is_handled). A close does not end the wait, since consumers
     /// drain a closed queue; losing the last consumer does, with [`Refusal::Deserted`]. Between
     /// processes that takes `Segment::fail_when_deserted`.
+    #[cfg_attr(loom, track_caller)]
     pub fn wait_handled(&self, position: Position) -> Result<(), Refusal> {
+        let _call = Call::begin("wait_handled");
         self.wait_handled_within(position, WaitLimit::Forever)
     }
 
@@ -153,7 +157,9 @@ impl<T> Producer<T> {
     }
 
     /// Waits until every item pushed so far, by any producer, is handled.
+    #[cfg_attr(loom, track_caller)]
     pub fn quiet(&self) -> Result<(), Refusal> {
+        let _call = Call::begin("quiet");
         self.wait_handled(self.0.core.ring.last_position())
     }
 
@@ -182,7 +188,9 @@ impl<T: Copy> Producer<T> {
     /// Pushes all of `items` in order, waiting for room. If they do not fit at once, other
     /// producers' items may come between them: [`push_all`](Self::push_all) keeps them together.
     #[inline]
+    #[cfg_attr(loom, track_caller)]
     pub fn push_slice(&self, items: &[T]) -> Result<Position, PushSliceError> {
+        let _call = Call::begin("push_slice");
         self.push_copies(items, &mut Budget::new(WaitLimit::Forever))
     }
 
@@ -219,7 +227,9 @@ impl<T: Copy> Producer<T> {
     ///
     /// More than the capacity is refused at once, with [`Refusal::TooLarge`].
     #[inline]
+    #[cfg_attr(loom, track_caller)]
     pub fn push_all(&self, items: &[T]) -> Result<Position, Refusal> {
+        let _call = Call::begin("push_all");
         self.push_all_within(items, WaitLimit::Forever)
     }
 
@@ -254,7 +264,9 @@ impl<T: Copy> Producer<T> {
     ///
     /// A wave wider than the queue is refused at once.
     #[inline]
+    #[cfg_attr(loom, track_caller)]
     pub fn push_wave(&self, mask: Mask, values: &[T]) -> Result<Position, Refusal> {
+        let _call = Call::begin("push_wave");
         self.push_wave_within(mask, values, WaitLimit::Forever)
     }
 

@@ -6,7 +6,7 @@
 use super::producer::Producer;
 use crate::error::{PushError, Refusal};
 use crate::ring::Position;
-use crate::sync::{Budget, WaitLimit};
+use crate::sync::{Budget, Call, WaitLimit};
 use arrayvec::ArrayVec;
 use std::iter::Fuse;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -21,6 +21,7 @@ impl<T> Producer<T> {
     /// The iterator never runs with the queue locked. Items that its `size_hint` promises are drawn
     /// together, 64 at most, and others are pushed as they come. If it panics, the items that it has
     /// yielded are pushed first. An error holds all that did not go in, and allocates to do so.
+    #[cfg_attr(loom, track_caller)]
     pub fn push_iter<I>(
         &self,
         items: I,
@@ -28,6 +29,7 @@ impl<T> Producer<T> {
     where
         I: IntoIterator<Item = T>,
     {
+        let _call = Call::begin("push_iter");
         self.push_iter_within(items.into_iter(), WaitLimit::Forever)
     }
 

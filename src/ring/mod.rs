@@ -144,8 +144,9 @@ impl Ring {
         if offer.own.is_free(false) { Ok(offer) } else { Err(Obstacle::Held(offer.own)) }
     }
 
+    #[inline(always)]
     pub(crate) fn is_short(&self, demand: Demand) -> bool {
-        matches!(self.look(demand), Err(Obstacle::Short(_)))
+        crate::sync::summarize(|| matches!(self.look(demand), Err(Obstacle::Short(_))))
     }
 
     /// Takes up `offer`, for the holder of the end, and brings the end's notes up to date.

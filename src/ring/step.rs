@@ -54,6 +54,10 @@ pub(crate) enum Obstacle {
 }
 
 impl Obstacle {
+    pub(crate) fn refusal(self) -> Option<Refusal> {
+        if let Self::Refused(refusal) = self { Some(refusal) } else { None }
+    }
+
     /// The obstacle of a call that holds its end. Only a peer that breaks the protocol can move that.
     pub(crate) fn for_holder(self) -> Self {
         if let Self::Held(_) = self { Self::Refused(Refusal::Damaged) } else { self }

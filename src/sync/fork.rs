@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU32};
 static FORKS: AtomicU32 = AtomicU32::new(0);
 
 /// Tells a process from its ancestors.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Generation(pub(crate) u32);
 
 impl Generation {

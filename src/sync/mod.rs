@@ -33,8 +33,7 @@ use self::native as backend;
 use self::shuttle as backend;
 
 pub(crate) use backend::{AtomicU32, AtomicU64, Mutex, MutexGuard, Note, Thread, Tracker, Words};
-#[allow(unused_imports, reason = "not every build has a caller for each")]
-pub(crate) use backend::{Call, Id, Scope, checkpoint};
+pub(crate) use backend::{Call, Cell, Id, Parcel, Scope, checkpoint, each_poll_a_call};
 pub(crate) use backend::{TUNED, guess, has_failed, lock, now, spawn};
 pub(crate) use cancel::Cancel;
 pub(crate) use fork::{Generation, PerProcess};
@@ -42,3 +41,12 @@ pub(crate) use limit::{Budget, WaitLimit};
 pub(crate) use monitor::Monitor;
 pub(crate) use spin::{BEFORE_TICKET, History, OVERDUE, settle, spin_for};
 pub(crate) use wait::{Alarm, ROUND, Wait};
+
+/// Runs `work`, of which the thread keeps only the result. It must change none of the caller's variables.
+#[inline(always)]
+pub(crate) fn summarize<R: std::hash::Hash>(work: impl FnOnce() -> R) -> R {
+    let scope = Scope::enter();
+    let result = work();
+    scope.leave(&result);
+    result
+}

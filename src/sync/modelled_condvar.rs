@@ -1,11 +1,12 @@
 //! Stand-ins for parking_lot's mutex and condition variable, built on a checker's mutex and parking.
 
 use super::{Thread, backend};
+use std::hash::Hash;
 use std::ops::{Deref, DerefMut};
 
 pub(super) struct Mutex<T>(backend::Mutex<T>);
 
-impl<T> Mutex<T> {
+impl<T: Hash> Mutex<T> {
     pub(super) fn new(value: T) -> Self {
         Self(backend::Mutex::new(value))
     }
@@ -42,7 +43,7 @@ impl Condvar {
         Self(None.into())
     }
 
-    pub(super) fn wait<T>(&self, guard: &mut Guard<'_, T>) {
+    pub(super) fn wait<T: Hash>(&self, guard: &mut Guard<'_, T>) {
         *self.0.lock() = Some(Thread::current());
         guard.held = None;
         backend::park(None);

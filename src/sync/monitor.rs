@@ -2,9 +2,11 @@
 
 #[cfg(any(all(loom, feature = "loom"), wavequeue_shuttle))]
 use super::modelled_condvar::{Condvar, Mutex};
+use super::{Call, Scope, checkpoint};
 use crate::Mask;
 #[cfg(not(any(all(loom, feature = "loom"), wavequeue_shuttle)))]
 use parking_lot::{Condvar, Mutex};
+use std::hash::Hash;
 
 pub(crate) struct Monitor<S> {
     state: Mutex<S>,
@@ -12,18 +14,20 @@ pub(crate) struct Monitor<S> {
     changed: Box<[Condvar]>,
 }
 
-impl<S> Monitor<S> {
+impl<S: Hash> Monitor<S> {
     pub(crate) fn new(lanes: usize, state: S) -> Self {
         Self { state: Mutex::new(state), changed: (0..lanes).map(|_| Condvar::new()).collect() }
     }
 
     /// Runs `step` under the lock until it returns a value. Between tries, `lane` sleeps. `step`
-    /// sets its second argument to the lanes that it wants woken.
-    pub(crate) fn until<R>(
+    /// sets its second argument to the lanes that it wants woken. Its own variables must be the same
+    /// after every try that fails.
+    pub(crate) fn until<R: Hash>(
         &self,
         lane: usize,
         mut step: impl FnMut(&mut S, &mut Mask) -> Option<R>,
     ) -> R {
+        let (_call, scope) = (Call::begin("a meeting of lanes"), Scope::enter());
         let mut state = self.state.lock();
         loop {
             let mut to_wake = Mask::NONE;
@@ -32,9 +36,13 @@ impl<S> Monitor<S> {
                 self.changed[other].notify_one();
             }
             match result {
-                Some(result) => return result,
-                None => self.changed[lane].wait(&mut state),
+                Some(result) => {
+                    scope.leave(&result);
+                    return result;
+                }
+                None => checkpoint(&()),
             }
+            self.changed[lane].wait(&mut state);
         }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
-pub(crate) use super::unsearched::{Call, Id, Scope, checkpoint};
+pub(crate) use super::unsearched::{Call, Cell, Id, Parcel, Scope, checkpoint, each_poll_a_call};
 pub(crate) use super::untracked::{Note, Tracker};
 pub(crate) use std::sync::atomic::{AtomicU32, AtomicU64};
 pub(crate) use std::sync::{Mutex, MutexGuard};

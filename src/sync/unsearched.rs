@@ -1,7 +1,9 @@
 //! What the code tells loom's search about its state. In the other back ends it compiles to nothing.
-#![allow(dead_code, reason = "not every build has a caller for each")]
 
 use std::hash::Hash;
+
+/// A cell that other threads reach under a mutex, also while the mutex's contents do not lead to it.
+pub(crate) use std::cell::Cell;
 
 /// Says that the innermost [`Scope`] keeps nothing of its past but `state`, and its place in the code.
 #[inline(always)]
@@ -39,5 +41,26 @@ impl Call {
     #[inline(always)]
     pub(crate) fn begin(_name: &'static str) -> Self {
         Self(())
+    }
+}
+
+/// Makes each poll of `future` a [`Call`].
+#[inline(always)]
+pub(crate) fn each_poll_a_call<F: Future>(future: F) -> F {
+    future
+}
+
+/// Stands for the items that one thread copies to another's stack. That one knows them once it drops this.
+pub(crate) struct Parcel(());
+
+impl Parcel {
+    #[inline(always)]
+    pub(crate) fn new() -> Self {
+        Self(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn fill(&self, copy: impl FnOnce()) {
+        copy();
     }
 }

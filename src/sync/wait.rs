@@ -8,6 +8,7 @@
 use super::spin::{self, BACKOFFS, History, SHORTEST_BACKOFF};
 use super::{Cancel, TUNED, WaitLimit, backend};
 use crate::Refusal;
+use std::hash::{Hash, Hasher};
 use std::time::{Duration, Instant};
 
 /// The longest sleep of a thread that must look for what no wakeup reports: a dead process, or a
@@ -31,7 +32,6 @@ pub(crate) struct Alarm {
     pub(crate) is_first_round: bool,
 }
 
-#[derive(Hash)]
 pub(crate) struct Wait {
     start: Instant,
     /// The time since `start`, at the last look at the clock. The next three count from there too.
@@ -44,6 +44,25 @@ pub(crate) struct Wait {
     spins: u32,
     backoffs: u32,
     naps: u32,
+}
+
+/// It leaves out what only chooses how long to pause.
+impl Hash for Wait {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let Self {
+            start,
+            elapsed,
+            timeout,
+            next_round,
+            is_cancellable,
+            spin: _,
+            has_slept: _,
+            spins: _,
+            backoffs: _,
+            naps: _,
+        } = self;
+        (start, elapsed, timeout, next_round, is_cancellable).hash(hasher);
+    }
 }
 
 impl Wait {

@@ -10,7 +10,7 @@ use crate::peers::{EndWatch, Seat};
 use crate::ring::{
     Claim, Demand, Flags, Hold, Holder, Obstacle, Released, Ring, Side, State, Storage,
 };
-use crate::sync::{self, Generation};
+use crate::sync::{self, Call, Generation, Scope, checkpoint, summarize};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -95,10 +95,13 @@ impl Core {
     /// as `held`.
     #[inline(always)]
     pub(crate) fn release(&self, side: Side, held: State, count: usize) -> Result<(), Refusal> {
+        let (_call, scope) = (Call::begin("release"), Scope::enter());
         let released = self.ring.release(side, held, count);
         if released.old.has(Flags::QUEUED | Flags::PROMISED | Flags::WATCHED) {
+            checkpoint(&released);
             self.wake(side, released);
         }
+        scope.leave(&released.is_accepted);
         if released.is_accepted { Ok(()) } else { Err(Refusal::Closed) }
     }
 
@@ -118,8 +121,9 @@ impl Core {
     /// Closes the producers' end, which is what counts, and then the other. `deserted` is the side
     /// that has dropped its last handle, if that is the cause.
     pub(crate) fn close(&self, deserted: Option<Side>) {
+        let _call = Call::begin("close");
         for side in Side::BOTH {
-            self.ring.word(side).close(Flags::DESERTED.when(deserted == Some(side)));
+            summarize(|| self.ring.word(side).close(Flags::DESERTED.when(deserted == Some(side))));
         }
         for side in Side::BOTH {
             match self.seat() {
@@ -131,9 +135,11 @@ impl Core {
 
     fn advance(&self, line: Line<'_>, caller: Caller) {
         if !sync::has_failed() {
-            let mut effects = Effects::default();
-            line.advance(caller, &mut effects);
-            _ = self.follow_up(line, caller, &mut effects);
+            summarize(|| {
+                let mut effects = Effects::default();
+                line.advance(caller, &mut effects);
+                _ = self.follow_up(line, caller, &mut effects);
+            });
         }
     }
 

@@ -96,8 +96,10 @@ impl Gate {
     /// Whether a newcomer may go ahead. On `ticketed`, taking a ticket closes the gate by itself.
     #[inline(always)]
     pub(crate) fn is_open(&self) -> bool {
-        let until = self.open_until.load(Relaxed);
-        until == Ticket::MAX || self.tickets.load(Relaxed) <= until
+        sync::summarize(|| {
+            let until = self.open_until.load(Relaxed);
+            until == Ticket::MAX || self.tickets.load(Relaxed) <= until
+        })
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, Waiters> {

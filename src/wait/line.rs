@@ -16,9 +16,8 @@ use super::waker::{AnyWaker, Wakeups};
 use crate::Refusal;
 use crate::peers::Seat;
 use crate::ring::{Claim, Demand, Flags, Hold, Holder, Obstacle, Ring, Run, Side, State};
-use crate::sync::{self, Generation, Scope, checkpoint};
+use crate::sync::{self, Call, Cell, Generation, Scope, checkpoint};
 use std::borrow::Borrow;
-use std::cell::Cell;
 use std::hash::Hash;
 use std::marker::PhantomPinned;
 use std::pin::Pin;
@@ -86,6 +85,7 @@ impl<C: Borrow<Core>> Waiter<C> {
     ) -> Poll<Result<Turn, Refusal>> {
         let scope = Scope::enter();
         let result = ready!(self.run(sleeper));
+        checkpoint(&(&*sleeper, self.has_joined(), result));
         // A call that gives up may have been served meanwhile, and then that counts.
         let result = self.leave().map_or(result, |served| Ok(Turn::Served(served)));
         scope.leave(&(&*sleeper, result));
@@ -102,7 +102,9 @@ impl<C: Borrow<Core>> Waiter<C> {
                 Err(obstacle) => obstacle,
             };
             sleeper.check_patience(obstacle)?;
+            checkpoint(&(&*sleeper, self.has_joined(), obstacle));
             let answer = self.ask(sleeper.waker(), obstacle)?;
+            checkpoint(&(&*sleeper, answer, matches!(answer, Answer::Alone).then_some(obstacle)));
             ready!(sleeper.sleep(self.core.borrow(), &self.node, obstacle, answer))?;
         }
     }
@@ -176,6 +178,7 @@ impl<C: Borrow<Core>> Waiter<C> {
         obstacle: Obstacle,
     ) -> Result<Answer, Refusal> {
         let (line, node, is_new) = (self.line(), &self.node, !self.has_joined());
+        let _scope = Scope::enter();
         let class = line.gate.class_of(node);
         if is_new {
             node.status.set(Status::Out { share: 0 });
@@ -220,6 +223,7 @@ impl<C: Borrow<Core>> Waiter<C> {
             _ => Answer::Woken,
         };
         drop(waiters);
+        checkpoint(&(answer, &effects));
         self.core.borrow().follow_up(line, Caller::Own, &mut effects)?;
         drop((old_waker, waker));
         Ok(answer)
@@ -227,18 +231,20 @@ impl<C: Borrow<Core>> Waiter<C> {
 
     /// Leaves the line, and passes on a wakeup that it has not used. Returns its slots if it was served.
     pub(super) fn leave(&self) -> Option<Run> {
+        let _call = Call::begin("leave");
         let has_joined = self.has_joined();
         self.joined.set(None);
         if !has_joined || sync::has_failed() {
             return None;
         }
-        let (line, mut effects) = (self.line(), Effects::default());
+        let (line, mut effects, _scope) = (self.line(), Effects::default(), Scope::enter());
         let mut waiters = line.gate.lock();
         let status = self.node.status.get();
         // SAFETY: the node has joined this line.
         unsafe { waiters.remove(line.gate.class_of(&self.node), &self.node, 0) };
         line.pass(&mut waiters, Caller::Own, &mut effects);
         drop(waiters);
+        checkpoint(&(status, &effects));
         _ = self.core.borrow().follow_up(line, Caller::Own, &mut effects);
         if let Status::Done(outcome) = status { outcome.ok() } else { None }
     }
@@ -304,7 +310,9 @@ pub(crate) struct Effects {
 impl Line<'_> {
     /// Locks the line and makes a pass. If that fills `effects` with wakeups, another must follow.
     pub(crate) fn advance(self, caller: Caller, effects: &mut Effects) {
+        let scope = Scope::enter();
         self.pass(&mut self.gate.lock(), caller, effects);
+        scope.leave(effects);
     }
 
     /// Serves or wakes the front of each list, until all the fronts must wait.
@@ -411,7 +419,8 @@ impl Line<'_> {
         let hold = self.ring.attempt(demand, Claim::new(Holder::THREAD, Flags::NONE))?;
         // SAFETY: the node is in a line that the caller has locked, so its owner is still waiting, and
         // nobody else is using the mover.
-        unsafe { node.mover.expect("the caller has checked").as_mut()(hold.run) };
+        let mover = unsafe { node.mover.expect("the caller has checked").as_mut() };
+        node.moved.fill(|| mover(hold.run));
         let released = self.ring.release(self.side, hold.state, hold.run.len);
         effects.has_news |= released.has_watchers;
         released.is_accepted.then_some(hold.run).ok_or(Obstacle::Refused(Refusal::Closed))

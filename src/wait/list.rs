@@ -9,7 +9,7 @@
 use super::waker::AnyWaker;
 use crate::Refusal;
 use crate::ring::{Demand, Flags, Hold, Position, Run, Side};
-use crate::sync::Id;
+use crate::sync::{self, Id, Parcel};
 use std::cell::Cell;
 use std::hash::{Hash, Hasher};
 use std::ptr::NonNull;
@@ -103,9 +103,10 @@ pub(super) struct Node {
     pub(super) owner: Owner,
     /// Present if another thread may serve the call.
     pub(super) mover: Option<NonNull<Mover<'static>>>,
+    pub(super) moved: Parcel,
     /// Its place in its list: a ticket, a position, or the size that a select wants.
-    pub(super) rank: Cell<u64>,
-    pub(super) status: Cell<Status>,
+    pub(super) rank: sync::Cell<u64>,
+    pub(super) status: sync::Cell<Status>,
     /// Taken by whoever wakes it.
     pub(super) waker: Cell<Option<AnyWaker>>,
     /// Ends the owner's spinning. It is tuning, and orders nothing.
@@ -116,9 +117,10 @@ pub(super) struct Node {
 
 impl Node {
     pub(super) fn new(want: Want, owner: Owner, mover: Option<NonNull<Mover<'static>>>) -> Self {
-        let (id, status) = (Id::new(), Cell::new(Status::Out { share: 0 }));
-        let (rank, waker, is_signalled, ahead, behind) = Default::default();
-        Self { id, want, owner, mover, rank, status, waker, is_signalled, ahead, behind }
+        let (id, moved) = (Id::new(), Parcel::new());
+        let (rank, status) = (sync::Cell::new(0), sync::Cell::new(Status::Out { share: 0 }));
+        let (waker, is_signalled, ahead, behind) = Default::default();
+        Self { id, want, owner, mover, moved, rank, status, waker, is_signalled, ahead, behind }
     }
 
     /// Its demand, if it needs several slots at once.
@@ -131,7 +133,7 @@ impl Node {
 impl Hash for Node {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         let waker = self.waker.take();
-        (self.id, self.want, self.owner, self.rank.get(), self.status.get()).hash(hasher);
+        (self.id, self.want, self.owner).hash(hasher);
         waker.is_some().hash(hasher);
         self.waker.set(waker);
     }

@@ -9,7 +9,7 @@ use super::thread::WaitOptions;
 use super::waker::AnyWaker;
 use crate::Refusal;
 use crate::ring::{Claim, Demand, Flags, Hold, Obstacle, Position, Side};
-use crate::sync::{TUNED, Wait, WaitLimit};
+use crate::sync::{TUNED, Wait, WaitLimit, each_poll_a_call, summarize};
 use std::cell::Cell;
 use std::future::poll_fn;
 use std::hash::{Hash, Hasher};
@@ -49,7 +49,9 @@ pub(crate) async fn yield_now() {
 impl Core {
     /// Whether a newcomer with `demand` would succeed, or be refused for good.
     pub(crate) fn is_ready(&self, demand: Demand) -> bool {
-        self.line(demand.side, true).readiness(demand, self.gate(demand.side).is_open()).is_ok()
+        summarize(|| {
+            self.line(demand.side, true).readiness(demand, self.gate(demand.side).is_open()).is_ok()
+        })
     }
 
     /// What a future tries before it takes a ticket. It spins only for a call in progress.
@@ -82,7 +84,7 @@ impl Core {
         if must_yield(|| self.is_handled(position)) {
             yield_now().await;
         }
-        self.await_in_line(Want::Handled(position)).await.map(drop)
+        each_poll_a_call(self.await_in_line(Want::Handled(position))).await.map(drop)
     }
 
     async fn await_in_line(&self, want: Want) -> Result<Turn, Refusal> {

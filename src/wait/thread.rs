@@ -12,7 +12,7 @@ use super::waker::AnyWaker;
 use crate::Refusal;
 use crate::peers::{Contender, GRACE};
 use crate::ring::{Claim, Demand, Flags, Hold, Obstacle, Position, Ring, Side};
-use crate::sync::{Thread, Wait, WaitLimit};
+use crate::sync::{Call, Scope, Thread, Wait, WaitLimit};
 use std::pin::pin;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
@@ -37,7 +37,10 @@ impl Core {
         options: WaitOptions,
         mover: Option<&mut Mover<'_>>,
     ) -> Result<Turn, Refusal> {
-        match self.attempt_calmly(demand, claim, options) {
+        let scope = Scope::enter();
+        let first = self.attempt_calmly(demand, claim, options);
+        scope.leave(&first.0.map_err(Obstacle::refusal));
+        match first {
             (Ok(hold), _) => Ok(Turn::Holding(hold)),
             (Err(Obstacle::Refused(refusal)), _) => Err(refusal),
             (Err(obstacle), spun) => {
@@ -77,6 +80,7 @@ impl Core {
         position: Position,
         options: WaitOptions,
     ) -> Result<(), Refusal> {
+        let _call = Call::begin("wait_handled");
         if self.is_handled(position) {
             return Ok(());
         }
@@ -91,7 +95,7 @@ impl Core {
     pub(crate) fn is_handled(&self, position: Position) -> bool {
         // A forked child that only asks this is a producer too, if it can get a seat.
         _ = self.holder();
-        self.ring.check_handled(position).is_ok()
+        crate::sync::summarize(|| self.ring.check_handled(position).is_ok())
     }
 
     /// Runs one wait at `side`, and learns from it how long the next should spin.

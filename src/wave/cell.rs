@@ -11,6 +11,7 @@
 use super::Mask;
 use crate::Refusal;
 use crate::sync::Monitor;
+use std::hash::{Hash, Hasher};
 
 /// What a meeting is for. Lanes that disagree on it, or on the mask, have diverged by mistake.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,17 +24,24 @@ pub(crate) enum Operation {
     Take(usize),
 }
 
+/// An address differs from one execution of a model to the next.
+impl Hash for Operation {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        std::mem::discriminant(self).hash(hasher);
+    }
+}
+
 /// What a leader broadcasts.
 pub(crate) type Payload = Result<[u64; 2], Refusal>;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Meeting {
     pub(super) mask: Mask,
     pub(super) operation: Operation,
 }
 
 /// Why a meeting cannot take place.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Hash, thiserror::Error)]
 pub(super) enum Divergence {
     #[error("lane {0} has left the wave")]
     Left(usize),
@@ -41,6 +49,7 @@ pub(super) enum Divergence {
     Disagrees(usize),
 }
 
+#[derive(Hash)]
 struct State {
     /// The meeting that each lane is waiting at, and its vote.
     arrivals: Box<[Option<(Meeting, bool)>]>,

@@ -2,6 +2,7 @@
 
 use super::cell::{Cell, Divergence, Meeting, Operation, Payload};
 use super::{Mask, ShapeError, Width, check_threads};
+use crate::sync::Call;
 use std::sync::Arc;
 use std::{fmt, mem, vec};
 
@@ -103,7 +104,9 @@ impl Lane {
     /// # Panics
     /// If `mask` lacks this lane or has lanes that the wave lacks. It also panics, rather than
     /// wait for ever, if a lane in `mask` has been dropped or is in a different call with the same leader.
+    #[cfg_attr(loom, track_caller)]
     pub fn ballot(&mut self, mask: Mask, vote: bool) -> Mask {
+        let _call = Call::begin("ballot");
         let payload = self.meet(Meeting { mask, operation: Operation::Ballot }, vote, |votes| {
             Ok([votes.bits(), 0])
         });
@@ -115,7 +118,9 @@ impl Lane {
     ///
     /// # Panics
     /// As [`ballot`](Self::ballot) does.
+    #[cfg_attr(loom, track_caller)]
     pub fn broadcast(&mut self, mask: Mask, value: impl FnOnce() -> u64) -> u64 {
+        let _call = Call::begin("broadcast");
         first_word(self.elect(mask, Operation::Broadcast, || Ok([value(), 0])))
     }
 

@@ -5,14 +5,15 @@ use super::digest::Digest;
 use super::futex::Sleepers;
 use super::schedule::{self, in_same_step, is_unwatched, read_newest, touch};
 use super::search::{self, Search};
-use super::state::{Fact, Id};
+use super::state::{Fact, Id, Mark};
 use super::thread::me;
 use super::{Shared, by_history};
+use loom::MAX_THREADS;
 use loom::sync::atomic::AtomicU64 as Raw;
 use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::rc::Rc;
-use std::sync::atomic::Ordering::{self, Relaxed};
+use std::sync::atomic::Ordering::{self, Acquire, Relaxed, Release};
 use std::thread::panicking;
 
 /// A handle to one modelled word. Its clones are the same word.
@@ -26,6 +27,8 @@ struct Word {
     older: RefCell<Vec<Write>>,
     fact: Fact,
     sleepers: Sleepers,
+    /// For each thread, the bits that it has set.
+    setters: Cell<[u64; MAX_THREADS]>,
 }
 
 #[derive(Clone, Copy)]
@@ -58,7 +61,7 @@ impl AtomicU64 {
         let newest = Write { value, digest: fact.digest() }.into();
         let (raw, older, sleepers) =
             (Raw::new(0), RefCell::default(), Sleepers::named(name.part(0)));
-        Self(Shared(Rc::new(Word { raw, newest, older, fact, sleepers })))
+        Self(Shared(Rc::new(Word { raw, newest, older, fact, sleepers, setters: Cell::default() })))
     }
 
     /// The newest value, for a condition. It is not observed.
@@ -111,7 +114,7 @@ impl AtomicU64 {
             return newest.set(Write { value, ..old });
         }
         let me = me();
-        me.observe(&4u8);
+        me.observe(&(Mark::Write as u8));
         if is_by_history() {
             fact.set(&(old.digest, me.knowledge.history.get()));
             older.borrow_mut().extend((!is_unwatched()).then_some(old));
@@ -119,6 +122,9 @@ impl AtomicU64 {
             fact.set(&value);
         }
         newest.set(Write { value, digest: fact.digest() });
+        let mut setters = self.0.setters.get().map(|bits| bits & value);
+        setters[me.number % MAX_THREADS] |= value & !old.value;
+        self.0.setters.set(setters);
         let index = older.borrow().len() as u64;
         in_same_step(|| tell_loom(raw, index));
         if let Some(reads) = &mut *me.reads.borrow_mut() {
@@ -127,6 +133,26 @@ impl AtomicU64 {
             reads.push((self.clone(), value));
         }
         schedule::wake_the_ready();
+    }
+
+    /// For a mutex: a step that waits until it `is_free`, and reads its contents. Until it is unlocked,
+    /// those count as what its holder knows.
+    pub(super) fn lock_when(&self, is_free: impl Fn() -> bool + 'static) {
+        schedule::step_when(&self.0.raw, is_free);
+        // Acquire: pairs with the swap in `unlock`.
+        in_same_step(|| read_newest(&self.0.raw, Acquire));
+        self.note_read(self.0.newest.get());
+        self.0.fact.clear();
+    }
+
+    pub(super) fn unlock(&self, contents: u64) {
+        // Release: pairs with the read in `lock_when`.
+        self.write(contents, |raw, index| _ = raw.swap(index, Release));
+    }
+
+    /// The bits that this thread has set, and that have stayed set since.
+    pub(crate) fn bits_set_by_me(&self) -> u64 {
+        self.0.setters.get()[me().number % MAX_THREADS]
     }
 
     /// Stores to one word take effect in the order in which they run. Left to itself, loom lets a

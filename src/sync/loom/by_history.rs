@@ -11,6 +11,7 @@
 use super::digest::{Digest, DigestSet};
 use super::schedule::{touch, wake_the_ready};
 use super::search;
+use super::state::Mark;
 use super::thread::{Local, RUNNING, THREADS};
 use loom::sync::atomic::AtomicU64 as Raw;
 use std::cell::RefCell;
@@ -127,7 +128,7 @@ pub(super) fn give_way(me: &Local) {
 
 /// A step in which loom chooses both the thread and the value that `load` returns.
 pub(super) fn load(me: &Local, load: impl FnOnce() -> u64) -> u64 {
-    me.knowledge.observe(&0u8);
+    me.knowledge.mark(Mark::Step);
     arrive(me);
     let value = choose(me, load);
     touch_common();

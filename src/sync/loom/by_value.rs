@@ -21,6 +21,9 @@ use std::sync::Arc;
 /// An execution that is longer than this is taken to go on for ever.
 const MOST_STEPS: usize = 2_000;
 
+/// How many steps ahead a walk looks for one that is untried.
+const LOOK: usize = 3;
+
 /// An index into [`Graph::states`].
 type Index = u32;
 
@@ -185,7 +188,6 @@ impl Graph {
         thread
     }
 }
-const LOOK: usize = 3;
 
 /// Ends a step of `me`, and chooses the thread that takes the next.
 fn hand_on(me: &Local) {

@@ -26,17 +26,15 @@ impl fmt::Display for Site {
 }
 
 /// A public call in progress. One that is made inside another counts as a part of that.
-#[allow(dead_code)]
-pub(crate) struct Call(Option<super::Shared<Rc<Local>>>);
+pub(crate) struct Call(Option<Rc<Local>>);
 
-#[allow(dead_code)]
 impl Call {
     #[track_caller]
     pub(crate) fn begin(name: &'static str) -> Self {
         let site = Site(name, Location::caller());
         let me = (!panicking()).then(super::thread::me).filter(|me| me.call.get().is_none());
         me.iter().for_each(|me| me.call.set(Some(site)));
-        Self(me.map(super::Shared))
+        Self(me)
     }
 }
 
@@ -96,4 +94,14 @@ pub(super) fn sleep_until(me: &Local, condition: Condition) {
         me.park();
     }
     me.condition.take();
+}
+
+/// Makes each poll of `future` a call.
+pub(crate) async fn each_poll_a_call<F: Future>(future: F) -> F::Output {
+    let mut future = std::pin::pin!(future);
+    std::future::poll_fn(|context| {
+        let _call = Call::begin("poll");
+        future.as_mut().poll(context)
+    })
+    .await
 }

@@ -12,18 +12,23 @@ std::thread_local! {
     static TICK: Cell<Duration> = const { Cell::new(Duration::from_millis(1)) };
 }
 
-/// Sets how long a sleep lasts that does not run out. By default one is enough to make a call overdue.
+/// Sets how long a first sleep lasts if it does not run out. By default that is enough to make a call overdue.
 pub fn set_tick(tick: Duration) {
     TICK.set(tick);
 }
 
 pub(crate) fn now() -> Instant {
-    if std::thread::panicking() { *EPOCH } else { *EPOCH + me().clock.get() }
+    if std::thread::panicking() {
+        return *EPOCH;
+    }
+    let me = me();
+    me.knowledge.observe(&me.clock.get());
+    *EPOCH + me.clock.get()
 }
 
-/// Ends a sleep: at `alarm` if that ran out, or else after a tick.
+/// Ends a sleep, at `alarm` if that ran out. Otherwise only the first sleep takes time, so that a loop
+/// of them has few states.
 pub(super) fn pass(alarm: Option<Instant>) {
     let me = me();
-    me.clock.update(|now| alarm.map_or(now + TICK.get(), |alarm| alarm - *EPOCH).max(now));
-    me.knowledge.observe(&me.clock.get());
+    me.clock.update(|now| alarm.map_or(TICK.get(), |alarm| alarm - *EPOCH).max(now));
 }

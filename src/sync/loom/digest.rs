@@ -27,7 +27,8 @@ impl Hasher for Digest {
     fn write_u128(&mut self, value: u128) {
         const ODD: u128 = 0x2360_ed05_1fc6_5da4_4385_df64_9fcc_f645;
         let stir = |bits: u128| (bits ^ bits >> 64).wrapping_mul(ODD);
-        self.0 = stir(stir(self.0.wrapping_add(ODD)) ^ value);
+        // Digests are added up, so the last rounds must leave no trace of how two values differ.
+        self.0 = stir(stir(stir(self.0.wrapping_add(ODD)) ^ value));
     }
 
     fn write_u64(&mut self, value: u64) {

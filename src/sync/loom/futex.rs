@@ -3,7 +3,7 @@
 use super::super::Alarm;
 use super::atomic::AtomicU64;
 use super::park::{SLEEP, Sleep};
-use super::state::{Fact, Id};
+use super::state::{Fact, Id, Mark};
 use super::thread::{Local, me};
 use super::{clock, schedule};
 use std::cell::RefCell;
@@ -41,6 +41,7 @@ impl Sleepers {
 /// call has not looked into, so that no round makes up for a lost wakeup.
 pub(crate) fn wait(word: &AtomicU64, seen: u32, bitset: u32, alarm: Alarm, deaths: &AtomicU64) {
     let me = me();
+    me.knowledge.mark(Mark::Sleep);
     if alarm.is_first_round {
         me.known_deaths.set(0);
     }

@@ -15,6 +15,7 @@ mod atomic;
 mod by_history;
 mod by_value;
 mod calls;
+mod cells;
 pub(crate) mod clock;
 mod digest;
 pub(crate) mod futex;
@@ -28,7 +29,8 @@ pub(crate) mod views;
 
 pub(crate) use atomic::guess;
 pub use atomic::{AtomicU32, AtomicU64};
-pub(crate) use calls::Call;
+pub(crate) use calls::{Call, each_poll_a_call};
+pub(crate) use cells::{Cell, Parcel};
 pub(crate) use clock::now;
 #[allow(unused_imports, reason = "for state that each modelled thread keeps")]
 pub(super) use loom::thread_local;

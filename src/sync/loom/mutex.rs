@@ -1,32 +1,29 @@
 //! The mutex. Locking it is a step that waits until it is free, and unlocking is a part of the step
 //! before.
 
-use super::Shared;
+use super::atomic::AtomicU64;
 use super::digest::Digest;
-use super::schedule::{self, in_same_step};
-use super::state::{self, Fact};
+use super::state::{Fact, Id};
 use super::thread::me;
-use loom::sync::atomic::AtomicU64 as Raw;
-use std::cell::Cell;
+use super::{Shared, schedule};
+use std::hash::{Hash, Hasher};
 use std::ops::{Deref, DerefMut};
 use std::rc::Rc;
 use std::sync::PoisonError;
-use std::sync::atomic::Ordering::{Acquire, Release};
 use std::thread::panicking;
 
 pub(crate) struct Mutex<T> {
-    raw: Raw,
-    is_held: Shared<Rc<Cell<bool>>>,
-    /// While it is free, its contents. While it is held, those are a part of the holder's history.
-    fact: Shared<Fact>,
+    /// The hash of the contents when it was last unlocked, or zero if it never was.
+    contents: AtomicU64,
+    is_held: Shared<Rc<Fact>>,
     /// Never contended: loom runs one thread at a time, and `is_held` keeps them apart.
     value: std::sync::Mutex<T>,
 }
 
 impl<T> Mutex<T> {
     pub(crate) fn new(value: T) -> Self {
-        let fact = Shared(Fact::new(&Digest::NONE));
-        Self { raw: Raw::new(0), is_held: Shared::default(), fact, value: value.into() }
+        let is_held = Shared(Rc::new(Fact::named(Id::new())));
+        Self { contents: AtomicU64::new(0), is_held, value: value.into() }
     }
 }
 
@@ -39,30 +36,28 @@ impl<T: Default> Default for Mutex<T> {
 pub(crate) struct MutexGuard<'a, T> {
     mutex: &'a Mutex<T>,
     value: std::sync::MutexGuard<'a, T>,
+    digest: fn(&T) -> Digest,
 }
 
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T: Hash>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     if !panicking() {
         let (me, is_held) = (me(), Rc::clone(&mutex.is_held));
         me.is_locking.set(true);
-        schedule::step_when(&mutex.raw, move || !is_held.get());
+        mutex.contents.lock_when(move || !is_held.is_set());
         me.is_locking.set(false);
-        // Acquire: pairs with the swap in `drop`.
-        in_same_step(|| schedule::read_newest(&mutex.raw, Acquire));
-        state::observe(&mutex.fact.digest());
-        mutex.is_held.set(true);
-        mutex.fact.clear();
+        me.locks.update(|locks| locks + 1);
+        mutex.is_held.set(&true);
     }
-    MutexGuard { mutex, value: mutex.value.lock().unwrap_or_else(PoisonError::into_inner) }
+    let value = mutex.value.lock().unwrap_or_else(PoisonError::into_inner);
+    MutexGuard { mutex, value, digest: Digest::of }
 }
 
 impl<T> Drop for MutexGuard<'_, T> {
     fn drop(&mut self) {
         if !panicking() {
-            // Release: pairs with the read in `lock`.
-            in_same_step(|| _ = self.mutex.raw.swap(0, Release));
-            self.mutex.fact.set(&me().knowledge.history.get());
-            self.mutex.is_held.set(false);
+            me().locks.update(|locks| locks - 1);
+            self.mutex.contents.unlock((self.digest)(&self.value).finish());
+            self.mutex.is_held.clear();
             schedule::wake_the_ready();
         }
     }

@@ -1,6 +1,6 @@
 //! Parking, with std's rule: an unpark that comes first ends the next park.
 
-use super::digest::Digest;
+use super::state::Mark;
 use super::thread::{Local, me};
 use super::{Shared, clock, schedule, search};
 use std::cell::{Cell, RefCell};
@@ -27,6 +27,7 @@ std::thread_local! {
 
 loom::thread_local! {
     static BEFORE_SLEEP: RefCell<Option<Box<dyn FnOnce()>>> = RefCell::default();
+    static IS_TIME_UP: RefCell<Option<Rc<dyn Fn() -> bool>>> = RefCell::default();
 }
 
 pub fn set_sleep(sleep: Sleep) {
@@ -36,6 +37,11 @@ pub fn set_sleep(sleep: Sleep) {
 /// Runs `hook` when this thread next goes to sleep in a line, and so has its ticket.
 pub fn before_sleep(hook: impl FnOnce() + 'static) {
     BEFORE_SLEEP.with(|next| next.replace(Some(Box::new(hook))));
+}
+
+/// Keeps this thread's timed parks from running out until `is_time_up`.
+pub fn hold_timeouts(is_time_up: impl Fn() -> bool + 'static) {
+    IS_TIME_UP.with(|condition| condition.replace(Some(Rc::new(is_time_up))));
 }
 
 #[derive(Clone)]
@@ -60,7 +66,7 @@ impl Thread {
     }
 
     fn has_token(&self) -> bool {
-        self.0.token.digest() != Digest::NONE
+        self.0.token.is_set()
     }
 }
 
@@ -71,16 +77,20 @@ pub(in crate::sync) fn park(until: Option<Instant>) {
     }
     let me = Thread::current();
     let is_spurious = SLEEP.get() == Sleep::Spurious && !me.0.has_woken_early.replace(true);
+    let is_time_up = until.and_then(|_| IS_TIME_UP.with(|condition| condition.borrow().clone()));
     if is_spurious {
-        me.0.observe(&5u8);
-    } else if until.is_some() {
+        me.0.has_turn.set(false);
+    } else if until.is_some() && is_time_up.is_none() {
         schedule::pause();
     } else {
         let sleeper = me.clone();
-        schedule::sleep_until(move || sleeper.has_token());
+        schedule::sleep_until(move || {
+            sleeper.has_token() || is_time_up.as_ref().is_some_and(|it| it())
+        });
     }
     let was_woken = is_spurious || me.has_token() && SLEEP.get() != Sleep::Stepwise;
     me.0.token.clear();
+    me.0.knowledge.mark(Mark::Sleep);
     clock::pass(until.filter(|_| !was_woken));
 }
 

@@ -4,6 +4,7 @@
 //! names a condition, and takes no step until that is true.
 
 use super::search::{self, Search};
+use super::state::Mark;
 use super::thread::{Condition, Local, THREADS, me};
 use super::{by_history, by_value, calls};
 use loom::sync::atomic::AtomicU64 as Raw;
@@ -89,7 +90,7 @@ fn wait(me: &Local, condition: Condition) {
 }
 
 fn give_way(me: &Local) {
-    me.knowledge.observe(&0u8);
+    me.knowledge.mark(Mark::Step);
     match search::current() {
         Some(Search::ByHistory { .. }) => by_history::give_way(me),
         Some(Search::ByValue | Search::WithoutForgetting) => by_value::give_way(me),
@@ -127,7 +128,8 @@ pub fn poll() {
     let me = me();
     let Some(reads) = me.reads.replace(Some(Vec::new())) else {
         // It has forgotten some of them, so it must go round to read them again.
-        return me.observe(&1u8);
+        me.has_turn.set(false);
+        return me.knowledge.mark(Mark::Sleep);
     };
     let reads = std::rc::Rc::new(reads);
     let watched = reads.clone();

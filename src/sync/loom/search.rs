@@ -2,6 +2,7 @@
 
 use super::digest::{Digest, DigestSet};
 use super::schedule::{self, read_newest};
+use super::state::Mark;
 use super::thread::{Local, RUNNING, THREADS, me};
 use super::{by_history, by_value, state, views};
 use loom::sync::atomic::AtomicU64 as Raw;
@@ -149,7 +150,8 @@ fn finish_word() -> Rc<Raw> {
 /// Starts a thread, and returns its number. The model's own thread is number 0.
 pub fn spawn(run: impl FnOnce() + 'static) -> usize {
     let parent = me();
-    parent.observe(&2u8);
+    parent.knowledge.mark(Mark::Spawn);
+    parent.has_turn.set(false);
     IS_ALONE.set(false);
     let child = Local::add(parent.knowledge.history.get());
     let me = Rc::clone(&child);
@@ -164,7 +166,7 @@ pub fn spawn(run: impl FnOnce() + 'static) -> usize {
         run();
         // Release: pairs with the read in `join_all`.
         finish_word().fetch_add(1, Release);
-        me.knowledge.observe(&3u8);
+        me.knowledge.mark(Mark::Finish);
         me.is_finished.set(true);
         // Loom could switch threads twice more as this one ends, so it ends with the model.
         if is_by_history { by_history::finish(&me) } else { by_value::finish(&me) }
@@ -198,4 +200,9 @@ pub fn reset_clock() {
     let me = me();
     me.clock.take();
     me.known_deaths.take();
+}
+
+/// Whether this thread holds any of the crate's mutexes.
+pub fn holds_a_mutex() -> bool {
+    me().locks.get() > 0
 }

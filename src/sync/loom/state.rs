@@ -53,6 +53,10 @@ impl Fact {
         self.digest.get()
     }
 
+    pub(super) fn is_set(&self) -> bool {
+        self.digest() != Digest::NONE
+    }
+
     pub(super) fn set(&self, value: &(impl Hash + ?Sized)) {
         self.replace(self.name.0.and(value));
     }
@@ -70,6 +74,17 @@ impl Drop for Fact {
     fn drop(&mut self) {
         self.clear();
     }
+}
+
+/// Something that a thread has done. It learns nothing by that, but it is further on in its code.
+#[derive(Clone, Copy)]
+pub(super) enum Mark {
+    Step,
+    Write,
+    Sleep,
+    Spawn,
+    Scope,
+    Finish,
 }
 
 /// What one thread knows.
@@ -91,6 +106,10 @@ impl Knowledge {
 
     pub(super) fn observe(&self, what: &(impl Hash + ?Sized)) {
         self.history.set(self.history.get().and(what));
+    }
+
+    pub(super) fn mark(&self, mark: Mark) {
+        self.observe(&(mark as u8));
     }
 
     pub(super) fn digest(&self) -> Digest {
@@ -125,9 +144,10 @@ fn forget(me: &Local, history: Digest) {
     let Knowledge { names, forgotten, .. } = &me.knowledge;
     let old = me.knowledge.history.replace(history);
     names.set(history);
-    me.reads.replace(None);
     if search::current() == Some(Search::WithoutForgetting) {
         forgotten.set(forgotten.get().and(&old));
+    } else {
+        me.reads.replace(None);
     }
 }
 
@@ -139,7 +159,10 @@ pub struct Scope {
 
 impl Scope {
     pub fn enter() -> Self {
-        let enter = |me: &Knowledge| me.scope.replace(Some(me.history.get()));
+        let enter = |me: &Knowledge| {
+            me.mark(Mark::Scope);
+            me.scope.replace(Some(me.history.get()))
+        };
         Self { outer: can_forget().then(|| enter(&me().knowledge)).flatten() }
     }
 

@@ -34,6 +34,8 @@ pub(super) struct Local {
     pub(super) is_parked: Cell<bool>,
     /// Whether it waits for a mutex, which will order it after its waker in any case.
     pub(super) is_locking: Cell<bool>,
+    /// How many mutexes it holds.
+    pub(super) locks: Cell<usize>,
     /// Whether its next access belongs to the step that it is taking.
     pub(super) has_turn: Cell<bool>,
     pub(super) is_finished: Cell<bool>,
@@ -63,6 +65,7 @@ impl Local {
                 condition: RefCell::default(),
                 is_parked: false.into(),
                 is_locking: false.into(),
+                locks: 0.into(),
                 has_turn: false.into(),
                 is_finished: false.into(),
                 token: Fact::named(Id::of_thread(number)),
