@@ -7,7 +7,7 @@ use crate::Refusal;
 use crate::sync::{
     self, Call, Generation, History, Mutex, PerProcess, ROUND, TUNED, Thread, Wait, WaitLimit, lock,
 };
-use crate::wait::{AnyWaker, AsConsumer, AsProducer, Look, Source, must_yield, yield_now};
+use crate::wait::{AnyWaker, AsConsumer, AsProducer, Look, Snapshot, Source, Streak, yield_now};
 use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::hash::{BuildHasher, Hash, Hasher, RandomState};
@@ -47,6 +47,8 @@ pub struct Select {
     candidates: BTreeMap<usize, Entry>,
     /// The ends that will be put in the inbox when they change.
     observed: BTreeMap<usize, Entry>,
+    /// Tuning: the candidates' indices side by side, for a spinning thread. It is empty, or up to date.
+    glances: Vec<(usize, Option<Snapshot>)>,
     next_index: usize,
     /// Where the next scan begins. The first begins anywhere, since some programs make a new select
     /// for each round.
@@ -57,19 +59,29 @@ pub struct Select {
     /// The process whose threads serve the observed ends.
     generation: Generation,
     history: History,
+    streak: Streak,
     spin: Option<Duration>,
 }
 
 struct Entry {
     source: Box<dyn Source>,
     waker: Waker,
-    /// The last round in which a thorough look found it not ready.
-    checked: Option<Instant>,
+    /// Whether a thorough look in this round has found it not ready.
+    is_checked: bool,
+}
+
+impl Entry {
+    /// Its first look in each round is thorough, whatever `look` says.
+    fn is_ready(&mut self, look: Look) -> bool {
+        let is_ready = self.source.is_ready(if self.is_checked { look } else { Look::Thorough });
+        self.is_checked |= !is_ready;
+        is_ready
+    }
 }
 
 impl Hash for Entry {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.checked.hash(hasher);
+        self.is_checked.hash(hasher);
     }
 }
 
@@ -143,13 +155,15 @@ impl Select {
     fn add(&mut self, source: Box<dyn Source>) -> usize {
         let index = self.next_index;
         let waker = Arc::new(EntryWaker { inbox: Arc::clone(&self.inbox), index }).into();
-        self.candidates.insert(index, Entry { source, waker, checked: None });
+        self.candidates.insert(index, Entry { source, waker, is_checked: false });
         self.next_index += 1;
+        self.glances.clear();
         index
     }
 
     /// Stops waiting for the end at `index`. False if there is none.
     pub fn remove(&mut self, index: usize) -> bool {
+        self.glances.clear();
         self.candidates.remove(&index).or_else(|| self.observed.remove(&index)).is_some()
     }
 
@@ -185,7 +199,7 @@ impl Select {
     /// Like [`ready`](Self::ready), as a future. Dropping it changes nothing, and its waker is
     /// still woken, so an event loop can poll a new one each time round.
     pub async fn ready_async(&mut self) -> Result<usize, Refusal> {
-        if must_yield(|| true) {
+        if self.streak.must_yield(|| true) {
             yield_now().await;
         }
         poll_fn(|context| {
@@ -239,6 +253,8 @@ impl Select {
         let now = sync::now();
         if self.round.is_none_or(|start| now.saturating_duration_since(start) >= ROUND) {
             self.round = Some(now);
+            self.candidates.values_mut().for_each(|entry| entry.is_checked = false);
+            self.glances.clear();
         }
     }
 
@@ -249,6 +265,10 @@ impl Select {
         } else if scan != Scan::Spinning || self.inbox.has_news.load(Relaxed) {
             self.collect_news();
         }
+        if TUNED && scan == Scan::Spinning && self.candidates.len() <= SPUN_ON {
+            return Ok(self.glance());
+        }
+        self.glances.clear();
         let mut idle = Vec::new();
         let mut ready = self.find_candidate(scan, &mut idle);
         for index in idle {
@@ -263,8 +283,40 @@ impl Select {
             ready = self.observed.iter().find(is_ready).map(|(&index, _)| index);
             self.candidates.extend(ready.and_then(|index| self.observed.remove_entry(&index)));
         }
-        self.turn = Some(ready.map_or(0, |index| index + 1));
-        Ok(ready)
+        Ok(self.report(ready))
+    }
+
+    /// A spinning scan, which skips the candidates whose snapshots show no change.
+    fn glance(&mut self) -> Option<usize> {
+        if self.glances.is_empty() {
+            self.glances.extend(self.candidates.keys().map(|&index| (index, None)));
+        }
+        let turn = self.turn();
+        let turn = self.glances.partition_point(|&(index, _)| index < turn);
+        let (before, after) = self.glances.split_at_mut(turn);
+        let ready = after.iter_mut().chain(before).find_map(|(index, snapshot)| {
+            // SAFETY: the list is emptied before a source is dropped.
+            if snapshot.as_ref().is_some_and(|snapshot| unsafe { snapshot.is_current() }) {
+                return None;
+            }
+            let entry = self.candidates.get_mut(index).expect("the list is up to date");
+            *snapshot = entry.source.snapshot();
+            let is_ready = entry.is_ready(Look::Quick);
+            snapshot.take_if(|_| is_ready);
+            is_ready.then_some(*index)
+        });
+        self.report(ready)
+    }
+
+    fn turn(&self) -> usize {
+        let anywhere = || if TUNED { RandomState::new().hash_one(()) as usize } else { 0 };
+        self.turn.unwrap_or_else(|| anywhere() % self.next_index)
+    }
+
+    /// Gives the next turn to the end after the one that is `ready`.
+    fn report(&mut self, ready: Option<usize>) -> Option<usize> {
+        self.turn = ready.map(|index| index + 1).or(self.turn).or(Some(0));
+        ready
     }
 
     /// The next candidate that is ready. Of those before it, `idle` gets the ones to be observed.
@@ -274,17 +326,14 @@ impl Select {
             Scan::Trying => 0,
             Scan::BeforeSleep => usize::MAX,
         };
-        let anywhere = || if TUNED { RandomState::new().hash_one(()) as usize } else { 0 };
-        let turn = self.turn.unwrap_or_else(|| anywhere() % self.next_index);
+        let turn = self.turn();
         for indices in [turn..usize::MAX, 0..turn] {
             for (&index, entry) in self.candidates.range_mut(indices) {
-                let is_surplus = idle.len() < surplus;
-                let is_thorough = is_surplus || scan == Scan::Trying || entry.checked != self.round;
-                if entry.source.is_ready(if is_thorough { Look::Thorough } else { Look::Quick }) {
+                if entry.is_ready(if scan == Scan::Spinning { Look::Quick } else { Look::Thorough })
+                {
                     return Some(index);
-                } else if is_thorough {
-                    entry.checked = self.round;
-                    idle.extend(is_surplus.then_some(index));
+                } else if idle.len() < surplus {
+                    idle.push(index);
                 }
             }
         }
@@ -292,6 +341,7 @@ impl Select {
     }
 
     fn collect_news(&mut self) {
+        self.glances.clear();
         let mut news = lock(self.inbox.news.get());
         // After a fork, nothing is observed any more.
         if mem::replace(&mut self.generation, Generation::current()) != self.generation {
@@ -301,7 +351,7 @@ impl Select {
         for (index, entry) in
             news.changed.drain(..).filter_map(|index| self.observed.remove_entry(&index))
         {
-            self.candidates.insert(index, Entry { checked: None, ..entry });
+            self.candidates.insert(index, Entry { is_checked: false, ..entry });
         }
     }
 

@@ -40,11 +40,14 @@ impl<'a> Draft<'a> {
     ) -> Self {
         let copy =
             (access == Access::Copy).then(|| vec![Word::zeroed(); frame_words(len) - 1].into());
-        let mut draft = Self { frames, reservation, copy, len };
         if access == Access::InPlace {
-            draft.fill(0);
+            let words = frame_words(len);
+            // SAFETY: the frame is reserved.
+            unsafe {
+                frames.to_write(reservation.run().slot, words).cast::<Word>().write_bytes(0, words)
+            };
         }
-        draft
+        Self { frames, reservation, copy, len }
     }
 
     /// Keeps the first `len` bytes, for a message that turns out shorter than was reserved.

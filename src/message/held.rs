@@ -5,7 +5,7 @@
 
 use super::frames::{self, Frames, Word};
 use super::pace;
-use crate::queue::{Access, Loan, Origin, Reservation};
+use crate::queue::{Access, Loan, Reservation};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::slice;
 
@@ -15,7 +15,7 @@ pub(super) struct Held<'a> {
     words: *const Word,
     /// What `words` points to, unless the frames are read in place.
     _copy: Vec<Word>,
-    pub(super) loan: Loan<'a>,
+    pub(super) loan: Loan<Reservation<'a>>,
 }
 
 // SAFETY: `words` stands for a shared reference to plain data.
@@ -43,7 +43,7 @@ impl<'a> Held<'a> {
             unsafe { frames::copy(first.cast(), copy.as_mut_ptr(), words * size_of::<Word>()) };
             first = copy.as_ptr();
         }
-        let loan = Loan::new(Origin::Reservation(reservation), run.start, words);
+        let loan = Loan::new(reservation, run.start, words);
         Self { words: first, _copy: copy, loan }
     }
 

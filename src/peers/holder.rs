@@ -9,11 +9,11 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// A holder in the low half, and above it one more than the generation that stored it.
 #[derive(Default)]
-pub(super) struct HolderCell(AtomicU64);
+pub(crate) struct HolderCell(AtomicU64);
 
 impl HolderCell {
     #[inline(always)]
-    pub(super) fn get(&self) -> Option<Holder> {
+    pub(crate) fn get(&self) -> Option<Holder> {
         // Acquire: pairs with the store in `set`, which follows the eviction of the seat's last occupant.
         // Unchecked: a model cannot fork.
         let stored = self.0.load(Acquire);

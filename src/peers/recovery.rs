@@ -19,8 +19,8 @@ pub(crate) struct Recovery {
     pub(super) ring: Ring,
     pub(crate) peers: Box<dyn Peers>,
     /// Whether a wait for the other end should fail once that end is deserted.
-    pub(crate) fails_when_deserted: bool,
-    holder: HolderCell,
+    fails_when_deserted: bool,
+    pub(crate) holder: HolderCell,
 }
 
 impl Recovery {
@@ -63,6 +63,12 @@ impl Recovery {
         }
         self.recover(side);
         self.is_abandoned(side)
+    }
+
+    /// Whether a `try_` call that finds too little can just say so, with no system call.
+    #[inline(always)]
+    pub(crate) fn is_shortage_plain(&self) -> bool {
+        !self.fails_when_deserted && self.holder.get().is_some()
     }
 
     /// Whether calls at `side` should fail if they find too little, since nobody is left opposite.

@@ -46,7 +46,7 @@ pub struct Batch<'a, T> {
     /// The items before and after the wrap, including any that `truncate` has cut off.
     items: [*mut [T]; 2],
     /// Dropped after the items, even if one of them panics.
-    loan: Loan<'a>,
+    loan: Loan<Origin<'a>>,
     progress: Progress,
     /// Where the items are, if the batch has a copy of its own.
     copy: Vec<MaybeUninit<T>>,

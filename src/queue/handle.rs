@@ -6,8 +6,8 @@
 use super::reservation::Reservation;
 use super::shared::Shared;
 use crate::ring::{Claim, Cursor, Demand, Flags, Hold, Holder, Run, Side, Slots, pace};
-use crate::sync::{Call, WaitLimit, each_poll_a_call, summarize};
-use crate::wait::{Observer, Turn, WaitOptions, must_yield, yield_now};
+use crate::sync::{Call, TUNED, WaitLimit, each_poll_a_call, summarize};
+use crate::wait::{Observer, Turn, WaitOptions, yield_now};
 use crate::{Mask, Refusal};
 use std::ops::Deref;
 use std::sync::Arc;
@@ -78,15 +78,16 @@ impl<T> Handle<T> {
         if demand.most == 0 {
             return Ok(Run::default());
         }
+        self.refuse_quickly(demand, limit)?;
         let _call = Call::begin("transfer");
-        let holder = self.core.holder_or(Holder::copying::<T>(demand.most))?;
-        if let Some(hold) = self.attempt_quickly(demand, Claim::new(holder, Flags::NONE)) {
+        if let Some(hold) =
+            self.attempt_quickly(demand, Holder::copying::<T>(demand.most), Flags::NONE)
+        {
             return self.complete(hold, mover);
         }
-        self.refuse_quickly(demand, limit)?;
         // Taken apart, so that the usual path need not keep it in memory.
         let Demand { side, least, most } = demand;
-        self.transfer_slowly(side, least, most, holder, limit, mover)
+        self.transfer_slowly(side, least, most, limit, mover)
     }
 
     #[cold]
@@ -96,11 +97,11 @@ impl<T> Handle<T> {
         side: Side,
         least: usize,
         most: usize,
-        holder: Holder,
         limit: WaitLimit,
         mut mover: impl FnMut(&Slots<T>, Run),
     ) -> Result<Run, Refusal> {
-        let (demand, claim) = (Demand { side, least, most }, Claim::new(holder, Flags::NONE));
+        let demand = Demand { side, least, most };
+        let claim = Claim::new(self.core.holder()?, Flags::NONE);
         let served = &mut |run| mover(&self.slots, run);
         match self.core.take_turn(demand, claim, self.options(limit), Some(served))? {
             Turn::Served(run) => Ok(run),
@@ -122,6 +123,15 @@ impl<T> Handle<T> {
         let transfer =
             async { self.complete(self.lock_async(demand, holder, Flags::NONE).await?, mover) };
         each_poll_a_call(transfer).await
+    }
+
+    /// What a future of one item tries first, before it has built any state: the usual case of `transfer`.
+    #[inline(always)]
+    pub(super) fn lock_at_once(&self, demand: Demand) -> Option<Hold> {
+        if !TUNED || !self.core.gate(demand.side).streak.goes_on() {
+            return None;
+        }
+        self.attempt_quickly(demand, Holder::copying::<T>(demand.most), Flags::NONE)
     }
 
     /// The second half of a transfer, whose end is locked.
@@ -171,15 +181,14 @@ impl<T> Handle<T> {
         flags: Flags,
     ) -> Result<Reservation<'_>, Refusal> {
         let _call = Call::begin("lock");
-        let claim = Claim::new(self.core.holder()?, flags);
+        self.refuse_quickly(demand, limit)?;
         let Hold { state, run: Run { start, slot, len }, .. } =
-            match self.attempt_quickly(demand, claim) {
+            match self.attempt_quickly(demand, Holder::THREAD, flags) {
                 Some(hold) => hold,
                 None => {
-                    self.refuse_quickly(demand, limit)?;
                     // Taken apart, as in `transfer`.
                     let Demand { side, least, most } = demand;
-                    self.lock_slowly(Demand { side, least, most }, claim, limit)?
+                    self.lock_slowly(Demand { side, least, most }, flags, limit)?
                 }
             };
         // Put together again, so that the side is a constant and the rest stays in registers.
@@ -191,7 +200,8 @@ impl<T> Handle<T> {
 
     #[cold]
     #[inline(never)]
-    fn lock_slowly(&self, demand: Demand, claim: Claim, limit: WaitLimit) -> Result<Hold, Refusal> {
+    fn lock_slowly(&self, demand: Demand, flags: Flags, limit: WaitLimit) -> Result<Hold, Refusal> {
+        let claim = Claim::new(self.core.holder()?, flags);
         Ok(self.core.take_turn(demand, claim, self.options(limit), None)?.into_hold())
     }
 
@@ -203,7 +213,7 @@ impl<T> Handle<T> {
         thread: Holder,
         flags: Flags,
     ) -> Result<Hold, Refusal> {
-        if must_yield(|| self.core.is_ready(demand)) {
+        if self.core.must_yield(demand) {
             yield_now().await;
         }
         match self.poll_newcomer(demand, thread, flags, self.spin) {
@@ -227,10 +237,9 @@ impl<T> Handle<T> {
     /// Answers a `try_` call that plainly finds too little, which is what a poller mostly does.
     #[inline(always)]
     fn refuse_quickly(&self, demand: Demand, limit: WaitLimit) -> Result<(), Refusal> {
-        let may_be_deserted =
-            || self.core.seat().is_some_and(|seat| seat.recovery.fails_when_deserted);
-        let is_refused =
-            limit == WaitLimit::Try && self.core.ring.is_short(demand) && !may_be_deserted();
+        let is_refused = limit == WaitLimit::Try
+            && self.core.ring.is_short(demand)
+            && self.core.seat().is_none_or(|seat| seat.recovery.is_shortage_plain());
         if is_refused { Err(demand.shortage()) } else { Ok(()) }
     }
 }
@@ -238,10 +247,8 @@ impl<T> Handle<T> {
 impl<T> Shared<T> {
     /// Locks the end if nobody else is there, and its notes show enough slots.
     #[inline(always)]
-    fn attempt_quickly(&self, demand: Demand, claim: Claim) -> Option<Hold> {
-        if !self.core.gate(demand.side).is_open() {
-            return None;
-        }
+    fn attempt_quickly(&self, demand: Demand, thread: Holder, flags: Flags) -> Option<Hold> {
+        let claim = Claim::new(self.core.admit(demand.side, thread)?, flags);
         let (hold, spare) = summarize(|| self.core.ring.attempt_quickly(demand, claim))?;
         // SAFETY: the end is locked, with these slots available.
         unsafe { pace::fetch_ahead(&self.slots, demand, hold.run, spare) };
@@ -257,9 +264,10 @@ impl<T> Shared<T> {
         flags: Flags,
         spin: Option<Duration>,
     ) -> Option<Hold> {
-        let claim = Claim::new(self.core.holder_or(thread).ok()?, flags);
+        let claim = || self.core.holder().ok().map(|holder| Claim::new(holder, flags));
         summarize(|| {
-            self.attempt_quickly(demand, claim).or_else(|| self.core.poll_turn(demand, claim, spin))
+            self.attempt_quickly(demand, thread, flags)
+                .or_else(|| self.core.poll_turn(demand, claim()?, spin))
         })
     }
 }

@@ -15,24 +15,48 @@ pub(crate) trait Finish: Sync {
     fn finish(&self, last: Position);
 }
 
+/// Where lent slots go back to.
+pub(crate) trait Lender {
+    /// The `len` slots after position `start` are handled.
+    fn take_back(&mut self, start: Position, len: usize);
+}
+
+impl Lender for Reservation<'_> {
+    #[inline(always)]
+    fn take_back(&mut self, _: Position, len: usize) {
+        _ = self.publish(len);
+    }
+}
+
+/// A batch of items comes from a queue, or from a GPU's stream.
 pub(crate) enum Origin<'a> {
     Reservation(Reservation<'a>),
     Other(&'a dyn Finish),
 }
 
+impl Lender for Origin<'_> {
+    #[inline(always)]
+    fn take_back(&mut self, start: Position, len: usize) {
+        match self {
+            Self::Reservation(reservation) => reservation.take_back(start, len),
+            Self::Other(origin) => origin.finish(start.after(len)),
+        }
+    }
+}
+
 /// Gives `len` slots back to their origin as handled when it is dropped.
-pub(crate) struct Loan<'a> {
-    origin: Origin<'a>,
+pub(crate) struct Loan<O: Lender> {
+    origin: O,
     start: Position,
     len: usize,
     /// Whether the thread was already unwinding when it took the slots.
     was_panicking: bool,
 }
 
-impl<'a> Loan<'a> {
+impl<O: Lender> Loan<O> {
     /// Lends the `len` slots that follow position `start`.
     #[inline(always)]
-    pub(crate) fn new(origin: Origin<'a>, start: Position, len: usize) -> Self {
+    pub(crate) fn new(origin: O, start: Position, len: usize) -> Self {
         // Asked first: a call among the fields would make the compiler build them in memory, and copy them.
         let was_panicking = panicking();
         Self { origin, start, len, was_panicking }
@@ -63,13 +87,10 @@ impl<'a> Loan<'a> {
     }
 }
 
-impl Drop for Loan<'_> {
+impl<O: Lender> Drop for Loan<O> {
     #[inline(always)]
     fn drop(&mut self) {
-        match &mut self.origin {
-            Origin::Reservation(reservation) => _ = reservation.publish(self.len),
-            Origin::Other(origin) => origin.finish(self.start.after(self.len)),
-        }
+        self.origin.take_back(self.start, self.len);
     }
 }
 

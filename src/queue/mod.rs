@@ -32,7 +32,7 @@ pub use stats::Stats;
 #[allow(unused_imports, reason = "some are only for segments and streams")]
 pub(crate) use {
     iter::next_item,
-    loan::{Finish, Loan, Origin, Progress},
+    loan::{Finish, Loan, Progress},
     reservation::Reservation,
     shared::Access,
     slice::Pushed,

@@ -77,6 +77,10 @@ impl<T> Producer<T> {
     /// ```
     #[inline]
     pub async fn push_async(&self, value: T) -> Result<Position, PushError<T>> {
+        if let Some(hold) = self.0.lock_at_once(ONE) {
+            let value = ManuallyDrop::new(value);
+            return give_back_unless(self.0.complete(hold, copying_one(&value)), value);
+        }
         let hold = self.0.lock_async(ONE, Holder::copying::<T>(1), Flags::NONE).await;
         let value = ManuallyDrop::new(value);
         let pushed = hold.and_then(|hold| self.0.complete(hold, copying_one(&value)));

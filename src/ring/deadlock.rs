@@ -22,6 +22,7 @@ impl Ring {
     }
 
     /// Replaces the caller's announcement, which `own` keeps track of, by `new`.
+    #[inline]
     pub(crate) fn announce(&self, own: &mut Option<Announcement>, new: Option<Announcement>) {
         let word = &self.end(Side::Producer).wave;
         match (std::mem::replace(own, new), new) {

@@ -87,20 +87,34 @@ impl Ring {
         is_enough.then_some(Offer { own, opposite, available: available as usize })
     }
 
-    /// The usual case of [`attempt`](Self::attempt): the end is idle, and its notes are enough.
+    /// The usual case of [`attempt`](Self::attempt): the end is idle, and there is enough for the call.
     /// Also returns how many more slots are known to follow.
     #[inline(always)]
     pub(crate) fn attempt_quickly(&self, demand: Demand, claim: Claim) -> Option<(Hold, usize)> {
-        let (word, lap) = (self.word(demand.side), self.end(demand.side).lap_start.peek());
-        let own = word.peek();
+        let (side, end) = (demand.side, self.end(demand.side));
+        let (own, lap) = (self.word(side).peek(), end.lap_start.peek());
         let slot = own.cursor().since(Cursor(lap));
         if !own.is_idle() || slot >= self.capacity as u64 {
             return None;
         }
-        let spare = self.known_offer(demand, own)?.available - demand.most;
-        let (start, slot) = (Position(lap.wrapping_add(slot)), slot as usize);
-        let run = Run { start, slot, len: demand.most };
-        Some((Hold { side: demand.side, state: word.lock_idle(own, claim)?, run }, spare))
+        let (state, len, spare) = match self.known_offer(demand, own) {
+            Some(offer) => {
+                (self.word(side).lock_idle(own, claim)?, demand.most, offer.available - demand.most)
+            }
+            None => {
+                let opposite = self.word(side.opposite()).load().cursor();
+                let available = self.available(side, own.cursor(), opposite);
+                let is_enough = (demand.least as u64..=self.capacity as u64).contains(&available);
+                if !is_enough || pace::is_slip_due(self, side, available) {
+                    return None;
+                }
+                let state = self.word(side).lock_idle(own, claim)?;
+                end.cached_opposite.set(opposite.0);
+                (state, demand.most.min(available as usize), 0)
+            }
+        };
+        let run = Run { start: Position(lap.wrapping_add(slot)), slot: slot as usize, len };
+        Some((Hold { side, state, run }, spare))
     }
 
     /// Locks the call's end if it can go ahead now. A consumer gets fewer than `demand.least` only if
@@ -139,6 +153,7 @@ impl Ring {
     }
 
     /// Like [`look`](Self::look), but an end that is held is an obstacle too.
+    #[inline(always)]
     pub(crate) fn look_if_free(&self, demand: Demand) -> Result<Offer, Obstacle> {
         let offer = self.look(demand)?;
         if offer.own.is_free(false) { Ok(offer) } else { Err(Obstacle::Held(offer.own)) }

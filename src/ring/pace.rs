@@ -1,6 +1,6 @@
 //! Tuning that keeps the two ends out of each other's cache lines. None of it affects a result.
 
-use super::{Cursor, Demand, Ring, Run, Side, Slots, Storage};
+use super::{Cursor, Demand, End, Ring, Run, Side, Slots, Storage};
 use crate::sync::{TUNED, spin_for};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -30,51 +30,77 @@ struct Record {
     to_pass: u16,
 }
 
+impl Record {
+    #[inline(always)]
+    fn of(end: &End) -> Self {
+        let [stretch, misses, to_pass, _]: [u16; 4] = bytemuck::cast(end.pace.load(Relaxed));
+        Self { stretch, misses, to_pass }
+    }
+
+    #[inline(always)]
+    fn store(self, end: &End) {
+        end.pace.store(bytemuck::cast([self.stretch, self.misses, self.to_pass, 0]), Relaxed);
+    }
+}
+
+#[inline(always)]
+fn near(ring: &Ring) -> u64 {
+    NEAR.min(ring.capacity() / 4) as u64
+}
+
+/// Whether a call that has found `available` slots should [`slip`]. If it is passing over its chances to,
+/// this uses one up.
+#[inline(always)]
+pub(super) fn is_slip_due(ring: &Ring, side: Side, available: u64) -> bool {
+    if !TUNED || available >= near(ring) {
+        return false;
+    }
+    let record = Record::of(ring.end(side));
+    let Some(to_pass) = record.to_pass.checked_sub(1) else { return true };
+    Record { to_pass, ..record }.store(ring.end(side));
+    false
+}
+
 /// Lets the other end get ahead when it is close, since two ends that work on one cache line pass it back
-/// and forth for every item.
+/// and forth for every item. Returns how long it paused.
 ///
 /// Slips stretch while a fast stream stays close. With a slow one they only add latency, so each
-/// that gains little doubles the number of chances passed over. Returns how long it paused.
-#[inline]
+/// that gains little doubles the number of chances passed over.
 pub(crate) fn slip(ring: &Ring, demand: Demand) -> Duration {
     let side = demand.side;
-    if !TUNED || ring.known_offer(demand, ring.word(side).peek()).is_some() {
+    if ring.known_offer(demand, ring.word(side).peek()).is_some() {
         return Duration::ZERO;
     }
     let refresh = || {
         let [own, theirs] = [side, side.opposite()].map(|side| ring.word(side).peek().cursor());
         ring.available(side, own, theirs)
     };
-    let (near, available) = (NEAR.min(ring.capacity() / 4) as u64, refresh());
-    if available >= near {
+    let available = refresh();
+    if !is_slip_due(ring, side, available) {
         return Duration::ZERO;
     }
-    let (state, wanted) = (&ring.end(side).pace, demand.most);
-    let [stretch, misses, to_pass, _]: [u16; 4] = bytemuck::cast(state.load(Relaxed));
-    let (stretch, misses) = (stretch.min(MAX_STRETCH), misses.min(MAX_MISSES));
-    let record = if to_pass > 0 {
-        Record { stretch, misses, to_pass: to_pass - 1 }
-    } else {
-        let [midway, after] = [(); 2].map(|()| {
-            spin_for(SHORTEST_SLIP * (1 << stretch) / 2);
-            refresh()
-        });
-        // It stopped with room to go on, so it sent a request, however large, and not a stream.
-        let has_stopped = after == midway && after < ring.capacity() as u64 / 2;
-        match after.saturating_sub(available) {
-            gain if has_stopped || gain <= wanted.max(MIN_GAIN << stretch) as u64 => {
-                Record { stretch: 0, misses: misses + 1, to_pass: (1 << misses) - 1 }
-            }
-            gain if gain < near => Record { stretch: stretch + 1, misses: 0, to_pass: 0 },
-            gain => Record {
-                stretch: stretch.saturating_sub((gain > 3 * near).into()),
-                misses: 0,
-                to_pass: 0,
-            },
+    let Record { stretch, misses, .. } = Record::of(ring.end(side));
+    let (stretch, misses, near) = (stretch.min(MAX_STRETCH), misses.min(MAX_MISSES), near(ring));
+    let length = SHORTEST_SLIP * (1 << stretch);
+    let [midway, after] = [(); 2].map(|()| {
+        spin_for(length / 2);
+        refresh()
+    });
+    // It stopped with room to go on, so it sent a request, however large, and not a stream.
+    let has_stopped = after == midway && after < ring.capacity() as u64 / 2;
+    let record = match after.saturating_sub(available) {
+        gain if has_stopped || gain <= demand.most.max(MIN_GAIN << stretch) as u64 => {
+            Record { stretch: 0, misses: misses + 1, to_pass: (1 << misses) - 1 }
         }
+        gain if gain < near => Record { stretch: stretch + 1, misses: 0, to_pass: 0 },
+        gain => Record {
+            stretch: stretch.saturating_sub((gain > 3 * near).into()),
+            misses: 0,
+            to_pass: 0,
+        },
     };
-    state.store(bytemuck::cast([record.stretch, record.misses, record.to_pass, 0]), Relaxed);
-    if to_pass > 0 { Duration::ZERO } else { SHORTEST_SLIP * (1 << stretch) }
+    record.store(ring.end(side));
+    length
 }
 
 /// Fetches the cache lines that later calls like this one will use, if they are among the `spare` slots

@@ -86,11 +86,13 @@ pub(crate) struct Holder(pub(crate) u16);
 impl Holder {
     /// Any thread, in a lock that no other process shares.
     pub(crate) const THREAD: Self = Self(1);
-    const BRIEF: Self = Self(2);
+    /// A word has only its low bits, which are a seat's number too. The holder's own copy has them all.
+    const BRIEF: Self = Self(1 << 15 | 2);
     #[cfg_attr(any(loom, not(feature = "shm")), allow(dead_code, reason = "for segments"))]
     pub(crate) const MAX: Self = Self(HOLDER as u16);
 
-    /// A thread that will only copy `count` items of `T`, and then release them all.
+    /// A thread that will only copy `count` items of `T`, and then release them all. It may be used with
+    /// [`Word::lock_idle`] alone.
     #[inline(always)]
     pub(crate) fn copying<T>(count: usize) -> Self {
         if count == 1 && size_of::<T>() <= BRIEF_BYTES { Self::BRIEF } else { Self::THREAD }
@@ -222,27 +224,24 @@ impl Word<'_> {
         State(guess(self.atomic))
     }
 
-    /// Locks if the state is still `idle`, which has no holder and no flag. Returns the new state.
+    /// Locks if the state is still `idle`, which has no holder and no flag. Returns what `release` needs.
     #[inline(always)]
     pub(crate) fn lock_idle(self, idle: State, claim: Claim) -> Option<State> {
-        let locked = idle.0 | claim.flags.0 | u64::from(claim.holder.0);
+        let (free, holder) = (idle.0 | claim.flags.0, u64::from(claim.holder.0));
         // Acquire: pairs with the writes in `release`.
-        self.atomic.compare_exchange(idle.0, locked, Acquire, Relaxed).ok().map(|_| State(locked))
+        self.atomic.compare_exchange(idle.0, free | holder & HOLDER, Acquire, Relaxed).ok()?;
+        Some(State(free | holder))
     }
 
-    /// Locks if the word is free and has not moved since `seen`. Returns the new state.
+    /// Locks if the word is free and has not moved since `seen`. Returns what `release` needs.
     #[inline]
     pub(crate) fn lock(self, seen: State, claim: Claim) -> Option<State> {
-        let locked = |old| {
-            // A brief hold would lose the flags.
-            let is_flagged = self.scope == Scope::Threads && !State(old).is_idle();
-            old | claim.flags.0
-                | u64::from(if is_flagged { Holder::THREAD } else { claim.holder }.0)
-        };
-        let may_lock = |old| State(old).is_free(claim.is_heir) && State(old).is_unmoved_since(seen);
+        let may_lock = |old: State| old.is_free(claim.is_heir) && old.is_unmoved_since(seen);
+        let locked = |old| old | claim.flags.0 | u64::from(claim.holder.0);
         // Acquire: pairs with the writes in `release`.
-        let old =
-            self.atomic.fetch_update(Acquire, Relaxed, |old| may_lock(old).then(|| locked(old)));
+        let old = self
+            .atomic
+            .fetch_update(Acquire, Relaxed, |old| may_lock(State(old)).then(|| locked(old)));
         old.ok().map(|old| State(locked(old)))
     }
 
@@ -252,9 +251,10 @@ impl Word<'_> {
     pub(crate) fn release(self, held: State, count: usize, unless: Flags) -> State {
         // An exchange that guesses "nobody waits" need not wait for a load first.
         let guess = State(held.0 & (CURSOR | HOLDER | Flags::CLAIMED.0));
-        if self.is_brief(held) {
-            self.atomic.store(guess.released(count).0, BRIEF_RELEASE);
-            return guess;
+        if held.0 as u16 == Holder::BRIEF.0 {
+            let idle = State(held.0 & CURSOR);
+            self.atomic.store(idle.released(count).0, BRIEF_RELEASE);
+            return idle;
         }
         // SeqCst: pairs with `load` at the other end, and with the next lock at this one.
         match self.atomic.compare_exchange(guess.0, guess.released(count).0, SeqCst, Relaxed) {
@@ -310,6 +310,6 @@ impl Word<'_> {
 
     #[inline(always)]
     fn is_brief(self, state: State) -> bool {
-        state.holder() == Some(Holder::BRIEF) && self.scope == Scope::Threads
+        state.0 & HOLDER == u64::from(Holder::BRIEF.0) & HOLDER && self.scope == Scope::Threads
     }
 }

@@ -5,7 +5,7 @@
 //! Invariant: a process never touches, or drops, a value that another process made.
 
 use std::marker::PhantomData;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32};
 
 static FORKS: AtomicU32 = AtomicU32::new(0);
@@ -38,26 +38,31 @@ impl<T> PerProcess<T> {
         Self { entry: AtomicPtr::new(entry(value)), owns: PhantomData }
     }
 
+    #[inline]
     pub(crate) fn get(&self) -> &T
     where
         T: Default,
     {
         loop {
-            // Acquire: pairs with the exchange below.
+            // Acquire: pairs with the exchange in `renew`.
             // Unchecked: a model cannot fork.
-            let old = self.entry.load(Acquire);
+            let entry = self.entry.load(Acquire);
             // SAFETY: only `drop` frees an entry that was ever stored.
-            let (generation, value) = unsafe { &*old };
-            if *generation == Generation::current() {
-                return value;
+            match unsafe { &*entry } {
+                (generation, value) if *generation == Generation::current() => return value,
+                _ => self.renew(entry, T::default),
             }
-            let new = entry(T::default());
-            // AcqRel: pairs with the load above.
-            // Unchecked: a model cannot fork.
-            if self.entry.compare_exchange(old, new, AcqRel, Acquire).is_err() {
-                // SAFETY: it is from `entry`, and no other thread has seen it.
-                drop(unsafe { Box::from_raw(new) });
-            }
+        }
+    }
+
+    #[cold]
+    fn renew(&self, old: *mut (Generation, T), make: fn() -> T) {
+        let new = entry(make());
+        // Release: pairs with the load in `get`.
+        // Unchecked: a model cannot fork.
+        if self.entry.compare_exchange(old, new, Release, Relaxed).is_err() {
+            // SAFETY: it is from `entry`, and no other thread has seen it.
+            drop(unsafe { Box::from_raw(new) });
         }
     }
 }

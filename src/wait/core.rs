@@ -50,6 +50,7 @@ impl Core {
     }
 
     /// The line in which a thread or a task waits. On a segment they have one each.
+    #[inline]
     pub(super) fn line(&self, side: Side, is_thread: bool) -> Line<'_> {
         let watcher = match self.seat() {
             None => Watcher::Releases,
@@ -59,15 +60,21 @@ impl Core {
         Line { ring: &self.ring, side, gate: self.gate(side), watcher }
     }
 
-    /// The name in which a call locks, which between threads is `thread`.
-    #[inline(always)]
-    pub(crate) fn holder_or(&self, thread: Holder) -> Result<Holder, Refusal> {
-        self.seat().map_or(Ok(thread), |seat| seat.recovery.seat())
-    }
-
+    /// The name in which a call locks.
     #[inline(always)]
     pub(crate) fn holder(&self) -> Result<Holder, Refusal> {
-        self.holder_or(Holder::THREAD)
+        self.seat().map_or(Ok(Holder::THREAD), |seat| seat.recovery.seat())
+    }
+
+    /// The same, if a newcomer at `side` may go ahead with no more ado. Between threads it is `thread`.
+    #[inline(always)]
+    pub(crate) fn admit(&self, side: Side, thread: Holder) -> Option<Holder> {
+        match &self.waiting {
+            Waiting::Threads(lines) => lines.0[side as usize].is_open().then_some(thread),
+            Waiting::Processes(seat, _) => {
+                seat.recovery.holder.get().filter(|_| seat.gate(side).is_open())
+            }
+        }
     }
 
     /// [`Ring::attempt`], for a newcomer.
@@ -166,6 +173,7 @@ impl Core {
     }
 
     /// For a call that has left `line` with its end locked: has the rest of the line looked after.
+    #[inline]
     pub(super) fn hand_over(&self, line: Line<'_>) {
         match (&self.waiting, line.watcher) {
             // Its release will find the flag.

@@ -7,14 +7,19 @@
 //! Invariant: the gate is set anew before the lock is given up after any change to the lists.
 
 use super::list::{List, Node, Owner, Status, Want};
+use super::task::Streak;
 use crate::ring::{Announcement, Cursor, Ring};
-use crate::sync::{self, AtomicU64, History, Mutex, MutexGuard, OVERDUE};
+use crate::sync::{self, AtomicU64, History, Mutex, MutexGuard, OVERDUE, TUNED};
 use crossbeam_utils::CachePadded;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// A place in the order of an end. They count from 1, and there are enough never to run out.
 pub(super) type Ticket = u64;
+
+/// When a line is overdue whose threads cannot be served. Letting them go first costs a context switch for
+/// each, so it happens less often than [`OVERDUE`] says.
+const OVERDUE_UNSERVED: Duration = if TUNED { Duration::from_millis(20) } else { OVERDUE };
 
 /// Who goes next at an end.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -34,10 +39,6 @@ pub(super) enum Class {
     Tasks,
     Selects,
     Positions,
-}
-
-impl Class {
-    pub(super) const ALL: [Self; 4] = [Self::Calls, Self::Tasks, Self::Selects, Self::Positions];
 }
 
 /// What the callers of both ends share.
@@ -63,6 +64,7 @@ pub(crate) struct Gate {
     open_until: AtomicU64,
     waiters: CachePadded<Mutex<Waiters>>,
     pub(super) history: History,
+    pub(crate) streak: Streak,
 }
 
 #[derive(Default, Hash)]
@@ -90,7 +92,14 @@ impl Gate {
         };
         let waiters = Mutex::new(Waiters { fair_until, ..Waiters::default() }).into();
         let (tickets, open_until) = (AtomicU64::new(0), AtomicU64::new(open_until));
-        Self { order, tickets, open_until, waiters, history: History::default() }
+        Self {
+            order,
+            tickets,
+            open_until,
+            waiters,
+            history: History::default(),
+            streak: Streak::default(),
+        }
     }
 
     /// Whether a newcomer may go ahead. On `ticketed`, taking a ticket closes the gate by itself.
@@ -102,10 +111,12 @@ impl Gate {
         })
     }
 
+    #[inline]
     pub(super) fn lock(&self) -> MutexGuard<'_, Waiters> {
         sync::lock(&self.waiters)
     }
 
+    #[inline]
     pub(super) fn class_of(&self, node: &Node) -> Class {
         match (node.want, node.owner) {
             (Want::Handled(_), _) => Class::Positions,
@@ -144,16 +155,23 @@ impl Gate {
 }
 
 impl Waiters {
+    #[inline]
     pub(super) fn front<'a>(&self, class: Class) -> Option<&'a Node> {
         self.lists[class as usize].front()
     }
 
+    #[inline]
     pub(super) fn list(&mut self, class: Class) -> &mut List {
         &mut self.lists[class as usize]
     }
 
     pub(super) fn nodes(&self) -> impl Iterator<Item = &Node> {
         self.lists.iter().flat_map(List::iter)
+    }
+
+    #[inline]
+    pub(super) fn has_others_than(&self, node: &Node) -> bool {
+        self.lists.iter().any(|list| list.has_others_than(node))
     }
 
     /// Notes that the owner of `ticket` has come. Tickets are taken outside the lock, so they can come
@@ -167,6 +185,7 @@ impl Waiters {
     ///
     /// # Safety
     /// `node` has joined this line, as one of `class`.
+    #[inline]
     pub(super) unsafe fn remove(&mut self, class: Class, node: &Node, used: usize) {
         match node.status.replace(Status::Out { share: 0 }) {
             // SAFETY: promised by the caller, and it has not left since.
@@ -179,6 +198,7 @@ impl Waiters {
     }
 
     /// Whether the rule for passing lets `node` go on.
+    #[inline]
     pub(super) fn admits(&self, node: &Node) -> bool {
         match node.want {
             Want::Slots(..) => {
@@ -190,6 +210,7 @@ impl Waiters {
     }
 
     /// The waiter that has the barrier's ticket.
+    #[inline]
     pub(super) fn first<'a>(&self) -> Option<&'a Node> {
         let fronts = [Class::Calls, Class::Tasks].into_iter().filter_map(|class| self.front(class));
         { fronts }.find(|front| Some(front.rank.get()) == self.barrier && self.missing == 0)
@@ -202,9 +223,10 @@ impl Waiters {
             return;
         };
         let is_short = || matches!(front.want, Want::Slots(demand, _) if ring.is_short(demand));
+        let limit = if front.mover.is_some() { OVERDUE } else { OVERDUE_UNSERVED };
         if self.fair_until < self.last
             && (self.fair_until == 0 || is_short())
-            && sync::now().saturating_duration_since(since) >= OVERDUE
+            && sync::now().saturating_duration_since(since) >= limit
         {
             self.fair_until = self.last;
         }

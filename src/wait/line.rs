@@ -16,7 +16,7 @@ use super::waker::{AnyWaker, Wakeups};
 use crate::Refusal;
 use crate::peers::Seat;
 use crate::ring::{Claim, Demand, Flags, Hold, Holder, Obstacle, Ring, Run, Side, State};
-use crate::sync::{self, Call, Cell, Generation, Scope, checkpoint};
+use crate::sync::{self, Call, Cell, Generation, MutexGuard, Scope, checkpoint};
 use std::borrow::Borrow;
 use std::hash::Hash;
 use std::marker::PhantomPinned;
@@ -29,6 +29,7 @@ pub(super) trait Sleeper: Hash {
     /// Looks for dead peers if that is due. Returns whether a shortage is now final.
     fn is_abandoned(&mut self, core: &Core, side: Side) -> bool;
 
+    #[inline(always)]
     fn lock(&mut self, ring: &Ring, demand: Demand, claim: Claim) -> Result<Hold, Obstacle> {
         ring.attempt(demand, claim)
     }
@@ -79,6 +80,7 @@ impl<C: Borrow<Core>> Waiter<C> {
     }
 
     /// Waits until the call succeeds or is refused. It is `Pending` only if the sleeper is a task.
+    #[inline(always)]
     pub(super) fn wait(
         self: Pin<&Self>,
         sleeper: &mut impl Sleeper,
@@ -93,6 +95,7 @@ impl<C: Borrow<Core>> Waiter<C> {
     }
 
     /// The loop: attempt, ask to be woken, sleep.
+    #[inline(always)]
     fn run(self: Pin<&Self>, sleeper: &mut impl Sleeper) -> Poll<Result<Turn, Refusal>> {
         loop {
             checkpoint(&(&*sleeper, self.has_joined()));
@@ -110,65 +113,62 @@ impl<C: Borrow<Core>> Waiter<C> {
     }
 
     /// Goes ahead if the ring and the rule for passing allow it.
+    #[inline(always)]
     fn attempt(&self, sleeper: &mut impl Sleeper) -> Result<Turn, Obstacle> {
         let (core, line, node) = (self.core.borrow(), self.line(), &self.node);
         let is_abandoned = sleeper.is_abandoned(core, line.side);
         let holder = core.holder().map_err(Obstacle::Refused)?;
-        let mut go = |is_admitted, more| {
-            let result = match node.want {
-                Want::Slots(demand, flags) => {
-                    let claim = Claim::new(holder, flags | more);
-                    let demand = if is_abandoned { demand.when_deserted() } else { demand };
-                    match is_admitted {
-                        true => sleeper.lock(line.ring, demand, claim).map(Turn::Holding),
-                        false => {
-                            Err(line.ring.look_if_free(demand).err().unwrap_or(Obstacle::Behind))
-                        }
-                    }
-                }
-                Want::Handled(position) => {
-                    line.ring.check_handled(position).map(|()| Turn::Served(Run::default()))
-                }
-                Want::Readiness(_) => unreachable!("a select only asks"),
-            };
-            match result {
-                Err(Obstacle::Short(_)) if is_abandoned => {
-                    Err(Obstacle::Refused(Refusal::Deserted))
-                }
-                result => result,
-            }
-        };
-        if !self.has_joined() {
-            return go(line.gate.is_open(), Flags::NONE);
-        }
-        let mut waiters = line.gate.lock();
-        if !node.owner.is_thread()
-            && let Some(waker) = node.waker.take()
-        {
-            // It was polled without a wakeup. The old waker must go before the end is locked.
-            drop((waiters, waker));
-            waiters = line.gate.lock();
-        }
-        if let Status::Done(outcome) = node.status.get() {
+        let waiters = self.has_joined().then(|| self.lock_without_waker(line));
+        if let (Some(_), Status::Done(outcome)) = (&waiters, node.status.get()) {
             self.joined.set(None);
             return outcome.map(Turn::Served).map_err(Obstacle::Refused);
         }
+        let deserted = |obstacle| match obstacle {
+            Obstacle::Short(_) if is_abandoned => Obstacle::Refused(Refusal::Deserted),
+            _ => obstacle,
+        };
+        let (demand, flags) = match node.want {
+            Want::Slots(demand, flags) => {
+                (if is_abandoned { demand.when_deserted() } else { demand }, flags)
+            }
+            Want::Handled(position) => {
+                line.ring.check_handled(position).map_err(deserted)?;
+                return Ok(Turn::Served(Run::default()));
+            }
+            Want::Readiness(_) => unreachable!("a select only asks"),
+        };
+        if !waiters.as_ref().map_or_else(|| line.gate.is_open(), |waiters| waiters.admits(node)) {
+            return Err(line.ring.look_if_free(demand).err().map_or(Obstacle::Behind, deserted));
+        }
         // No waker may run while this call has the end, so the flag leaves the next pass to its release.
-        let has_company = waiters.nodes().any(|other| !std::ptr::eq(other, node));
+        let has_company = waiters.as_ref().is_some_and(|waiters| waiters.has_others_than(node));
         let queued = Flags::QUEUED.when(has_company && matches!(line.watcher, Watcher::Releases));
-        let turn = go(waiters.admits(node), queued)?;
-        if let (Turn::Holding(hold), Want::Slots(_, flags)) = (turn, node.want) {
+        let hold = sleeper
+            .lock(line.ring, demand, Claim::new(holder, flags | queued))
+            .map_err(deserted)?;
+        if let Some(mut waiters) = waiters {
             let used = if flags.is_empty() { hold.run.len } else { 0 };
             // SAFETY: the node has joined this line.
             unsafe { waiters.remove(line.gate.class_of(node), node, used) };
             self.joined.set(None);
-            line.settle(&mut waiters);
-            drop(waiters);
-            if has_company {
-                core.hand_over(line);
-            }
+            line.gate.set(&mut waiters, line.ring);
+            line.ring.announce(&mut waiters.announcement, None);
         }
-        Ok(turn)
+        if has_company {
+            core.hand_over(line);
+        }
+        Ok(Turn::Holding(hold))
+    }
+
+    /// Locks the line. A task that is polled without a wakeup still has a waker there, which must be
+    /// dropped before the end is locked.
+    fn lock_without_waker<'a>(&self, line: Line<'a>) -> MutexGuard<'a, Waiters> {
+        let waiters = line.gate.lock();
+        match self.node.waker.take() {
+            Some(AnyWaker::Task(waker)) => drop((waiters, waker)),
+            _ => return waiters,
+        }
+        line.gate.lock()
     }
 
     /// Takes a ticket and joins the line, unless it has already, and asks for `waker` to be woken.
@@ -211,8 +211,8 @@ impl<C: Borrow<Core>> Waiter<C> {
         if let Obstacle::Short(_) = obstacle {
             line.protect_wave(&mut waiters, node);
         }
-        let (old_waker, mut effects) = (node.waker.take(), Effects::default());
-        line.pass(&mut waiters, Caller::Own, &mut effects);
+        let (old_waker, effects) = (node.waker.take(), &mut Effects::default());
+        line.pass(&mut waiters, Caller::Own, effects);
         let mut waker = Some(waker);
         let answer = match node.status.get() {
             Status::Asleep => {
@@ -224,28 +224,31 @@ impl<C: Borrow<Core>> Waiter<C> {
         };
         drop(waiters);
         checkpoint(&(answer, &effects));
-        self.core.borrow().follow_up(line, Caller::Own, &mut effects)?;
+        self.core.borrow().follow_up(line, Caller::Own, effects)?;
         drop((old_waker, waker));
         Ok(answer)
     }
 
     /// Leaves the line, and passes on a wakeup that it has not used. Returns its slots if it was served.
+    #[inline(always)]
     pub(super) fn leave(&self) -> Option<Run> {
-        let _call = Call::begin("leave");
         let has_joined = self.has_joined();
         self.joined.set(None);
-        if !has_joined || sync::has_failed() {
-            return None;
-        }
-        let (line, mut effects, _scope) = (self.line(), Effects::default(), Scope::enter());
+        if has_joined && !sync::has_failed() { self.unlink() } else { None }
+    }
+
+    #[cold]
+    fn unlink(&self) -> Option<Run> {
+        let _call = Call::begin("leave");
+        let (line, effects, _scope) = (self.line(), &mut Effects::default(), Scope::enter());
         let mut waiters = line.gate.lock();
         let status = self.node.status.get();
         // SAFETY: the node has joined this line.
         unsafe { waiters.remove(line.gate.class_of(&self.node), &self.node, 0) };
-        line.pass(&mut waiters, Caller::Own, &mut effects);
+        line.pass(&mut waiters, Caller::Own, effects);
         drop(waiters);
         checkpoint(&(status, &effects));
-        _ = self.core.borrow().follow_up(line, Caller::Own, &mut effects);
+        _ = self.core.borrow().follow_up(line, Caller::Own, effects);
         if let Status::Done(outcome) = status { outcome.ok() } else { None }
     }
 
@@ -319,15 +322,19 @@ impl Line<'_> {
     fn pass(self, waiters: &mut Waiters, caller: Caller, effects: &mut Effects) {
         let scope = Scope::enter();
         waiters.mark_overdue(self.ring);
+        let step = |waiters: &mut Waiters, effects: &mut Effects, class| {
+            let front = waiters.front(class).filter(|_| !effects.wakeups.is_full());
+            front.is_some_and(|front| self.step(waiters, class, front, caller, effects))
+        };
         loop {
             checkpoint(&(&*waiters, &*effects));
             self.gate.set(waiters, self.ring);
-            if effects.wakeups.is_full()
-                || !Class::ALL.into_iter().any(|class| self.step(waiters, class, caller, effects))
-            {
+            if !step(waiters, effects, Class::Calls) && !step(waiters, effects, Class::Tasks) {
                 break;
             }
         }
+        // These do not change who may go on.
+        while step(waiters, effects, Class::Selects) || step(waiters, effects, Class::Positions) {}
         effects.has_news |= self.announce(waiters);
         scope.leave(&(&*waiters, &*effects));
     }
@@ -337,11 +344,14 @@ impl Line<'_> {
         self,
         waiters: &mut Waiters,
         class: Class,
+        front: &Node,
         caller: Caller,
         effects: &mut Effects,
     ) -> bool {
-        let Some(front) = waiters.front(class) else { return false };
         let is_asleep = matches!(front.status.get(), Status::Asleep);
+        if !is_asleep && !self.may_serve(waiters, front, caller) {
+            return false;
+        }
         let keeps_place = class == Class::Calls || front.owner.is_thread();
         let alone = if keeps_place { Status::Alone } else { Status::Out { share: 0 } };
         let status = match self.examine(waiters, front, caller, effects) {
@@ -366,10 +376,11 @@ impl Line<'_> {
         front.status.set(status);
         front.is_signalled.store(true, Relaxed);
         effects.wakeups.extend(front.waker.take());
-        !status.is_linked() || effects.wakeups.is_full()
+        !status.is_linked()
     }
 
     /// What becomes of a list's `front`, if it need not wait.
+    #[inline(always)]
     fn examine(
         self,
         waiters: &mut Waiters,
@@ -402,7 +413,7 @@ impl Line<'_> {
             Err(self.ring.look(demand).err().filter(refused).unwrap_or(Obstacle::Behind))
         } else if self.gate.class_of(front) == Class::Tasks {
             self.spend_wakeup(waiters, demand, flags).map(|share| Status::Out { share })
-        } else if caller == Caller::Own && front.mover.is_some() && waiters.first().is_some() {
+        } else if self.may_serve(waiters, front, caller) {
             self.serve(front, demand, effects).map(|run| Status::Done(Ok(run)))
         } else {
             self.ring.look_if_free(demand).map(|_| Status::Woken)
@@ -412,6 +423,10 @@ impl Line<'_> {
             Obstacle::Short(_) if demand.is_wave() => self.held().map_or(obstacle, Obstacle::Held),
             _ => obstacle,
         })
+    }
+
+    fn may_serve(self, waiters: &Waiters, node: &Node, caller: Caller) -> bool {
+        caller == Caller::Own && node.mover.is_some() && waiters.first().is_some()
     }
 
     /// Serves a ticket: carries out the call for its sleeping owner.
@@ -536,12 +551,6 @@ impl Line<'_> {
         };
         let is_stuck = |wave| stuck_producer().is_some() && self.ring.is_short(wave);
         is_first && self.patient_wave(waiters).is_some_and(is_stuck)
-    }
-
-    /// Brings the gate and the announcement up to date, and wakes nobody.
-    fn settle(self, waiters: &mut Waiters) {
-        self.gate.set(waiters, self.ring);
-        self.ring.announce(&mut waiters.announcement, None);
     }
 
     fn held(self) -> Option<State> {

@@ -116,6 +116,7 @@ pub(super) struct Node {
 }
 
 impl Node {
+    #[inline]
     pub(super) fn new(want: Want, owner: Owner, mover: Option<NonNull<Mover<'static>>>) -> Self {
         let (id, moved) = (Id::new(), Parcel::new());
         let (rank, status) = (sync::Cell::new(0), sync::Cell::new(Status::Out { share: 0 }));
@@ -153,6 +154,11 @@ impl List {
     /// The node stays valid while it is linked, and then until its line is unlocked.
     pub(super) fn front<'a>(&self) -> Option<&'a Node> {
         node(self.front)
+    }
+
+    #[inline]
+    pub(super) fn has_others_than(&self, node: &Node) -> bool {
+        self.front != self.back || self.front.is_some_and(|only| only != node.into())
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &Node> {

@@ -29,9 +29,9 @@ pub(crate) use line::{Caller, Effects, Line, Watcher};
 pub(crate) use list::Turn;
 pub(crate) use notifier::{Notifier, Watched};
 pub use source::{AsConsumer, AsProducer};
-pub(crate) use source::{Look, Observer, Source};
+pub(crate) use source::{Look, Observer, Snapshot, Source};
 #[cfg(feature = "stream")]
 pub(crate) use task::Subscriber;
-pub(crate) use task::{must_yield, yield_now};
+pub(crate) use task::{Streak, yield_now};
 pub(crate) use thread::{Grace, WaitOptions};
 pub(crate) use waker::{AnyWaker, Wakeups};

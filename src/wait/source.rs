@@ -7,7 +7,9 @@ use super::list::{Node, Owner, Want};
 use super::waker::AnyWaker;
 use crate::Refusal;
 use crate::ring::{Demand, Obstacle, Side};
+use crate::sync::{self, AtomicU64};
 use std::pin::Pin;
+use std::ptr::NonNull;
 use std::task::Waker;
 
 /// An end that items go in at, which a [`Select`](crate::Select) can wait for. Only this crate's
@@ -38,6 +40,30 @@ pub trait Source: Send + Sync {
     /// Has `waker` woken once, when it may have become ready. False if that will not happen, because
     /// it is ready or is changing: look again.
     fn observe(&mut self, waker: &Waker) -> Result<bool, Refusal>;
+
+    /// If it is not ready: a word that has to change before a quick look can find it so.
+    fn snapshot(&self) -> Option<Snapshot> {
+        None
+    }
+}
+
+/// Tuning: a word, and a value that it has had. It spares a spinning select all but one load for an end.
+#[derive(Debug)]
+pub struct Snapshot(NonNull<AtomicU64>, u64);
+
+// SAFETY: it stands for a shared reference to an atomic.
+unsafe impl Send for Snapshot {}
+// SAFETY: as above.
+unsafe impl Sync for Snapshot {}
+
+impl Snapshot {
+    /// # Safety
+    /// The source that it came from is alive.
+    #[inline]
+    pub(crate) unsafe fn is_current(&self) -> bool {
+        // SAFETY: the source keeps its word.
+        sync::guess(unsafe { self.0.as_ref() }) == self.1
+    }
 }
 
 impl Core {
@@ -108,6 +134,12 @@ impl Observer {
 impl Source for Observer {
     fn is_ready(&self, look: Look) -> bool {
         self.is_ready_for(1, look)
+    }
+
+    fn snapshot(&self) -> Option<Snapshot> {
+        let word = self.core.ring.word(self.demand.side.opposite()).atomic;
+        let snapshot = Snapshot(word.into(), sync::guess(word));
+        self.core.ring.is_short(self.demand).then_some(snapshot)
     }
 
     fn observe(&mut self, waker: &Waker) -> Result<bool, Refusal> {

@@ -18,7 +18,11 @@ impl Core {
         options: WaitOptions,
     ) -> (Result<Hold, Obstacle>, Duration) {
         let mut spun = Duration::ZERO;
-        if TUNED && options.limit != WaitLimit::Try && options.spin != Some(Duration::ZERO) {
+        if TUNED
+            && options.limit != WaitLimit::Try
+            && options.spin != Some(Duration::ZERO)
+            && self.gate(demand.side).is_open()
+        {
             let own = self.ring.word(demand.side).peek();
             if own.holder().is_some() {
                 return (Err(Obstacle::Held(own)), spun);

@@ -10,27 +10,43 @@ use super::waker::AnyWaker;
 use crate::Refusal;
 use crate::ring::{Claim, Demand, Flags, Hold, Obstacle, Position, Side};
 use crate::sync::{TUNED, Wait, WaitLimit, each_poll_a_call, summarize};
-use std::cell::Cell;
+use std::borrow::Borrow;
 use std::future::poll_fn;
 use std::hash::{Hash, Hasher};
-use std::pin::pin;
-use std::task::{Poll, Waker};
+use std::pin::{Pin, pin};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::task::{Poll, Waker, ready};
 use std::time::Duration;
 
-/// A thread's awaited calls yield to its other tasks once in this many, if none has had to wait.
-const YIELD_PERIOD: u32 = 512;
+/// Tasks yield to their executor once in this many awaited calls, unless one has had to wait.
+const YIELD_PERIOD: u32 = 2048;
 
-thread_local! {
-    /// The awaited calls that this thread has begun since one was `Pending`.
-    static STREAK: Cell<u32> = const { Cell::new(0) };
-}
+/// The awaited calls in a row that have not had to wait. Callers that race may lose a count.
+#[derive(Default)]
+pub(crate) struct Streak(AtomicU32);
 
-/// Counts an awaited call, and returns whether it should yield first. Only one that `is_ready` does:
-/// any other will take its ticket and wait.
-#[inline(always)]
-pub(crate) fn must_yield(is_ready: impl FnOnce() -> bool) -> bool {
-    STREAK.set((STREAK.get() + 1) % YIELD_PERIOD);
-    TUNED && STREAK.get() == 0 && is_ready()
+impl Streak {
+    /// Counts a call, and returns whether it may go ahead without a thought of yielding.
+    #[inline(always)]
+    pub(crate) fn goes_on(&self) -> bool {
+        let length = self.0.load(Relaxed);
+        self.0.store(length.wrapping_add(1), Relaxed);
+        length < YIELD_PERIOD
+    }
+
+    /// Counts a call, and returns whether it should yield first. Only one that `is_ready` does: any other
+    /// will take its ticket and wait.
+    #[inline(always)]
+    pub(crate) fn must_yield(&self, is_ready: impl FnOnce() -> bool) -> bool {
+        TUNED && !self.goes_on() && {
+            self.end();
+            is_ready()
+        }
+    }
+
+    fn end(&self) {
+        self.0.store(0, Relaxed);
+    }
 }
 
 /// Lets the executor run its other tasks.
@@ -54,6 +70,11 @@ impl Core {
         })
     }
 
+    #[inline(always)]
+    pub(crate) fn must_yield(&self, demand: Demand) -> bool {
+        self.gate(demand.side).streak.must_yield(|| self.is_ready(demand))
+    }
+
     /// What a future tries before it takes a ticket. It spins only for a call in progress.
     #[inline(never)]
     pub(crate) fn poll_turn(
@@ -74,22 +95,32 @@ impl Core {
 
     /// Waits in line until the call has its end, which is locked with `flags`.
     pub(crate) async fn await_turn(&self, demand: Demand, flags: Flags) -> Result<Hold, Refusal> {
-        let turn = self.await_in_line(Want::Slots(demand, flags)).await;
-        self.count_wait(demand.side);
-        turn.map(Turn::into_hold)
+        let waiter =
+            pin!(Waiter::new(self, Node::new(Want::Slots(demand, flags), Owner::Future, None)));
+        poll_fn(move |context| self.poll_in_line(waiter.as_ref(), demand.side, context.waker()))
+            .await
+    }
+
+    fn poll_in_line(
+        &self,
+        waiter: Pin<&Waiter<impl Borrow<Self>>>,
+        side: Side,
+        waker: &Waker,
+    ) -> Poll<Result<Hold, Refusal>> {
+        let turn = ready!(waiter.wait(&mut Polled(waker)));
+        self.count_wait(side);
+        Poll::Ready(turn.map(Turn::into_hold))
     }
 
     /// Waits until the consumers have released the item at `position`.
     pub(crate) async fn await_handled(&self, position: Position) -> Result<(), Refusal> {
-        if must_yield(|| self.is_handled(position)) {
+        if self.gate(Side::Producer).streak.must_yield(|| self.is_handled(position)) {
             yield_now().await;
         }
-        each_poll_a_call(self.await_in_line(Want::Handled(position))).await.map(drop)
-    }
-
-    async fn await_in_line(&self, want: Want) -> Result<Turn, Refusal> {
-        let waiter = pin!(Waiter::new(self, Node::new(want, Owner::Future, None)));
-        poll_fn(move |context| waiter.as_ref().wait(&mut Polled(context.waker()))).await
+        let waiter =
+            pin!(Waiter::new(self, Node::new(Want::Handled(position), Owner::Future, None)));
+        let wait = poll_fn(move |context| waiter.as_ref().wait(&mut Polled(context.waker())));
+        each_poll_a_call(wait).await.map(drop)
     }
 }
 
@@ -111,14 +142,14 @@ impl Sleeper for Polled<'_> {
 
     fn sleep(
         &mut self,
-        _: &Core,
-        _: &Node,
+        core: &Core,
+        node: &Node,
         _: Obstacle,
         answer: Answer,
     ) -> Poll<Result<(), Refusal>> {
         match answer {
             Answer::Woken => return Poll::Ready(Ok(())),
-            Answer::Asleep { .. } => STREAK.set(0),
+            Answer::Asleep { .. } => core.gate(node.want.side()).streak.end(),
             Answer::Alone => self.0.wake_by_ref(),
         }
         Poll::Pending
@@ -128,7 +159,7 @@ impl Sleeper for Polled<'_> {
 /// A consumer's place in line as a `Stream`, which it keeps from one poll to the next.
 #[cfg(feature = "stream")]
 #[derive(Default)]
-pub(crate) struct Subscriber(Option<std::pin::Pin<Box<Waiter<Core>>>>);
+pub(crate) struct Subscriber(Option<Pin<Box<Waiter<Core>>>>);
 
 // SAFETY: nothing can be done with a shared reference to it.
 #[cfg(feature = "stream")]
@@ -146,7 +177,7 @@ impl Subscriber {
     ) -> Poll<Result<Hold, Refusal>> {
         let demand = Demand::exactly(Side::Consumer, 1);
         if self.0.as_ref().is_none_or(|waiter| !waiter.has_joined()) {
-            if must_yield(|| core.is_ready(demand)) {
+            if core.must_yield(demand) {
                 waker.wake_by_ref();
                 return Poll::Pending;
             } else if let Some(hold) = newcomer(demand) {
@@ -155,8 +186,6 @@ impl Subscriber {
         }
         let node = || Node::new(Want::Slots(demand, flags), Owner::Observer, None);
         let waiter = self.0.get_or_insert_with(|| Box::pin(Waiter::new(core.clone(), node())));
-        let turn = std::task::ready!(waiter.as_ref().wait(&mut Polled(waker)));
-        core.count_wait(demand.side);
-        Poll::Ready(turn.map(Turn::into_hold))
+        core.poll_in_line(waiter.as_ref(), demand.side, waker)
     }
 }

@@ -134,6 +134,8 @@ impl Blocked {
         want: Want,
         mover: Option<&mut Mover<'_>>,
     ) -> Result<Turn, Refusal> {
+        // A thread that sleeps on a futex cannot be told that it has been served.
+        let mover = mover.filter(|_| core.seat().is_none());
         // SAFETY: only the lifetime changes, and the waiter does not outlive this function.
         let mover = mover.map(|mover| unsafe {
             std::mem::transmute::<NonNull<Mover<'_>>, NonNull<Mover<'static>>>(mover.into())

@@ -46,7 +46,8 @@ pub fn passed<Q: Ordered>(count: u64) -> Run {
         });
     });
     // A place that a preempted thread has numbered may be earlier than the true one.
-    let doubtful: HashSet<u64> = calls.iter().filter(|call| call.was_preempted).filter_map(|call| call.places.1).collect();
+    let doubtful: HashSet<u64> =
+        calls.iter().filter(|call| call.was_preempted).filter_map(|call| call.places.1).collect();
     calls.retain(|call| !doubtful.contains(&call.places.0));
     calls.sort_by_key(|call| call.places);
     let mut latest = calls[0].start;
