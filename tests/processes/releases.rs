@@ -1,4 +1,5 @@
-//! A live segment, shared with processes of an earlier release. Those sleep with their end locked.
+//! A live segment, shared with processes of an earlier release. Those of the first release sleep with
+//! their end locked.
 //!
 //! `WAVEQUEUE_RELEASE` names that release's build of these tests, which plays the children's roles.
 
