@@ -78,8 +78,8 @@ impl<T> Handle<T> {
         if demand.most == 0 {
             return Ok(Run::default());
         }
-        self.refuse_quickly(demand, limit)?;
         let _call = Call::begin("transfer");
+        self.refuse_quickly(demand, limit)?;
         if let Some(hold) =
             self.attempt_quickly(demand, Holder::copying::<T>(demand.most), Flags::NONE)
         {
@@ -245,7 +245,7 @@ impl<T> Handle<T> {
 }
 
 impl<T> Shared<T> {
-    /// Locks the end if nobody else is there, and its notes show enough slots.
+    /// Locks the end if nobody else is there, and there are enough slots.
     #[inline(always)]
     fn attempt_quickly(&self, demand: Demand, thread: Holder, flags: Flags) -> Option<Hold> {
         let claim = Claim::new(self.core.admit(demand.side, thread)?, flags);

@@ -75,7 +75,7 @@ pub(super) struct Waiters {
     /// How many lower ones have been taken by calls that are still on their way here.
     missing: u64,
     /// The calls up to this ticket may not be passed.
-    pub(super) fair_until: Ticket,
+    fair_until: Ticket,
     barrier: Option<Ticket>,
     /// Since when newcomers have been free to pass the threads in the line.
     passable_since: Option<Instant>,
@@ -214,6 +214,23 @@ impl Waiters {
     pub(super) fn first<'a>(&self) -> Option<&'a Node> {
         let fronts = [Class::Calls, Class::Tasks].into_iter().filter_map(|class| self.front(class));
         { fronts }.find(|front| Some(front.rank.get()) == self.barrier && self.missing == 0)
+    }
+
+    /// Whether the line waits for more than calls in progress.
+    pub(super) fn is_stuck(&self, ring: &Ring) -> bool {
+        let is_short = |first: &Node| first.wave().is_some_and(|wave| ring.is_short(wave));
+        self.first().is_some_and(|first| !first.owner.is_thread() || is_short(first))
+    }
+
+    /// Keeps newcomers from passing `node`, which is short of slots, if it is a thread's wave. Returns
+    /// whether that is new.
+    pub(super) fn protect_wave(&mut self, node: &Node) -> bool {
+        let is_new =
+            node.wave().is_some() && node.owner.is_thread() && self.fair_until < node.rank.get();
+        if is_new {
+            self.fair_until = node.rank.get();
+        }
+        is_new
     }
 
     /// Keeps newcomers from passing the threads in the line, if they are overdue. Those that join later

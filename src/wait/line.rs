@@ -1,8 +1,8 @@
 //! The line of an end: the loop that a waiting call runs, and the pass that moves the line on.
 //!
 //! A call [takes a ticket](Waiter::ask) with one fetch-add, and joins the line. Whoever changes what
-//! the line waits for makes a [pass](Line::pass) over its front. The pass wakes a waiter that can go
-//! on, or, while newcomers are kept out, [serves](Line::serve) it: it moves the sleeping call's items,
+//! the line waits for makes a [pass](Pass::run) over its front. The pass wakes a waiter that can go
+//! on, or, while newcomers are kept out, [serves](Pass::serve) it: it moves the sleeping call's items,
 //! so the line does not wait for that thread to be scheduled. A future is never served, so that
 //! dropping it loses nothing.
 //!
@@ -208,16 +208,17 @@ impl<C: Borrow<Core>> Waiter<C> {
         }
         node.status.set(Status::Asleep);
         node.is_signalled.store(false, Relaxed);
-        if let Obstacle::Short(_) = obstacle {
-            line.protect_wave(&mut waiters, node);
+        // On a segment, a wave locks its end instead.
+        if let (Obstacle::Short(_), Watcher::Releases) = (obstacle, line.watcher) {
+            waiters.protect_wave(node);
         }
         let (old_waker, effects) = (node.waker.take(), &mut Effects::default());
-        line.pass(&mut waiters, Caller::Own, effects);
+        Pass { line, waiters: &mut waiters, caller: Caller::Own, effects }.run();
         let mut waker = Some(waker);
         let answer = match node.status.get() {
             Status::Asleep => {
                 node.waker.set(waker.take());
-                Answer::Asleep { is_stuck: !waiters.admits(node) && line.is_stuck(&waiters) }
+                Answer::Asleep { is_stuck: !waiters.admits(node) && waiters.is_stuck(line.ring) }
             }
             Status::Alone | Status::Out { share: 0 } => Answer::Alone,
             _ => Answer::Woken,
@@ -245,7 +246,7 @@ impl<C: Borrow<Core>> Waiter<C> {
         let status = self.node.status.get();
         // SAFETY: the node has joined this line.
         unsafe { waiters.remove(line.gate.class_of(&self.node), &self.node, 0) };
-        line.pass(&mut waiters, Caller::Own, effects);
+        Pass { line, waiters: &mut waiters, caller: Caller::Own, effects }.run();
         drop(waiters);
         checkpoint(&(status, &effects));
         _ = self.core.borrow().follow_up(line, Caller::Own, effects);
@@ -314,153 +315,8 @@ impl Line<'_> {
     /// Locks the line and makes a pass. If that fills `effects` with wakeups, another must follow.
     pub(crate) fn advance(self, caller: Caller, effects: &mut Effects) {
         let scope = Scope::enter();
-        self.pass(&mut self.gate.lock(), caller, effects);
+        Pass { line: self, waiters: &mut self.gate.lock(), caller, effects }.run();
         scope.leave(effects);
-    }
-
-    /// Serves or wakes the front of each list, until all the fronts must wait.
-    fn pass(self, waiters: &mut Waiters, caller: Caller, effects: &mut Effects) {
-        let scope = Scope::enter();
-        waiters.mark_overdue(self.ring);
-        let step = |waiters: &mut Waiters, effects: &mut Effects, class| {
-            let front = waiters.front(class).filter(|_| !effects.wakeups.is_full());
-            front.is_some_and(|front| self.step(waiters, class, front, caller, effects))
-        };
-        loop {
-            checkpoint(&(&*waiters, &*effects));
-            self.gate.set(waiters, self.ring);
-            if !step(waiters, effects, Class::Calls) && !step(waiters, effects, Class::Tasks) {
-                break;
-            }
-        }
-        // These do not change who may go on.
-        while step(waiters, effects, Class::Selects) || step(waiters, effects, Class::Positions) {}
-        effects.has_news |= self.announce(waiters);
-        scope.leave(&(&*waiters, &*effects));
-    }
-
-    /// Restores the invariant for the front of one list. Returns whether that needs another look.
-    fn step(
-        self,
-        waiters: &mut Waiters,
-        class: Class,
-        front: &Node,
-        caller: Caller,
-        effects: &mut Effects,
-    ) -> bool {
-        let is_asleep = matches!(front.status.get(), Status::Asleep);
-        if !is_asleep && !self.may_serve(waiters, front, caller) {
-            return false;
-        }
-        let keeps_place = class == Class::Calls || front.owner.is_thread();
-        let alone = if keeps_place { Status::Alone } else { Status::Out { share: 0 } };
-        let status = match self.examine(waiters, front, caller, effects) {
-            Ok(status) => status,
-            Err(Obstacle::Refused(refusal)) => Status::Done(Err(refusal)),
-            Err(Obstacle::Short(_)) if caller == Caller::Abandoned => alone,
-            Err(Obstacle::Short(_)) if self.protect_wave(waiters, front) => return true,
-            Err(Obstacle::Short(_)) if self.is_deadlocked(waiters, front) => {
-                Status::Done(Err(Refusal::Deadlock))
-            }
-            Err(obstacle) => match self.missing_flag(obstacle, effects).filter(|_| is_asleep) {
-                None => return false,
-                // The obstacle may have gone before the flag was set, so it needs another look.
-                Some((side, flag)) if self.ring.word(side).flag(flag) => return true,
-                Some(_) => alone,
-            },
-        };
-        if !status.is_linked() {
-            // SAFETY: it is the front of this list.
-            unsafe { waiters.list(class).remove(front) };
-        }
-        front.status.set(status);
-        front.is_signalled.store(true, Relaxed);
-        effects.wakeups.extend(front.waker.take());
-        !status.is_linked()
-    }
-
-    /// What becomes of a list's `front`, if it need not wait.
-    #[inline(always)]
-    fn examine(
-        self,
-        waiters: &mut Waiters,
-        front: &Node,
-        caller: Caller,
-        effects: &mut Effects,
-    ) -> Result<Status, Obstacle> {
-        if let Watcher::Notifier(seat) = self.watcher {
-            seat.recovery.seat().map_err(Obstacle::Refused)?;
-        }
-        let (demand, flags) = match front.want {
-            _ if matches!(self.watcher, Watcher::Front) => {
-                return waiters.admits(front).then_some(Status::Alone).ok_or(Obstacle::Behind);
-            }
-            Want::Handled(position) => {
-                return self
-                    .ring
-                    .check_handled(position)
-                    .map(|()| Status::Done(Ok(Run::default())));
-            }
-            Want::Readiness(demand) => {
-                return self
-                    .readiness(demand, waiters.admits(front))
-                    .map(|()| Status::Out { share: 0 });
-            }
-            Want::Slots(demand, flags) => (demand, flags),
-        };
-        let result = if !waiters.admits(front) {
-            let refused = |obstacle: &_| matches!(obstacle, Obstacle::Refused(_));
-            Err(self.ring.look(demand).err().filter(refused).unwrap_or(Obstacle::Behind))
-        } else if self.gate.class_of(front) == Class::Tasks {
-            self.spend_wakeup(waiters, demand, flags).map(|share| Status::Out { share })
-        } else if self.may_serve(waiters, front, caller) {
-            self.serve(front, demand, effects).map(|run| Status::Done(Ok(run)))
-        } else {
-            self.ring.look_if_free(demand).map(|_| Status::Woken)
-        };
-        result.map_err(|obstacle| match obstacle {
-            // What a wave is short of is known only once the holder of its end is done.
-            Obstacle::Short(_) if demand.is_wave() => self.held().map_or(obstacle, Obstacle::Held),
-            _ => obstacle,
-        })
-    }
-
-    fn may_serve(self, waiters: &Waiters, node: &Node, caller: Caller) -> bool {
-        caller == Caller::Own && node.mover.is_some() && waiters.first().is_some()
-    }
-
-    /// Serves a ticket: carries out the call for its sleeping owner.
-    fn serve(self, node: &Node, demand: Demand, effects: &mut Effects) -> Result<Run, Obstacle> {
-        let hold = self.ring.attempt(demand, Claim::new(Holder::THREAD, Flags::NONE))?;
-        // SAFETY: the node is in a line that the caller has locked, so its owner is still waiting, and
-        // nobody else is using the mover.
-        let mover = unsafe { node.mover.expect("the caller has checked").as_mut() };
-        node.moved.fill(|| mover(hold.run));
-        let released = self.ring.release(self.side, hold.state, hold.run.len);
-        effects.has_news |= released.has_watchers;
-        released.is_accepted.then_some(hold.run).ok_or(Obstacle::Refused(Refusal::Closed))
-    }
-
-    /// Picks slots that no task has been woken for yet, and returns how many. Nothing is kept for the
-    /// task: any caller may take them. A guard will keep the end from others, so it is woken for them all.
-    fn spend_wakeup(
-        self,
-        waiters: &mut Waiters,
-        demand: Demand,
-        flags: Flags,
-    ) -> Result<usize, Obstacle> {
-        let (own, capacity) = (self.ring.word(self.side).load().cursor(), self.ring.capacity());
-        let spent = Some(waiters.spent.since(own)).filter(|&spent| spent <= capacity as u64);
-        let spent = spent.unwrap_or(0) as usize;
-        let most = if flags.is_empty() { spent + demand.least } else { capacity + 1 };
-        let offer = self.ring.look_if_free(Demand {
-            least: demand.least.max(spent + 1),
-            most,
-            ..demand
-        })?;
-        let share = offer.available.min(most).saturating_sub(spent).max(1);
-        waiters.spent.0 = own.0 + (spent + share) as u64;
-        Ok(share)
     }
 
     /// `Ok` if a `try_` call for `demand` would succeed, or be refused for good.
@@ -477,83 +333,189 @@ impl Line<'_> {
         }
     }
 
+    /// The state of the line's own end, if somebody holds that.
+    fn held(self) -> Option<State> {
+        Some(self.ring.word(self.side).load()).filter(|own| own.holder().is_some())
+    }
+}
+
+/// One pass over a locked line.
+struct Pass<'a> {
+    line: Line<'a>,
+    waiters: &'a mut Waiters,
+    caller: Caller,
+    effects: &'a mut Effects,
+}
+
+impl Pass<'_> {
+    /// Serves or wakes the front of each list, until all the fronts must wait.
+    fn run(mut self) {
+        let scope = Scope::enter();
+        self.waiters.mark_overdue(self.line.ring);
+        loop {
+            checkpoint(&(&*self.waiters, &*self.effects));
+            self.line.gate.set(self.waiters, self.line.ring);
+            if !self.step(Class::Calls) && !self.step(Class::Tasks) {
+                break;
+            }
+        }
+        // These do not change who may go on.
+        while self.step(Class::Selects) || self.step(Class::Positions) {}
+        self.announce_wave();
+        scope.leave(&(&*self.waiters, &*self.effects));
+    }
+
+    /// Restores the invariant for the front of one list. Returns whether that needs another look.
+    #[inline(always)]
+    fn step(&mut self, class: Class) -> bool {
+        let front = self.waiters.front(class).filter(|_| !self.effects.wakeups.is_full());
+        front.is_some_and(|front| self.attend(class, front))
+    }
+
+    fn attend(&mut self, class: Class, front: &Node) -> bool {
+        let is_asleep = matches!(front.status.get(), Status::Asleep);
+        if !is_asleep && !self.may_serve(front) {
+            return false;
+        }
+        let keeps_place = class == Class::Calls || front.owner.is_thread();
+        let alone = if keeps_place { Status::Alone } else { Status::Out { share: 0 } };
+        let status = match self.examine(class, front) {
+            Ok(status) => status,
+            Err(Obstacle::Refused(refusal)) => Status::Done(Err(refusal)),
+            Err(Obstacle::Short(_)) if self.caller == Caller::Abandoned => alone,
+            Err(Obstacle::Short(_)) if self.waiters.protect_wave(front) => return true,
+            Err(Obstacle::Short(_)) if self.is_deadlocked(front) => {
+                Status::Done(Err(Refusal::Deadlock))
+            }
+            Err(obstacle) => match self.missing_flag(obstacle).filter(|_| is_asleep) {
+                None => return false,
+                // The obstacle may have gone before the flag was set, so it needs another look.
+                Some((side, flag)) if self.line.ring.word(side).flag(flag) => return true,
+                Some(_) => alone,
+            },
+        };
+        if !status.is_linked() {
+            // SAFETY: it is the front of this list.
+            unsafe { self.waiters.list(class).remove(front) };
+        }
+        front.status.set(status);
+        front.is_signalled.store(true, Relaxed);
+        self.effects.wakeups.extend(front.waker.take());
+        !status.is_linked()
+    }
+
+    /// What becomes of a list's `front`, if it need not wait.
+    #[inline(always)]
+    fn examine(&mut self, class: Class, front: &Node) -> Result<Status, Obstacle> {
+        let (line, is_admitted) = (self.line, self.waiters.admits(front));
+        match line.watcher {
+            Watcher::Releases => {}
+            Watcher::Front => return is_admitted.then_some(Status::Alone).ok_or(Obstacle::Behind),
+            Watcher::Notifier(seat) => _ = seat.recovery.seat().map_err(Obstacle::Refused)?,
+        }
+        let status = match front.want {
+            Want::Handled(position) => {
+                line.ring.check_handled(position).map(|()| Status::Done(Ok(Run::default())))
+            }
+            Want::Readiness(demand) => {
+                line.readiness(demand, is_admitted).map(|()| Status::Out { share: 0 })
+            }
+            Want::Slots(demand, _) if !is_admitted => {
+                let refusal = line.ring.look(demand).err().and_then(Obstacle::refusal);
+                Err(refusal.map_or(Obstacle::Behind, Obstacle::Refused))
+            }
+            Want::Slots(demand, flags) if class == Class::Tasks => self.spend_wakeup(demand, flags),
+            Want::Slots(demand, _) if self.may_serve(front) => self.serve(front, demand),
+            Want::Slots(demand, _) => line.ring.look_if_free(demand).map(|_| Status::Woken),
+        };
+        status.map_err(|obstacle| match (obstacle, front.wave()) {
+            // What a wave is short of is known only once the holder of its end is done.
+            (Obstacle::Short(_), Some(_)) => line.held().map_or(obstacle, Obstacle::Held),
+            _ => obstacle,
+        })
+    }
+
+    fn may_serve(&self, node: &Node) -> bool {
+        self.caller == Caller::Own && node.mover.is_some() && self.waiters.first().is_some()
+    }
+
+    /// Serves a ticket: carries out the call for its sleeping owner.
+    fn serve(&mut self, node: &Node, demand: Demand) -> Result<Status, Obstacle> {
+        let hold = self.line.ring.attempt(demand, Claim::new(Holder::THREAD, Flags::NONE))?;
+        // SAFETY: the node is in a line that the caller has locked, so its owner is still waiting, and
+        // nobody else is using the mover.
+        let mover = unsafe { node.mover.expect("the caller has checked").as_mut() };
+        node.moved.fill(|| mover(hold.run));
+        let released = self.line.ring.release(hold.side, hold.state, hold.run.len);
+        self.effects.has_news |= released.has_watchers;
+        Ok(Status::Done(released.is_accepted.then_some(hold.run).ok_or(Refusal::Closed)))
+    }
+
+    /// Wakes a task for slots that none has been woken for yet. Nothing is kept for it: any caller may
+    /// take them. A guard will keep the end from others, so it is woken for them all.
+    fn spend_wakeup(&mut self, demand: Demand, flags: Flags) -> Result<Status, Obstacle> {
+        let ring = self.line.ring;
+        let own = ring.word(demand.side).load().cursor();
+        let spent =
+            Some(self.waiters.spent.since(own)).filter(|&spent| spent <= ring.capacity() as u64);
+        let spent = spent.unwrap_or(0) as usize;
+        let least = demand.least.max(spent + 1);
+        let most = if flags.is_empty() { spent + demand.least } else { ring.capacity() + 1 };
+        let offer = ring.look_if_free(Demand { least, most, ..demand })?;
+        let share = offer.available.min(most).saturating_sub(spent).max(1);
+        self.waiters.spent.0 = own.0 + (spent + share) as u64;
+        Ok(Status::Out { share })
+    }
+
     /// The flag that must be set for the line to learn when `obstacle` is gone, unless it is set.
-    fn missing_flag(self, obstacle: Obstacle, effects: &mut Effects) -> Option<(Side, Flags)> {
-        match (obstacle, self.watcher) {
+    fn missing_flag(&mut self, obstacle: Obstacle) -> Option<(Side, Flags)> {
+        match (obstacle, self.line.watcher) {
             (Obstacle::Short(theirs), _) if !theirs.has(Flags::WATCHED) => {
-                return Some((self.side.opposite(), Flags::WATCHED));
+                return Some((self.line.side.opposite(), Flags::WATCHED));
             }
             (Obstacle::Held(own), Watcher::Releases) if !own.has(Flags::QUEUED) => {
-                return Some((self.side, Flags::QUEUED));
+                return Some((self.line.side, Flags::QUEUED));
             }
             (Obstacle::Short(theirs), Watcher::Notifier(_)) => {
-                _ = effects.watched.get_or_insert(theirs)
+                _ = self.effects.watched.get_or_insert(theirs)
             }
-            (Obstacle::Held(_), Watcher::Notifier(_)) => effects.is_held = true,
+            (Obstacle::Held(_), Watcher::Notifier(_)) => self.effects.is_held = true,
             _ => {}
         }
         None
     }
 
-    /// Keeps newcomers from passing `node`, which is short of slots, if it is a thread's wave. Returns
-    /// whether that is new. On a segment, such a wave locks its end instead.
-    fn protect_wave(self, waiters: &mut Waiters, node: &Node) -> bool {
-        let is_new = node.wave().is_some()
-            && node.owner.is_thread()
-            && waiters.fair_until < node.rank.get()
-            && matches!(self.watcher, Watcher::Releases);
-        if is_new {
-            waiters.fair_until = node.rank.get();
-        }
-        is_new
+    /// The demand of the line's first waiter, if that is a wave at `side` that would wait for ever. A
+    /// thread on a segment sees to its own: see `crate::peers`.
+    fn patient_wave(&self, side: Side) -> Option<Demand> {
+        let is_ours = self.line.side == side && !matches!(self.line.watcher, Watcher::Front);
+        self.waiters.first().filter(|first| is_ours && first.owner != Owner::TimedThread)?.wave()
     }
 
-    /// Whether the line waits for more than calls in progress.
-    fn is_stuck(self, waiters: &Waiters) -> bool {
-        waiters.first().is_some_and(|first| {
-            !first.owner.is_thread() || first.wave().is_some_and(|wave| self.ring.is_short(wave))
-        })
-    }
-
-    /// The demand of the line's first waiter, if that is a wave that would wait for ever.
-    fn patient_wave(self, waiters: &Waiters) -> Option<Demand> {
-        let is_patient = |first: &&Node| first.owner != Owner::TimedThread;
-        waiters
-            .first()
-            .filter(is_patient)?
-            .wave()
-            .filter(|_| !matches!(self.watcher, Watcher::Front))
-    }
-
-    /// Tells the consumers what a wave of producers waits for. Returns whether that is news to them.
-    fn announce(self, waiters: &mut Waiters) -> bool {
-        let is_waiting = |&wave: &Demand| {
-            wave.side == Side::Producer && self.held().is_none() && self.ring.is_short(wave)
-        };
-        let holder = || match self.watcher {
-            Watcher::Notifier(seat) => seat.recovery.seat().ok(),
-            _ => Some(Holder::THREAD),
-        };
-        let wave = self.patient_wave(waiters).filter(is_waiting);
-        let new = wave.and_then(|wave| Some(self.ring.announcement(wave.least, holder()?)));
-        let is_news = new.is_some() && new != waiters.announcement;
-        self.ring.announce(&mut waiters.announcement, new);
-        is_news
+    /// Tells the consumers what a wave of producers waits for: see `crate::ring::deadlock`.
+    fn announce_wave(&mut self) {
+        let Line { ring, watcher, .. } = self.line;
+        let wave = self
+            .patient_wave(Side::Producer)
+            .filter(|&wave| self.line.held().is_none() && ring.is_short(wave));
+        let new = wave.and_then(|wave| match watcher {
+            Watcher::Notifier(seat) => {
+                Some(ring.announcement(wave.least, seat.recovery.seat().ok()?))
+            }
+            _ => Some(ring.announcement(wave.least, Holder::THREAD)),
+        });
+        self.effects.has_news |= new.is_some() && new != self.waiters.announcement;
+        ring.announce(&mut self.waiters.announcement, new);
     }
 
     /// Whether `front` is a wave of consumers that waits for a wave of producers, which waits for it.
-    fn is_deadlocked(self, waiters: &Waiters, front: &Node) -> bool {
-        let is_first = self.side == Side::Consumer
-            && waiters.first().is_some_and(|first| std::ptr::eq(first, front));
-        let stuck_producer = || match self.watcher {
+    fn is_deadlocked(&self, front: &Node) -> bool {
+        let stuck_producer = || match self.line.watcher {
             Watcher::Notifier(seat) => seat.recovery.stuck_producer(),
-            _ => self.ring.stuck_producer(),
+            _ => self.line.ring.stuck_producer(),
         };
-        let is_stuck = |wave| stuck_producer().is_some() && self.ring.is_short(wave);
-        is_first && self.patient_wave(waiters).is_some_and(is_stuck)
-    }
-
-    fn held(self) -> Option<State> {
-        Some(self.ring.word(self.side).load()).filter(|own| own.holder().is_some())
+        let is_stuck = |wave| stuck_producer().is_some() && self.line.ring.is_short(wave);
+        self.waiters.first().is_some_and(|first| std::ptr::eq(first, front))
+            && self.patient_wave(Side::Consumer).is_some_and(is_stuck)
     }
 }
