@@ -5,6 +5,9 @@ python=/usr/bin/python3
 echo "amd: every case, on every target"
 $python tests/amd/run.py
 
+echo "amd: waves of 64 lanes on a chip whose permute reaches 32"
+$python tests/amd/run.py --target gfx1030-wave64 --seeds 2 to_device/
+
 echo "amd: the cases can fail"
 $python tests/amd/planted_faults.py
 

@@ -7,12 +7,14 @@ macro_rules! files {
 }
 
 const FILES: &[(&str, &str)] = files![
+    "copy.hpp",
     "deadline.hpp",
     "group.hpp",
     "heap.hpp",
     "host.hpp",
     "host_blocks.hpp",
     "host_consumer.hpp",
+    "host_control.hpp",
     "host_from_device.hpp",
     "host_pace.hpp",
     "host_slots.hpp",
@@ -28,10 +30,12 @@ const FILES: &[(&str, &str)] = files![
     "pool.hpp",
     "queue.hpp",
     "ring.hpp",
+    "seed.hpp",
     "slot.hpp",
     "stream_consumer.hpp",
     "stream_producer.hpp",
     "stream_slots.hpp",
+    "tickets.hpp",
     "try_queue.hpp",
     "wait.hpp",
     "wavequeue.hpp",

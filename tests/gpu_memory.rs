@@ -202,9 +202,10 @@ mod pool {
     #[test]
     #[ignore = "needs a GPU"]
     fn a_kernel_makes_a_pool_in_zeroed_memory() {
-        let (memory, faults) = (buffer(&[[0u32; 2]; 1168]), buffer(&[0u32]));
-        run("pool_in_memory", line(1, 1000), &args![[memory], (1168u64 * 8), [faults]]);
-        let uses: u32 = memory.to_vec().unwrap()[1168 - 96..].iter().map(|[_, uses]| uses).sum();
+        let len = wavequeue::device::Pool::bytes::<[u32; 2]>(3, Width::WAVE32).unwrap() / 8;
+        let (memory, faults) = (buffer(&vec![[0u32; 2]; len]), buffer(&[0u32]));
+        run("pool_in_memory", line(1, 1000), &args![[memory], (len as u64 * 8), [faults]]);
+        let uses: u32 = memory.to_vec().unwrap()[len - 96..].iter().map(|[_, uses]| uses).sum();
         assert_eq!((faults.to_vec().unwrap()[0], uses), (0, 1000));
     }
 

@@ -56,6 +56,7 @@ COVERAGE = {
     "include/wavequeue/platform.hpp": Models("loom-header", STREAMS),
     "include/wavequeue/pool": Models("loom-header", ("pool::",)),
     "include/wavequeue/stream": Models("loom-header", STREAMS),
+    "include/wavequeue/tickets": Models("loom-header", ("tickets::",)),
     "include/wavequeue/": Models("loom-header", ("second_lap", "abort_ends", "hosts_close", "queue::")),
 }
 # These are the checker, and the mapping of the header's orderings to the hardware's.
@@ -100,7 +101,14 @@ def orderings() -> Iterator[Mutant]:
 
 
 def scopes() -> Iterator[Mutant]:
-    return weakenings("include/**/*.hpp", "Scope::", {"system": ["device"]}, "Unchecked scope:")
+    yield from weakenings("include/**/*.hpp", "Scope::", {"system": ["device"]}, "Unchecked scope:")
+    # The scope of a queue or a pool is the parameter S, which only the models between GPUs widen.
+    for file in sorted(ROOT.glob("include/**/*.hpp")):
+        path, text = file.relative_to(ROOT).as_posix(), file.read_text()
+        for match in re.finditer(r"<Order::\w+, (S)>", "" if path.startswith(NOT_PROTOCOL) else text):
+            before = text[: match.start(1)]
+            name, has_reason = f"{path}:{before.count(chr(10)) + 1} S to device", "Unchecked" in "".join(before.splitlines()[-3:])
+            yield Mutant(name, path, f"{before}Scope::device{text[match.end(1) :]}", Models("loom-header", ("peers::",)), has_reason)
 
 
 def faults() -> Iterator[Mutant]:

@@ -104,20 +104,22 @@ template <class T, class Kind = Ordered> class HostConsumer {
 
   /// Passes every item to `handler`, until the stream ends or all that was launched on `launches` has
   /// finished. So it comes after the launch. It does not end while a capture forbids querying `launches`.
-  template <class Handler> void drain(cudaStream_t launches, Handler handler) {
+  template <class Handler> Status drain(cudaStream_t launches, Handler handler) {
     detail::LaunchWatch watch(launches);
-    drain_until([&] { return watch.has_finished(); }, handler);
+    return drain_until([&] { return watch.has_finished(); }, handler);
   }
 
   /// Passes every item to `handler`, until the stream ends, or `stop()` has returned true and all that was
   /// pushed before is read. It may start before the launch, and makes no CUDA call.
-  template <class Stop, class Handler> void drain_until(Stop stop, Handler handler) {
-    auto yield_unless_stopped = [&] {
+  /// Its result is that of host::Consumer's.
+  template <class Stop, class Handler> Status drain_until(Stop stop, Handler handler) {
+    bool is_idle = false;
+    auto yield_if_idle = [&] {
       if (stop()) return true;
-      std::this_thread::yield();
+      if (std::exchange(is_idle, true)) std::this_thread::yield();
       return false;
     };
-    end_.drain_until(yield_unless_stopped, handler);
+    return end_.drain_until(yield_if_idle, [&](const T& item) { is_idle = false, handler(item); });
   }
 
   /// Makes pushes fail with Status::aborted, where they would have waited.
@@ -131,7 +133,7 @@ template <class T, class Kind = Ordered> class HostConsumer {
     auto call = [](auto step) { detail::check_cuda(detail::beside_captures(step)); };
     void* mapped = nullptr;
     call([&] { return cudaMalloc(&device_.value, device_bytes); });
-    call([&] { return cudaHostAlloc(&pinned_.value, pinned_bytes, cudaHostAllocMapped); });
+    call([&] { return cudaHostAlloc(&pinned_.value, std::max(pinned_bytes, device_bytes), cudaHostAllocMapped); });
     call([&] { return cudaHostGetDevicePointer(&mapped, pinned_.value, 0); });
     // A copy on a stream of its own waits for no kernel, even if the GPU is full.
     detail::CudaOwned<cudaStream_t, cudaStreamDestroy> copies;

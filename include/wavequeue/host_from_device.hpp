@@ -45,7 +45,7 @@ template <class T, class Kind = Ordered> class Consumer {
   static u64 pinned_bytes(u64 capacity) { return Layout(capacity).bytes; }
   static u64 device_bytes(u64 capacity) {
     detail::checked_capacity(capacity);
-    return 2 * detail::line_bytes;
+    return detail::tickets_bytes;
   }
 
   /// An empty stream. Throws std::invalid_argument, having written nothing, if the blocks do not suit.
@@ -121,9 +121,25 @@ template <class T, class Kind = Ordered> class Consumer {
     return wait(stop, [&] { return try_read_pending(most, handler); });
   }
 
-  /// Reads until the stream ends, or `stop()` has returned true and all that was pushed before is read.
-  template <class Stop, class Handler> void drain_until(Stop&& stop, Handler&& handler) {
-    while (read(batch, handler, stop)) {}
+  /// Reads until the stream ends, or `stop()` has returned true and all that was pushed before is read. It asks
+  /// `stop` after each batch too, so kernels that go on pushing cannot keep it. Gives `ok` after a stop, and
+  /// otherwise `closed` or `aborted`.
+  ///
+  /// A push that began earlier can hold up a finished one. If it is still unfinished after a second, as after
+  /// a kernel's fault, this gives `timed_out`, and the items behind it stay in the stream.
+  template <class Stop, class Handler> Status drain_until(Stop&& stop, Handler&& handler) {
+    bool has_stopped = false;
+    auto ask = [&] { return has_stopped || (has_stopped = stop()); };
+    do {
+      Outcome outcome = read(batch, handler, ask);
+      if (!outcome && outcome.status != Status::timed_out) return outcome.status;
+    } while (!ask());
+    const Stamp* stamps = blocks_.pinned<Stamp>(Layout::stamps);
+    for (u64 last = detail::last_stamped<T>(stamps, laps_, read_, completed_ + capacity()); read_ < last;) {
+      auto is_overdue = [since = detail::Clock::now()] { return detail::Clock::now() - since > std::chrono::seconds(1); };
+      if (Outcome outcome = read(std::min(batch, last - read_), handler, is_overdue); !outcome) return outcome.status;
+    }
+    return Status::ok;
   }
 
   /// Completes every item up to `position`. That frees their slots, and kernels that wait for them go on

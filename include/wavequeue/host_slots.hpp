@@ -28,7 +28,7 @@ template <class T> u64 receive(const u32* stamps, Slot<T>* slots, Laps laps, u64
     u32 slot = laps.slot(ticket), stamp = laps.lap(ticket) + 1;
     auto have_come = [&](u32 count) {
       u32 differences = 0;
-      // Acquire: pairs with the fence in `StreamSlots::write`.
+      // Acquire: pairs with the fence in `StreamSlots::publish`.
       for (u32 k = 0; k < count; ++k) differences |= platform::host_load<Order::acquire>(&stamps[slot + k]) ^ stamp;
       return !differences;
     };
@@ -79,6 +79,21 @@ template <class T> bool unpack(const u64* stamps, Slot<T>* slots, Laps laps, u64
 template <class T> u64 receive(const u64* stamps, Slot<T>* slots, Laps laps, u64 ticket, u64 limit) {
   while (ticket < limit && unpack(stamps, slots, laps, ticket)) ++ticket;
   return ticket;
+}
+
+/// The position of the last item from `ticket` up to `limit` whose push has stored a stamp, or else `ticket`.
+template <class T, class Stamp> u64 last_stamped(const Stamp* stamps, Laps laps, u64 ticket, u64 limit) {
+  using Parts = StreamSlots<T, Relaxed>;
+  for (; limit > ticket; --limit) {
+    u64 slot = laps.slot(limit - 1);
+    if constexpr (sizeof(Stamp) == sizeof(u32)) {
+      if (platform::host_load<Order::relaxed>(&stamps[slot]) == laps.lap(limit - 1) + 1) break;
+    } else {
+      u64 word = platform::host_load<Order::relaxed>(&stamps[slot * Parts::stamps_each]);
+      if (!((word ^ Parts::stamp(laps, limit - 1)) >> Parts::part_bits)) break;
+    }
+  }
+  return limit;
 }
 
 }  // namespace wavequeue::detail

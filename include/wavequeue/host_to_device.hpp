@@ -39,7 +39,7 @@ template <class T> class Producer {
   static u64 pinned_bytes(u64 capacity) { return Layout(capacity).bytes; }
   static u64 device_bytes(u64 capacity) {
     detail::checked_capacity(capacity);
-    return 3 * detail::line_bytes;
+    return detail::tickets_bytes;
   }
 
   /// An empty stream. Throws std::invalid_argument, having written nothing, if the blocks do not suit.

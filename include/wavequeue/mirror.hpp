@@ -13,22 +13,19 @@
 #ifndef WAVEQUEUE_MIRROR_HPP
 #define WAVEQUEUE_MIRROR_HPP
 
-#include "deadline.hpp"
-#include "slot.hpp"
+#include "tickets.hpp"
 
 namespace wavequeue::detail {
 
 constexpr u64 aborted_bit = u64(1) << 62, poller_bit = u64(1) << 61, flip_bit = u64(1) << 60;
 constexpr u64 final_bits = closed_bit | aborted_bit;
 
-WAVEQUEUE_DEVICE u64 count_in(u64 word) { return word & (flip_bit - 1); }
-
 /// Why the count in `word` is final, or else `ok`.
 WAVEQUEUE_DEVICE Status ending_in(u64 word) {
   return word & aborted_bit ? Status::aborted : word & closed_bit ? Status::closed : Status::ok;
 }
 
-/// One leader's wait on a mirror. It calls `reach` or `draw` in each round, until that gives something
+/// One leader's wait on a mirror. It calls `reach` in each round, until that gives something
 /// other than `not_yet`.
 ///
 /// `Host::read(wanted, needs_flags)` gives the host's count and its flags. It may leave the flags out if
@@ -44,37 +41,15 @@ template <class Host, class Until> class MirrorWait {
     return advance(wanted, round);
   }
 
-  /// Gives the first of `width` tickets from `counter`, once the count is within `slack` of their end.
-  ///
-  /// A ticket cannot be given back. So a wait with no deadline draws first, and keeps its place in line,
-  /// while one that may give up draws last, with an exchange.
-  WAVEQUEUE_DEVICE u64 draw(u64* counter, u32 width, u32 slack, u64 round) {
-    if constexpr (may_pass<Until>) {
-      u64 next = platform::load<Order::relaxed, Scope::device>(counter);
-      if (!is_poller_) load_mirror();
-      base_ = round == 1 ? next : base_ | (next & closed_bit);
-    } else if (round == 1) {
-      // With no branch between them, the two make one trip to memory.
-      base_ = platform::fetch_add<Order::relaxed, Scope::device>(counter, width);
-      load_mirror();
-    } else if (!is_poller_) {
-      load_mirror();
-    }
-    bool is_closed = base_ & closed_bit;
-    u64 refusal = advance(is_closed || base_ + width < slack ? 0 : base_ + width - slack, round);
-    if (is_closed) return refuse(Status::closed);
-    if (seen_ & aborted_bit) return refuse(Status::aborted);
-    if (refusal) return refusal;
-    if constexpr (may_pass<Until>) {
-      u64 next = platform::compare_exchange<Order::relaxed, Scope::device>(counter, base_, base_ + width);
-      if (next != base_) {
-        // The host may have moved on as the counter did, so a timeout needs fresh polls.
-        *this = MirrorWait(mirror_, host_, deadline_);
-        base_ = next;
-        return not_yet;
-      }
-    }
-    return base_;
+  /// Loads the mirror, between waits.
+  WAVEQUEUE_DEVICE void look() { load_mirror(); }
+  /// The mirror as last seen.
+  WAVEQUEUE_DEVICE u64 seen() const { return seen_; }
+
+  /// Begins another wait, whose timeout needs polls of its own.
+  WAVEQUEUE_DEVICE void restart() {
+    flips_ = 0;
+    has_tried_ = false;
   }
 
  private:
@@ -92,6 +67,7 @@ template <class Host, class Until> class MirrorWait {
 
   /// The rest of a round of `reach`, after `load_mirror`.
   WAVEQUEUE_DEVICE u64 advance(u64 wanted, u64 round) {
+    if (!is_poller_ && count_in(seen_) >= wanted) return 0;
     bool is_late = deadline_.has_passed();
     if (is_poller_ || !ends_wait(seen_, wanted)) {
       if (is_poller_ || !(seen_ & poller_bit) || (may_pass<Until> && !has_tried_)) try_become_poller();
@@ -131,8 +107,7 @@ template <class Host, class Until> class MirrorWait {
   u64* mirror_;
   Host host_;
   Until deadline_;
-  /// The mirror as last seen, and the first of the tickets that `draw` waits for.
-  u64 seen_ = 0, base_ = 0;
+  u64 seen_ = 0;
   /// The flips seen since the first `try_become_poller`. A poll of its own counts as enough.
   u32 flips_ = 0;
   bool is_poller_ = false, has_tried_ = false;

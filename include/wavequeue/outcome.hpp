@@ -12,7 +12,7 @@ enum class Status : u32 {
   full,
   /// A `try_` call found too few items.
   empty,
-  /// A pool's `try_take` lost to another caller, and may succeed if it is made again.
+  /// No call gives this. The host's ends use it between their attempts.
   busy,
   /// The queue is closed. A consumer sees this only where no item will ever come.
   closed,
@@ -21,6 +21,7 @@ enum class Status : u32 {
   /// The group asked for more slots than one reservation may hold.
   too_wide,
   /// The host made the handle for items of another size than the kernel's, or for another kind of stream.
+  /// From `Pool::adopt`: the base is not travelling.
   wrong_item,
   /// The deadline passed. The call has changed nothing.
   timed_out,

@@ -6,6 +6,10 @@
 #ifndef WAVEQUEUE_PLATFORM_HPP
 #define WAVEQUEUE_PLATFORM_HPP
 
+#if __cplusplus < 201703L && !defined(_MSC_VER)
+#error "wavequeue needs C++17 or later"
+#endif
+
 #if defined(__HIP__)
 #define WAVEQUEUE_DEVICE __attribute__((device, always_inline)) inline
 #define WAVEQUEUE_ANYWHERE __attribute__((host, device)) inline
@@ -31,10 +35,17 @@ using Mask = u64;
 
 enum class Order { relaxed, acquire, release, acq_rel };
 
-/// Who an atomic or a fence synchronises with: this GPU's threads, or the host's too.
+/// Who an atomic or a fence synchronises with: this GPU's threads, or also the host's and other GPUs'.
 enum class Scope { device, system };
 
 namespace platform {
+
+/// Whether a wave runs one of its branches to its end before it starts another.
+#if defined(__HIP__)
+constexpr bool has_lockstep = true;
+#else
+constexpr bool has_lockstep = false;
+#endif
 
 template <class T> struct Identity { using Type = T; };
 /// Keeps an operand out of deduction, so that the pointer alone gives an atomic its width.
@@ -65,6 +76,11 @@ WAVEQUEUE_DEVICE void store_pair(u64* words, u64 first, u64 second) {
   store<Order::relaxed, Scope::system>(&words[0], first);
   store<Order::relaxed, Scope::system>(&words[1], second);
 }
+
+template <u32 Bytes> struct __attribute__((may_alias, aligned(Bytes))) Unit {
+  typedef unsigned char Vector __attribute__((vector_size(Bytes)));
+  Vector bytes;
+};
 
 template <u32 Bytes> WAVEQUEUE_DEVICE void copy_bytes(void* to, const void* from) { __builtin_memcpy(to, from, Bytes); }
 

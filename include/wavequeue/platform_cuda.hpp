@@ -132,6 +132,14 @@ template <Order O, Scope S> WAVEQUEUE_DEVICE void fence() {
 template <class T> WAVEQUEUE_DEVICE void put(T* cell, const Operand<T>& value) { *cell = value; }
 template <class T> WAVEQUEUE_DEVICE T get(const T* cell) { return *cell; }
 
+/// That many bytes of any object, which move in one access.
+template <u32 Bytes> struct alignas(Bytes) Unit {
+  u32 words[Bytes / 4];
+};
+template <> struct Unit<1> {
+  char byte;
+};
+
 /// Between a thread's own variables.
 template <u32 Bytes> WAVEQUEUE_DEVICE void copy_bytes(void* to, const void* from) { memcpy(to, from, Bytes); }
 

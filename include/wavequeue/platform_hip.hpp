@@ -3,6 +3,10 @@
 #ifndef WAVEQUEUE_PLATFORM_HIP_HPP
 #define WAVEQUEUE_PLATFORM_HIP_HPP
 
+#if !__has_builtin(__scoped_atomic_load_n)
+#error "wavequeue.hpp needs clang 18 or later for HIP, which ROCm has from 6.2 on"
+#endif
+
 namespace wavequeue::platform {
 
 constexpr u32 rounds_per_check = 16, rounds_per_ballot = 64;
@@ -13,30 +17,30 @@ constexpr int order_of = O == Order::relaxed   ? __ATOMIC_RELAXED
                          : O == Order::release ? __ATOMIC_RELEASE
                                                : __ATOMIC_ACQ_REL;
 template <Scope S>
-constexpr int scope_of = S == Scope::device ? __HIP_MEMORY_SCOPE_AGENT : __HIP_MEMORY_SCOPE_SYSTEM;
+constexpr int scope_of = S == Scope::device ? __MEMORY_SCOPE_DEVICE : __MEMORY_SCOPE_SYSTEM;
 
 template <Order O, Scope S, class T> WAVEQUEUE_DEVICE T load(const T* word) {
-  return __hip_atomic_load(word, order_of<O>, scope_of<S>);
+  return __scoped_atomic_load_n(word, order_of<O>, scope_of<S>);
 }
 template <Order O, Scope S, class T> WAVEQUEUE_DEVICE void store(T* word, Operand<T> value) {
-  __hip_atomic_store(word, value, order_of<O>, scope_of<S>);
+  __scoped_atomic_store_n(word, value, order_of<O>, scope_of<S>);
 }
 template <Order O, Scope S, class T> WAVEQUEUE_DEVICE T fetch_add(T* word, Operand<T> value) {
-  return __hip_atomic_fetch_add(word, value, order_of<O>, scope_of<S>);
+  return __scoped_atomic_fetch_add(word, value, order_of<O>, scope_of<S>);
 }
 template <Order O, Scope S, class T> WAVEQUEUE_DEVICE T fetch_max(T* word, Operand<T> value) {
-  return __hip_atomic_fetch_max(word, value, order_of<O>, scope_of<S>);
+  return __scoped_atomic_fetch_max(word, value, order_of<O>, scope_of<S>);
 }
 template <Order O, Scope S, class T> WAVEQUEUE_DEVICE T fetch_or(T* word, Operand<T> value) {
-  return __hip_atomic_fetch_or(word, value, order_of<O>, scope_of<S>);
+  return __scoped_atomic_fetch_or(word, value, order_of<O>, scope_of<S>);
 }
 template <Order O, Scope S, class T> WAVEQUEUE_DEVICE T fetch_and(T* word, Operand<T> value) {
-  return __hip_atomic_fetch_and(word, value, order_of<O>, scope_of<S>);
+  return __scoped_atomic_fetch_and(word, value, order_of<O>, scope_of<S>);
 }
 template <Order O, Scope S, class T>
 WAVEQUEUE_DEVICE T compare_exchange(T* word, Operand<T> expected, Operand<T> value) {
   constexpr int failure = O == Order::acquire || O == Order::acq_rel ? __ATOMIC_ACQUIRE : __ATOMIC_RELAXED;
-  __hip_atomic_compare_exchange_strong(word, &expected, value, order_of<O>, failure, scope_of<S>);
+  __scoped_atomic_compare_exchange_n(word, &expected, value, false, order_of<O>, failure, scope_of<S>);
   return expected;
 }
 
@@ -56,13 +60,16 @@ struct Pause {
 
 /// A kernel cannot ask for the clock's rate. It is 25 MHz up to the MI200, and 100 MHz on later chips.
 WAVEQUEUE_DEVICE u64 nanoseconds() {
-#if defined(__gfx900__) || defined(__gfx906__) || defined(__gfx908__) || defined(__gfx90a__)
+#if defined(__gfx900__) || defined(__gfx906__) || defined(__gfx908__) || defined(__gfx90a__) || defined(__gfx9_generic__)
   constexpr u64 per_tick = 40;
 #else
   constexpr u64 per_tick = 10;
 #endif
 #if __has_builtin(__builtin_readsteadycounter)
   return per_tick * __builtin_readsteadycounter();
+#elif defined(__GFX11__) || defined(__GFX12__)
+  constexpr u32 get_realtime = 0x83;
+  return per_tick * __builtin_amdgcn_s_sendmsg_rtnl(get_realtime);
 #else
   return per_tick * __builtin_amdgcn_s_memrealtime();
 #endif
@@ -72,11 +79,35 @@ WAVEQUEUE_DEVICE u32 count_ones(u64 bits) { return __builtin_popcountll(bits); }
 WAVEQUEUE_DEVICE u32 lowest_one(u64 bits) { return __builtin_ctzll(bits); }
 
 WAVEQUEUE_DEVICE u32 lane_id() { return __builtin_amdgcn_mbcnt_hi(~0u, __builtin_amdgcn_mbcnt_lo(~0u, 0)); }
-WAVEQUEUE_DEVICE Mask ballot(Mask mask, bool vote) { return __builtin_amdgcn_ballot_w64(vote) & mask; }
+WAVEQUEUE_DEVICE Mask ballot(Mask mask, bool vote) {
+#if __clang_major__ < 19 && __AMDGCN_WAVEFRONT_SIZE__ == 32
+  return __builtin_amdgcn_ballot_w32(vote) & mask;
+#else
+  return __builtin_amdgcn_ballot_w64(vote) & mask;
+#endif
+}
 WAVEQUEUE_DEVICE Mask active_mask() { return ballot(~Mask(0), true); }
 WAVEQUEUE_DEVICE Mask active_ballot(bool vote) { return ballot(~Mask(0), vote); }
 WAVEQUEUE_DEVICE bool all_in_lockstep(bool vote) { return !active_ballot(!vote); }
 WAVEQUEUE_DEVICE u64 shuffle(Mask, u64 value, u32 lane) {
+#if !defined(__GFX9__)
+#if __clang_major__ < 19
+  constexpr u32 lanes = __AMDGCN_WAVEFRONT_SIZE__;
+#else
+  u32 lanes = __builtin_amdgcn_wavefrontsize();
+#endif
+  // From gfx10 on, a permute reaches only 32 lanes. So a wider wave reads each source lane in turn.
+  if (lanes == 64) {
+    u64 result = 0;
+    for (Mask rest = active_mask(); rest;) {
+      u32 source = __builtin_amdgcn_readlane(lane, lowest_one(rest));
+      u32 low = __builtin_amdgcn_readlane(u32(value), source), high = __builtin_amdgcn_readlane(u32(value >> 32), source);
+      if (lane == source) result = u64(high) << 32 | low;
+      rest &= ~active_ballot(lane == source);
+    }
+    return result;
+  }
+#endif
   u32 low = __builtin_amdgcn_ds_bpermute(lane * 4, u32(value));
   u32 high = __builtin_amdgcn_ds_bpermute(lane * 4, u32(value >> 32));
   return u64(high) << 32 | low;

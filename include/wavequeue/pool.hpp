@@ -5,24 +5,19 @@
 // word, with the base under a stamp that is 2 * lap while it is empty and 2 * lap + 1 while it is full.
 //
 // Invariant: until an abort, the base of each buffer is either in the ring, or held by leases whose
-// number is in `holders`. The last of them to be released puts it back.
+// number is in `holders`. A base that is travelling counts as one lease. The last of them to be released puts it back.
 #ifndef WAVEQUEUE_POOL_HPP
 #define WAVEQUEUE_POOL_HPP
 
-#include "deadline.hpp"
-#include "slot.hpp"
+#include "tickets.hpp"
 
 namespace wavequeue {
 namespace detail {
 
 /// The words of a pool. Zeroes are an empty pool.
 struct PoolState {
-  /// An end's next ticket, with a line and its atomic unit to itself.
-  struct End {
-    u64 next;
-    char padding[counter_spacing - 8];
-  };
-  End take, give;
+  /// The takers' `Tickets`, and the givers' next ticket. Each has its lines and atomic units to itself.
+  u64 take[4 * counter_spacing / 8], give[counter_spacing / 8];
   /// Once it is not zero, every `take` that would wait gives `aborted`.
   alignas(128) u64 aborted;
 };
@@ -32,12 +27,17 @@ struct alignas(32) PoolSlot {
   u64 word;
 };
 
+/// Set in a buffer's count of holders from `into_base` until `adopt`.
+constexpr u32 travelling_bit = 1u << 31;
+
 }  // namespace detail
 
-template <class T> class Lease;
+template <class Handle> class Control;
+template <class T, Scope S = Scope::device> class Lease;
 
-/// A handle to a pool, to pass to kernels by value.
-template <class T> struct Pool {
+/// A handle to a pool, to pass to kernels by value. If kernels on several GPUs share the pool, all of them
+/// use `Scope::system`.
+template <class T, Scope S = Scope::device> struct Pool {
   detail::PoolState* state;
   /// As many as `laps` says, which is at least `capacity`.
   detail::PoolSlot* ring;
@@ -59,45 +59,61 @@ template <class T> struct Pool {
     auto* cells = reinterpret_cast<T*>(static_cast<char*>(memory) + cells_offset(capacity));
     return {state, ring, reinterpret_cast<u32*>(ring + laps.capacity()), cells, capacity, width, laps};
   }
+  /// The same, with `capacity * width` cells of the caller's. `memory` then needs only `bytes(capacity, 0)`.
+  WAVEQUEUE_ANYWHERE static Pool over(void* memory, T* cells, u32 capacity, u32 width) {
+    Pool pool = at(memory, capacity, width);
+    pool.cells = cells;
+    return pool;
+  }
 
   /// Adds the buffer at `base`, a multiple of the width that has not been added before. One lane calls
-  /// it. A pool that Rust owns is filled from there.
+  /// it. A host calls `Control::fill` instead.
   WAVEQUEUE_DEVICE void fill(u32 base) const { give(base); }
 
   /// Waits for a buffer, and gives each member of `group` its cell at `base + rank`.
-  template <class Group> WAVEQUEUE_DEVICE Lease<T> take(const Group& group) const {
-    u64 ticket = 0;
-    return lease(group, [&](u64 round) {
-      if (round == 1) ticket = draw(state->take);
-      if (u64 word = read(ticket); stamp_of(word) == empty(ticket) + 1) return pop(ticket, word);
-      if (is_aborted(round)) return pack(Status::aborted);
-      platform::found_nothing();
-      return detail::not_yet;
-    });
-  }
+  template <class Group> WAVEQUEUE_DEVICE Lease<T, S> take(const Group& group) const { return take_until(group, detail::Never()); }
 
   /// Like `take`, but gives `timed_out` if there is no buffer at the deadline. It holds no place in
   /// line, so callers without a deadline go first.
-  template <class Group> WAVEQUEUE_DEVICE Lease<T> take(const Group& group, Deadline deadline) const {
-    return lease(group, [&](u64 round) {
-      bool is_late = deadline.has_passed();
-      u64 taken = try_pop();
-      if (status_of(taken) == Status::ok) return taken;
-      if (is_late && status_of(taken) == Status::empty) return pack(Status::timed_out);
-      if (is_aborted(round)) return pack(Status::aborted);
-      if (is_late) platform::found_nothing();
-      return detail::not_yet;
-    });
+  template <class Group> WAVEQUEUE_DEVICE Lease<T, S> take(const Group& group, Deadline deadline) const {
+    return take_until(group, deadline);
   }
 
-  /// Like `take`, but gives `empty`, or `busy` if another call is in its way, instead of waiting.
-  template <class Group> WAVEQUEUE_DEVICE Lease<T> try_take(const Group& group) const {
-    return lease(group, [&](u64) { return try_pop(); });
+  /// Like `take`, but gives `empty` instead of waiting. That was true at some moment of the call.
+  template <class Group> WAVEQUEUE_DEVICE Lease<T, S> try_take(const Group& group) const { return take_until(group, detail::Now()); }
+
+  /// Turns what `Lease::into_base` gave back into leases, as `take` would issue them. The group may differ
+  /// from the one that gave it up. The leader's `base` counts, and one that is not travelling is `wrong_item`.
+  template <class Group> WAVEQUEUE_DEVICE Lease<T, S> adopt(const Group& group, u32 base) const {
+    bool is_shared = false;
+    u64 result = elect(group, [&] {
+      if (Status why = laps.check<T>(group.size(), width); why != Status::ok) return pack(why);
+      if (base % width || base / width >= capacity) return pack(Status::wrong_item);
+      // Acquire: pairs with the decrement in `drop_holder`, in lanes that kept their leases for a while.
+      u32 before = platform::fetch_and<Order::acquire, S>(holders + base / width, ~detail::travelling_bit);
+      if (!(before & detail::travelling_bit)) return pack(Status::wrong_item);
+      platform::fetch_add<Order::relaxed, S>(holders + base / width, group.size() - 1);
+      is_shared = before != (detail::travelling_bit | 1);
+      return pack(Status::ok, base);
+    });
+    return issue(group, result, group.broadcast(is_shared) ? 0 : group.size());
+  }
+
+  /// The number of buffers that are not leased. It is an estimate while other calls are under way.
+  WAVEQUEUE_DEVICE u32 len() const {
+    u64 claims = Tickets::peek(state->take);
+    return len_of(claims, Tickets::peek(state->give));
   }
 
  private:
-  friend class Lease<T>;
-  using End = detail::PoolState::End;
+  friend class Lease<T, S>;
+  template <class> friend class Control;
+  using Tickets = detail::Tickets<S>;
+
+  WAVEQUEUE_ANYWHERE u32 len_of(u64 claims, u64 given) const {
+    i64 count = i64(given - detail::count_in(claims));
+    return count < 0 ? 0 : count < i64(capacity) ? u32(count) : capacity;
+  }
 
   WAVEQUEUE_ANYWHERE static u64 cells_offset(u64 capacity) {
     u64 slots = detail::Laps::of<T>(capacity).capacity();
@@ -108,58 +124,89 @@ template <class T> struct Pool {
   WAVEQUEUE_DEVICE static u64 pack(Status status, u32 base = 0) { return u64(status) << 32 | base; }
   WAVEQUEUE_DEVICE static Status status_of(u64 word) { return Status(word >> 32); }
 
-  template <class Group, class Take> WAVEQUEUE_DEVICE Lease<T> lease(const Group& group, Take take) const {
+  /// The supply for a `Draw`: the bases that have been given.
+  template <class Until> struct Stock {
+    const Pool& pool;
+    Until deadline;
+    u64 given = 0;
+    bool is_waiting = false;
+
+    WAVEQUEUE_DEVICE void look() { given = Tickets::peek(pool.state->give); }
+    WAVEQUEUE_DEVICE void look_ahead() {
+      if (detail::may_pass<Until>) look();
+    }
+    WAVEQUEUE_DEVICE bool covers(u64 count) { return count <= given || (look(), count <= given); }
+    WAVEQUEUE_DEVICE u64 wait_for(u64 count, u64 round) {
+      if (count <= given) return 0;
+      bool is_late = deadline.has_passed();
+      // Acquire: keeps the loads that gave `count` before the next, so that the stock is not understated.
+      // Unchecked: it pairs with no release, and only decides between a refusal and another round.
+      if (is_late) platform::fence<Order::acquire, S>();
+      // Waiters poll the slot of the base that they need, so that they do not crowd the givers' counter.
+      if (is_late || !is_waiting || int(stamp_of(pool.read(count - 1)) - pool.empty(count - 1)) > 0) look();
+      if (count <= given) return 0;
+      if (is_late) return detail::refuse(detail::may_wait<Until> ? Status::timed_out : Status::empty);
+      if (pool.is_aborted(round)) return detail::refuse(Status::aborted);
+      if (is_waiting && !detail::may_pass<Until>) platform::found_nothing();
+      is_waiting = true;
+      return detail::not_yet;
+    }
+    WAVEQUEUE_DEVICE void restart() { is_waiting = false; }
+  };
+
+  template <class Group, class Until> WAVEQUEUE_DEVICE Lease<T, S> take_until(const Group& group, Until deadline) const {
     detail::converge(group);
+    Stock<Until> stock{*this, deadline};
+    detail::Draw<S, Until> draw(state->take, 1);
+    u64 ticket = detail::not_yet;
     u64 result = detail::elect_until(group, [&](u64 round) {
-      if (Status why = laps.check<T>(group.size(), width); why != Status::ok) return pack(why);
-      u64 taken = take(round);
-      if (status_of(taken) == Status::ok) {
-        platform::store<Order::relaxed, Scope::device>(holders + u32(taken) / width, group.size());
+      if (ticket == detail::not_yet) {
+        if (Status why = laps.check<T>(group.size(), width); why != Status::ok) return pack(why);
+        ticket = draw.attempt(stock, round);
+        if (ticket & detail::refused_bit) return ticket == detail::not_yet ? ticket : pack(detail::refused(ticket).status);
       }
-      return taken;
+      if (u64 word = read(ticket); stamp_of(word) == empty(ticket) + 1) return pop(ticket, word, group.size());
+      if (is_aborted(round)) return pack(Status::aborted);
+      platform::found_nothing();
+      return detail::not_yet;
     });
-    // Passes the leader's acquire and its count of holders on to the other members.
-    group.sync();
-    return Lease<T>(*this, status_of(result), u32(result), group.rank(), group.size());
+    return issue(group, result, group.size());
   }
 
-  WAVEQUEUE_DEVICE static u64 draw(End& end) { return platform::fetch_add<Order::relaxed, Scope::device>(&end.next, 1); }
-  WAVEQUEUE_DEVICE static u64 peek(const End& end) { return platform::load<Order::relaxed, Scope::device>(&end.next); }
+  /// Each member's lease. `issued` is the number of all the buffer's holders, or 0 if that is not known.
+  template <class Group> WAVEQUEUE_DEVICE Lease<T, S> issue(const Group& group, u64 result, u32 issued) const {
+    // Passes the leader's acquire and its count of holders on to the other members.
+    group.sync();
+    return Lease<T, S>(*this, status_of(result), u32(result), group.rank(), issued);
+  }
 
   WAVEQUEUE_DEVICE u64* slot(u64 ticket) const { return &ring[laps.slot(ticket)].word; }
-  WAVEQUEUE_DEVICE u64 read(u64 ticket) const { return platform::load<Order::relaxed, Scope::device>(slot(ticket)); }
+  WAVEQUEUE_DEVICE u64 read(u64 ticket) const { return platform::load<Order::relaxed, S>(slot(ticket)); }
   WAVEQUEUE_DEVICE static u32 stamp_of(u64 word) { return u32(word >> 32); }
   /// The stamp of a slot that waits for this ticket's giver.
   WAVEQUEUE_DEVICE u32 empty(u64 ticket) const { return 2 * laps.lap(ticket); }
 
   WAVEQUEUE_DEVICE bool is_aborted(u64 round) const {
-    return round % platform::rounds_per_check == 0 && platform::load<Order::relaxed, Scope::device>(&state->aborted);
+    return round % platform::rounds_per_check == 0 && platform::load<Order::relaxed, S>(&state->aborted);
   }
 
-  /// Takes the base in `word`, which was read from the slot of the caller's ticket.
-  WAVEQUEUE_DEVICE u64 pop(u64 ticket, u64 word) const {
+  /// Takes the base in `word`, which was read from the slot of the caller's ticket, for `leases` holders.
+  WAVEQUEUE_DEVICE u64 pop(u64 ticket, u64 word, u32 leases) const {
     // Acquire: pairs with the store in `give`.
-    platform::fence<Order::acquire, Scope::device>();
-    platform::store<Order::relaxed, Scope::device>(slot(ticket), u64(empty(ticket) + 2) << 32);
+    platform::fence<Order::acquire, S>();
+    platform::store<Order::relaxed, S>(slot(ticket), u64(empty(ticket) + 2) << 32);
+    platform::store<Order::relaxed, S>(holders + u32(word) / width, leases);
     return pack(Status::ok, u32(word));
-  }
-
-  /// Draws the next ticket only if its base is there.
-  WAVEQUEUE_DEVICE u64 try_pop() const {
-    u64 ticket = peek(state->take), word = read(ticket);
-    if (stamp_of(word) != empty(ticket) + 1) return pack(peek(state->give) > ticket ? Status::busy : Status::empty);
-    u64 next = platform::compare_exchange<Order::relaxed, Scope::device>(&state->take.next, ticket, ticket + 1);
-    return next == ticket ? pop(ticket, word) : pack(Status::busy);
   }
 
   /// The ring has room for every base, so this waits only for a taker that holds the slot's last ticket
   /// and is about to empty it. After an abort that taker may have left, and the base then stays out.
   WAVEQUEUE_DEVICE void give(u32 base) const {
-    u64 ticket = draw(state->give);
+    u64 ticket = Tickets::add(state->give, 1);
     detail::each_until(Lane(), [&](u32 round) {
       if (stamp_of(read(ticket)) == empty(ticket)) {
         // Release: pairs with the fence in `pop`.
-        platform::store<Order::release, Scope::device>(slot(ticket), u64(empty(ticket) + 1) << 32 | base);
+        platform::store<Order::release, S>(slot(ticket), u64(empty(ticket) + 1) << 32 | base);
         return true;
       }
       if (is_aborted(round)) return true;
@@ -171,16 +218,16 @@ template <class T> struct Pool {
   /// Releases the caller's lease, one of the `issued` on this buffer. Lanes that do so together act as one.
   WAVEQUEUE_DEVICE void drop_holder(u32 base, u32 issued) const {
     u32* count = holders + base / width;
-    Wave together(platform::active_peers(u64(count)));
+    Wave together(platform::active_peers(u64(count) ^ u64(issued) << 52));
     // Passes each lane's last access on to the leader.
     together.sync();
     if (!together.is_leader()) return;
     if (together.size() == issued) {
-      platform::store<Order::relaxed, Scope::device>(count, 0);
+      platform::store<Order::relaxed, S>(count, 0);
     } else {
       // Acquire and release: pairs with the same decrement in the buffer's other leases, so that the base
       // goes back after every lane's last access.
-      if (platform::fetch_add<Order::acq_rel, Scope::device>(count, 0 - together.size()) != together.size()) return;
+      if (platform::fetch_add<Order::acq_rel, S>(count, 0 - together.size()) != together.size()) return;
     }
     give(base);
   }
@@ -188,7 +235,7 @@ template <class T> struct Pool {
 
 /// One lane's cell in a pool, or the reason why it has none. The lanes of a group may part: their
 /// buffer goes back when the last of their leases is released or goes out of scope.
-template <class T> class Lease {
+template <class T, Scope S> class Lease {
  public:
   WAVEQUEUE_DEVICE Lease(Lease&& other)
       : pool_(other.pool_), status_(other.status_), base_(other.base_), issued_(other.issued_), cell_(other.cell_) {
@@ -214,14 +261,27 @@ template <class T> class Lease {
     pool_.drop_holder(base_, issued_);
   }
 
- private:
-  friend struct Pool<T>;
+  /// Gives up the leases that `group` holds on one buffer, but keeps the buffer out of the pool. Returns its
+  /// base, which can travel through a queue until one group passes it to `Pool::adopt`. Any member may send it.
+  template <class Group> WAVEQUEUE_DEVICE u32 into_base(const Group& group) {
+    if (cell_ && group.is_leader()) {
+      platform::fetch_add<Order::relaxed, S>(pool_.holders + base_ / pool_.width, detail::travelling_bit + 1 - group.size());
+    }
+    u32 base = cell_ ? base_ : ~0u;
+    cell_ = nullptr;
+    // Passes that, and each member's accesses, on to whichever member sends the base.
+    group.sync();
+    return base;
+  }
 
-  WAVEQUEUE_DEVICE Lease(const Pool<T>& pool, Status status, u32 base, u32 rank, u32 issued)
+ private:
+  friend struct Pool<T, S>;
+
+  WAVEQUEUE_DEVICE Lease(const Pool<T, S>& pool, Status status, u32 base, u32 rank, u32 issued)
       : pool_(pool), status_(status), base_(base), issued_(issued),
         cell_(status == Status::ok ? pool.cells + base + rank : nullptr) {}
 
-  Pool<T> pool_;
+  Pool<T, S> pool_;
   Status status_;
   /// The buffer, and the number of leases that were issued on it.
   u32 base_, issued_;

@@ -1,4 +1,4 @@
-// The blocking queue between threads of one GPU. One fetch-add reserves for a whole group.
+// The blocking queue between GPU threads. One fetch-add reserves for a whole group.
 //
 // Invariant: a ticket is never given back. Its holder waits until it is served or the queue ends.
 #ifndef WAVEQUEUE_QUEUE_HPP
@@ -12,8 +12,10 @@ namespace wavequeue {
 ///
 /// A group's items are contiguous, in rank order. With N items for each lane, all the first items
 /// come before all the second. A group may move half the capacity in one call.
-template <class T> struct Queue {
-  using Ring = detail::Ring<T, true>;
+///
+/// If kernels on several GPUs share the queue, all of them use `Scope::system`.
+template <class T, Scope S = Scope::device> struct Queue {
+  using Ring = detail::Ring<T, true, S>;
   Ring ring;
 
   /// The device memory that a queue needs. `capacity` is 2^30 at most, and is rounded up to a power of two.
@@ -39,6 +41,19 @@ template <class T> struct Queue {
     return pop_each<N>(group, items);
   }
 
+  /// Pushes one item for the whole group. Every member calls `fill(slot)` with the same `T&`, and writes its
+  /// share. Bytes that nobody writes keep what an earlier item left there.
+  template <class Group, class Fill> WAVEQUEUE_DEVICE Outcome push_in_place(const Group& group, Fill fill) const {
+    return share<detail::Side::producer>(group, ring.tail, fill);
+  }
+  /// Pops one item for the whole group. Every member calls `use(slot)` with the same `const T&`.
+  template <class Group, class Use> WAVEQUEUE_DEVICE Outcome pop_in_place(const Group& group, Use use) const {
+    return share<detail::Side::consumer>(group, ring.head, [&](const T& item) { use(item); });
+  }
+
+  /// The number of items. It is an estimate while other calls are under way.
+  WAVEQUEUE_DEVICE u32 len() const { return ring.len(); }
+
   /// Refuses later pushes and ends every wait. Each accepted item can still be popped.
   WAVEQUEUE_DEVICE void close() const { ring.close(); }
   /// Like close, but items that are still in the queue may be lost.
@@ -46,7 +61,14 @@ template <class T> struct Queue {
 
  private:
   template <class Group> WAVEQUEUE_DEVICE static u64 reserve(const Group& group, u64* counter, u32 width) {
-    return elect(group, [&] { return platform::fetch_add<Order::relaxed, Scope::device>(counter, width); });
+    return elect(group, [&] { return platform::fetch_add<Order::relaxed, S>(counter, width); });
+  }
+
+  template <detail::Side side, class Group, class Use>
+  WAVEQUEUE_DEVICE Outcome share(const Group& group, u64* counter, Use use) const {
+    if (Status why = ring.check(1); why != Status::ok) return {why, 0, 0};
+    detail::converge(group);
+    return ring.template share<side>(group, reserve(group, counter, 1), use);
   }
 
   template <u32 N, class Group> WAVEQUEUE_DEVICE Outcome push_each(const Group& group, const T* items) const {

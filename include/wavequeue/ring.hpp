@@ -24,7 +24,8 @@ constexpr u64 abort_request = u64(1) << 32;
 constexpr u64 no_limit = ~u64(0);
 
 /// `Waits` says whether producers may hold tickets for slots that no consumer is yet bound to free.
-template <class T, bool Waits> struct Ring {
+/// `S` is the scope that holds all its callers.
+template <class T, bool Waits, Scope S = Scope::device> struct Ring {
   /// The producers' and the consumers' next tickets.
   u64* tail;
   u64* head;
@@ -35,9 +36,12 @@ template <class T, bool Waits> struct Ring {
   Slot<T>* slots;
   Laps laps;
 
+  /// A large item has a whole group polling its stamp. Such stamps have a line each, or the polls would hold up the stores.
+  static constexpr u64 stamp_stride = sizeof(T) < 1024 ? 1 : 32;
+
   WAVEQUEUE_ANYWHERE static u64 slot_count(u64 capacity) { return Laps::of<T>(capacity).capacity(); }
   WAVEQUEUE_ANYWHERE static u64 slots_offset(u64 capacity) {
-    return 5 * counter_spacing + (4 * slot_count(capacity) + 127) / 128 * 128;
+    return 5 * counter_spacing + (4 * stamp_stride * slot_count(capacity) + 127) / 128 * 128;
   }
   WAVEQUEUE_ANYWHERE static u64 bytes(u64 capacity) { return slots_offset(capacity) + sizeof(T) * slot_count(capacity); }
   /// The first five lines are counters. The ring uses three, and leaves two to its caller.
@@ -59,19 +63,19 @@ template <class T, bool Waits> struct Ring {
   /// The first closer fixes the end. A consumer that draws its ticket later frees no slot, so the end is
   /// at most a lap past the head. A producer whose ticket lies beyond it learns that from `end`.
   WAVEQUEUE_DEVICE void close() const {
-    u64 last = platform::fetch_or<Order::relaxed, Scope::device>(tail, closed_bit);
+    u64 last = platform::fetch_or<Order::relaxed, S>(tail, closed_bit);
     if (last & closed_bit) return;
     if constexpr (Waits) {
-      u64 room = platform::fetch_or<Order::relaxed, Scope::device>(head, closed_bit) + laps.capacity();
+      u64 room = platform::fetch_or<Order::relaxed, S>(head, closed_bit) + laps.capacity();
       if (room < last) last = room;
     }
-    platform::store<Order::relaxed, Scope::device>(end, closed_bit | last);
+    platform::store<Order::relaxed, S>(end, closed_bit | last);
   }
 
   WAVEQUEUE_DEVICE void abort() const {
     platform::fetch_or<Order::relaxed, Scope::system>(request, abort_request);
     // Release: pairs with the fence in `ending`, so that whoever sees this close sees its cause.
-    platform::fence<Order::release, Scope::device>();
+    platform::fence<Order::release, S>();
     close();
   }
 
@@ -79,10 +83,10 @@ template <class T, bool Waits> struct Ring {
   /// request to close, for a grid that leaves no room to launch anything beside it.
   WAVEQUEUE_DEVICE u64 limit() const {
     u64 requested = platform::load<Order::relaxed, Scope::system>(request);
-    u64 ended = platform::load<Order::relaxed, Scope::device>(end);
+    u64 ended = platform::load<Order::relaxed, S>(end);
     if (requested && !ended) {
       close();
-      ended = platform::load<Order::relaxed, Scope::device>(end);
+      ended = platform::load<Order::relaxed, S>(end);
     }
     if (requested & abort_request) return 0;
     return ended ? ended & ~closed_bit : no_limit;
@@ -91,9 +95,19 @@ template <class T, bool Waits> struct Ring {
   /// Why a ring that has ended refuses.
   WAVEQUEUE_DEVICE Status ending() const {
     // Acquire: pairs with the fence in `abort`.
-    platform::fence<Order::acquire, Scope::device>();
+    platform::fence<Order::acquire, S>();
     bool aborted = platform::load<Order::relaxed, Scope::system>(request) & abort_request;
     return aborted ? Status::aborted : Status::closed;
+  }
+
+  /// The tickets that producers have drawn and consumers have not, up to the capacity.
+  WAVEQUEUE_DEVICE u32 len() const {
+    u64 first = platform::load<Order::relaxed, S>(head), next = platform::load<Order::relaxed, S>(tail);
+    return len_of(first, next, platform::load<Order::relaxed, S>(end));
+  }
+  WAVEQUEUE_ANYWHERE u32 len_of(u64 first, u64 next, u64 ended) const {
+    i64 count = i64((ended ? ended : next) & ~closed_bit) - i64(first & ~closed_bit);
+    return count < 0 ? 0 : count < i64(laps.capacity()) ? u32(count) : laps.capacity();
   }
 
   template <u32 N, class Group> WAVEQUEUE_DEVICE Outcome push(const Group& group, u64 base, const T* items) const {
@@ -114,10 +128,42 @@ template <class T, bool Waits> struct Ring {
         return known != no_limit;
       });
     }
-    return move<Side::consumer, N>(group, tickets, count, is_open,
+    return take<N>(group, tickets, count, is_open, items);
+  }
+
+  /// Pops the items of the first `count` tickets.
+  template <u32 N, class Group>
+  WAVEQUEUE_DEVICE Outcome take(const Group& group, Stripe tickets, u32 count, bool frees_slots, T* items) const {
+    return move<Side::consumer, N>(group, tickets, count, frees_slots,
                                    [&](u32 k, Slot<T>* slot) { items[k] = platform::get(slot).item; });
   }
 
+  /// Waits for the slot of one ticket, which the whole group shares, and has every member call `use` on it.
+  template <Side side, class Group, class Use> WAVEQUEUE_DEVICE Outcome share(const Group& group, u64 drawn, Use use) const {
+    bool is_open = !(drawn & closed_bit);
+    if (!is_open && side == Side::producer) return {ending(), 0, 0};
+    Stripe ticket(Lane(), drawn & ~closed_bit);
+    u32 count = 1;
+    auto attempt = [&](u64 round) -> u64 {
+      if (!has_turn<side, 1>(ticket, count, u32(round))) return not_yet;
+      // Acquire: pairs with the release in the slot's previous owner.
+      platform::fence<Order::acquire, S>();
+      return count;
+    };
+    u64 is_served = elect_until(group, attempt, [&](u64 has_slot) {
+      if (!has_slot) return;
+      // The barriers pass the leader's acquire on to the members, and their accesses on to its release.
+      group.sync();
+      use(slots[laps.slot(ticket[0])].item);
+      group.sync();
+      if (!group.is_leader() || !is_open) return;
+      // Release: pairs with the acquire in the slot's next owner.
+      platform::store<Order::release, S>(stamp_of(ticket[0]), turn<side>(ticket[0]) + 1);
+    });
+    return is_served ? ticket.moved(1) : Outcome{ending(), 0, 0};
+  }
+
+  WAVEQUEUE_DEVICE u32* stamp_of(u64 ticket) const { return &stamps[laps.slot(ticket) * stamp_stride]; }
   template <Side side> WAVEQUEUE_DEVICE u32 turn(u64 ticket) const { return 2 * laps.lap(ticket) + u32(side); }
 
   /// Whether the slots of the first `count` tickets are the caller's. It cuts `count` at the ring's end.
@@ -125,8 +171,8 @@ template <class T, bool Waits> struct Ring {
     u32 differences = 0;
     WAVEQUEUE_UNROLL
     for (u32 k = 0; k < N; ++k) {
-      const u32* stamp = &stamps[laps.slot(tickets[k])];
-      if (k < count) differences |= platform::load<Order::relaxed, Scope::device>(stamp) ^ turn<side>(tickets[k]);
+      const u32* stamp = stamp_of(tickets[k]);
+      if (k < count) differences |= platform::load<Order::relaxed, S>(stamp) ^ turn<side>(tickets[k]);
     }
     if (!differences) return true;
     u32 wanted = round % platform::rounds_per_check ? count : tickets.below<N>(limit());
@@ -144,17 +190,17 @@ template <class T, bool Waits> struct Ring {
     auto attempt = [&](u32 round) { return has_turn<side, N>(tickets, count, round); };
     each_until(group, attempt, [&] {
       // Acquire: pairs with the release below, in each slot's previous owner.
-      platform::fence<Order::acquire, Scope::device>();
+      platform::fence<Order::acquire, S>();
       WAVEQUEUE_UNROLL
       for (u32 k = 0; k < N; ++k) {
         if (k < count) copy(k, &slots[laps.slot(tickets[k])]);
       }
       // Release: pairs with the acquire above, in each slot's next owner.
-      platform::fence<Order::release, Scope::device>();
+      platform::fence<Order::release, S>();
       WAVEQUEUE_UNROLL
       for (u32 k = 0; k < N; ++k) {
-        u32* stamp = &stamps[laps.slot(tickets[k])];
-        if (k < count && moves_stamps) platform::store<Order::relaxed, Scope::device>(stamp, turn<side>(tickets[k]) + 1);
+        u32* stamp = stamp_of(tickets[k]);
+        if (k < count && moves_stamps) platform::store<Order::relaxed, S>(stamp, turn<side>(tickets[k]) + 1);
       }
     });
     return tickets.moved(count, count == N ? Status::ok : ending());

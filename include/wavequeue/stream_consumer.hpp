@@ -28,9 +28,9 @@ template <class T> constexpr u32 parts_to_device = (sizeof(Slot<T>) + 3) / 4;
 /// `timed_out` to the whole group unless there is an item for every member, or the stream has ended.
 template <class T> struct StreamConsumer {
   // In device memory.
-  /// The next ticket.
+  /// The claims of its `Tickets`.
   u64* head;
-  /// Two copies of `end`: one for those who hold tickets, and a mirror for those with a deadline, who do not.
+  /// Two copies of `end`: one for those who hold tickets, and a mirror for those who have yet to draw.
   u64* arrived;
   u64* mirror;
 
@@ -76,7 +76,24 @@ template <class T> struct StreamConsumer {
     platform::store<O, Scope::system>(&receipts[laps.slot(ticket)], laps.lap(ticket) + 1);
   }
 
-  WAVEQUEUE_DEVICE u64 draw(u32 width) const { return platform::fetch_add<Order::relaxed, Scope::device>(head, width); }
+  /// The supply for a `Draw`: the items that have come. Once the stream has ended, no ticket waits for the host.
+  template <class Until> struct Stock {
+    detail::MirrorWait<HostCount, Until> pushed;
+
+    WAVEQUEUE_DEVICE bool is_known(u64 count) const {
+      return count <= detail::count_in(pushed.seen()) || pushed.seen() & detail::final_bits;
+    }
+    WAVEQUEUE_DEVICE void look_ahead() {
+      if (detail::may_pass<Until>) pushed.look();
+    }
+    WAVEQUEUE_DEVICE bool covers(u64 count) { return is_known(count) || (pushed.look(), is_known(count)); }
+    WAVEQUEUE_DEVICE u64 wait_for(u64 count, u64 round) {
+      u64 refusal = pushed.reach(count, round);
+      return pushed.seen() & detail::final_bits ? 0 : refusal;
+    }
+    WAVEQUEUE_DEVICE void restart() { pushed.restart(); }
+  };
+
   WAVEQUEUE_DEVICE u64 known_end() const { return platform::load<Order::relaxed, Scope::device>(arrived); }
 
   /// Waits for an item, puts it in `item`, and calls `finish(item, ticket)`.
@@ -85,14 +102,9 @@ template <class T> struct StreamConsumer {
     if (Status why = laps.check<T>(group.size(), capacity() / 2); why != Status::ok) return {why, 0, 0};
     detail::converge(group);
     u64 known = known_end();
-    detail::MirrorWait<HostCount, Until> wait(mirror, HostCount{end}, deadline);
-    auto reserve = [&](u64 round) {
-      if (!detail::may_pass<Until>) return draw(group.size());
-      u64 base = wait.draw(head, group.size(), 0, round);
-      // Once the stream has ended, no ticket waits for the host.
-      bool has_ended = base == detail::refuse(Status::closed) || base == detail::refuse(Status::aborted);
-      return has_ended ? draw(group.size()) : base;
-    };
+    Stock<Until> stock{{mirror, HostCount{end}, deadline}};
+    detail::Draw<Scope::device, Until> draw(head, group.size());
+    auto reserve = [&](u64 round) { return draw.attempt(stock, round); };
     Outcome outcome;
     detail::elect_until(group, reserve, [&](u64 base) {
       outcome = base & detail::refused_bit ? detail::refused(base) : collect(group, base, known, item, finish);
@@ -133,7 +145,7 @@ template <class T> struct StreamConsumer {
       if (has_come && fresh <= ticket) fresh = ticket + 1;
       if (fresh > known) {
         platform::fetch_max<Order::relaxed, Scope::device>(arrived, known = fresh);
-      } else if (!has_come) {
+      } else if (!has_come && (round > 1 || count == ticket)) {
         platform::found_nothing();
       }
       return has_come;

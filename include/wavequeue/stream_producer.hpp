@@ -19,7 +19,7 @@ template <class T, class Kind = Ordered> struct StreamProducer {
   using Slots = detail::StreamSlots<T, Kind>;
 
   // In device memory.
-  /// The next ticket.
+  /// The claims of its `Tickets`.
   u64* tail;
   /// The mirror of the host's cursor.
   u64* credit;
@@ -52,10 +52,27 @@ template <class T, class Kind = Ordered> struct StreamProducer {
 
   /// Like push, but gives `full` instead of waiting for the host. That was true at some moment of the call.
   template <class Group> WAVEQUEUE_DEVICE Outcome try_push(const Group& group, const T& item) const {
-    return try_push_each<1>(group, &item);
+    return full_if_late(push_each<1>(group, &item, detail::Now()));
   }
   template <class Group, u32 N> WAVEQUEUE_DEVICE Outcome try_push(const Group& group, const T (&items)[N]) const {
-    return try_push_each<N>(group, items);
+    return full_if_late(push_each<N>(group, items, detail::Now()));
+  }
+
+  /// Pushes one item for the whole group. Every member calls `fill(slot)` with the same `T&`, and writes its
+  /// share. Bytes that nobody writes do not cross the bus, and keep what an earlier item left there.
+  template <class Group, class Fill, class Until = detail::Never>
+  WAVEQUEUE_DEVICE Outcome push_in_place(const Group& group, Fill fill, Until deadline = {}) const {
+    static_assert(Slots::item_tag == 0, "a relaxed stream has no slots that a kernel can fill in place");
+    u64 ticket = reserve(group, 1, deadline, [&](u64 own) {
+      fill(slots[laps.slot(own)].item);
+      // Passes each member's writes on to the leader's release.
+      group.sync();
+      if (group.is_leader()) Slots::template publish<1>(stamps, laps, detail::Stripe(Lane(), own));
+    });
+    return ticket & detail::refused_bit ? detail::refused(ticket) : Outcome{Status::ok, 1, ticket + 1};
+  }
+  template <class Group, class Fill> WAVEQUEUE_DEVICE Outcome try_push_in_place(const Group& group, Fill fill) const {
+    return full_if_late(push_in_place(group, fill, detail::Now()));
   }
 
   /// Whether the host has handled the item at `position` and all before it. If so, what the host
@@ -84,13 +101,15 @@ template <class T, class Kind = Ordered> struct StreamProducer {
 
   /// Refuses later pushes. The host's end closes when it has had the earlier ones.
   WAVEQUEUE_DEVICE void close() const {
-    u64 count = platform::fetch_or<Order::relaxed, Scope::device>(tail, detail::closed_bit);
-    if (count & detail::closed_bit) return;
-    platform::store<Order::relaxed, Scope::device>(last, detail::closed_bit | count);
-    platform::store<Order::relaxed, Scope::system>(end, detail::closed_bit | count);
+    Tickets{tail}.close([&](u64 count) {
+      platform::store<Order::relaxed, Scope::device>(last, detail::closed_bit | count);
+      platform::store<Order::relaxed, Scope::system>(end, detail::closed_bit | count);
+    });
   }
 
  private:
+  using Tickets = detail::Tickets<Scope::device>;
+
   /// What `credit` mirrors.
   struct HostCursor {
     const u64 *cursor, *aborted;
@@ -116,31 +135,78 @@ template <class T, class Kind = Ordered> struct StreamProducer {
     return {credit, HostCursor{cursor, aborted}, deadline};
   }
 
-  template <u32 N, class Group, class Until>
-  WAVEQUEUE_DEVICE Outcome push_each(const Group& group, const T* items, Until deadline) const {
-    u32 width = N * group.size();
-    if (Status why = laps.check<T>(width, capacity(), Slots::item_tag); why != Status::ok) return {why, 0, 0};
-    auto wait = wait_for_cursor(group, deadline);
-    auto reserve = [&](u64 round) { return wait.draw(tail, width, capacity(), round); };
-    u64 base = detail::elect_until(group, reserve, [&](u64 first) {
-      if (first & detail::refused_bit) return;
+  /// The supply for a `Draw`: the tickets whose slots are free. An aborted stream has none.
+  template <class Until> struct Room {
+    detail::MirrorWait<HostCursor, Until> cursor;
+    u32 capacity;
+
+    WAVEQUEUE_DEVICE void look_ahead() { cursor.look(); }
+    WAVEQUEUE_DEVICE bool covers(u64 count) const {
+      return count <= detail::count_in(cursor.seen()) + capacity && !(cursor.seen() & detail::aborted_bit);
+    }
+    WAVEQUEUE_DEVICE u64 wait_for(u64 count, u64 round) {
+      u64 refusal = cursor.reach(count < capacity ? 0 : count - capacity, round);
+      return cursor.seen() & detail::aborted_bit ? detail::refuse(Status::aborted) : refusal;
+    }
+    WAVEQUEUE_DEVICE void restart() { cursor.restart(); }
+  };
+
+  /// Draws `width` tickets, waits for their slots, and has every member call `write` with the first.
+  /// Returns that ticket, or a refusal.
+  template <class Group, class Until, class Write>
+  WAVEQUEUE_DEVICE u64 reserve(const Group& group, u32 width, Until deadline, Write write) const {
+    if (Status why = laps.check<T>(width, capacity(), Slots::item_tag); why != Status::ok) return detail::refuse(why);
+    Room<Until> room{wait_for_cursor(group, deadline), capacity()};
+    detail::Draw<Scope::device, Until> draw(tail, width);
+    auto finish = [&](u64 first) {
       // The leader has acquired the slots for everyone.
       group.sync();
+      write(first);
+    };
+    u64 ticket = detail::not_yet;
+    // Most pushes find room at once. A lone lane pays for every branch, so they go round no loop. In lockstep they
+    // must: the compiler could otherwise put their writes after another branch, which may be waiting for them.
+    if constexpr (!platform::has_lockstep) {
+      u64 base = elect(group, [&] {
+        u64 claims = draw.begin(room);
+        if (!detail::may_pass<Until> && __builtin_expect(room.covers(claims + width), true)) return ticket = claims;
+        ticket = draw.settle(room, claims);
+        return ticket & detail::refused_bit || room.covers(ticket + width) ? ticket : detail::not_yet;
+      });
+      if (__builtin_expect(!(base & detail::refused_bit), true)) return finish(base), base;
+    }
+    auto attempt = [&](u64 round) {
+      if (ticket == detail::not_yet) {
+        ticket = draw.attempt(room, round);
+        if (!(ticket & detail::refused_bit) && room.covers(ticket + width)) return ticket;
+      }
+      if (ticket & detail::refused_bit) return ticket;
+      // A call that may give up holds a ticket only if another has seen its slots free, so this ends soon.
+      u64 refusal = room.wait_for(ticket + width, round);
+      return refusal == detail::refuse(Status::timed_out) ? detail::not_yet : refusal ? refusal : ticket;
+    };
+    return detail::elect_until(group, attempt, [&](u64 first) {
+      if (!(first & detail::refused_bit)) finish(first);
+    });
+  }
+
+  template <u32 N, class Group, class Until>
+  WAVEQUEUE_DEVICE Outcome push_each(const Group& group, const T* items, Until deadline) const {
+    u64 base = reserve(group, N * group.size(), deadline, [&](u64 first) {
       Slots::template write<N>(stamps, slots, laps, detail::Stripe(group, first), items);
     });
     return base & detail::refused_bit ? detail::refused(base) : detail::Stripe(group, base).moved(N);
   }
 
-  template <u32 N, class Group> WAVEQUEUE_DEVICE Outcome try_push_each(const Group& group, const T* items) const {
-    Outcome outcome = push_each<N>(group, items, detail::Now());
+  WAVEQUEUE_DEVICE static Outcome full_if_late(Outcome outcome) {
     if (outcome.status == Status::timed_out) outcome.status = Status::full;
     return outcome;
   }
 
-  /// After a close, refused pushes still move the tail, so the count is then read from `last`.
+  /// After a close, refused pushes still move the counters, so the count is then read from `last`.
   template <class Group> WAVEQUEUE_DEVICE u64 pushed(const Group& group) const {
     return detail::elect_until(group, [&](u64) {
-      u64 count = platform::load<Order::relaxed, Scope::device>(tail);
+      u64 count = Tickets{tail}.count();
       if (!(count & detail::closed_bit)) return count;
       count = platform::load<Order::relaxed, Scope::device>(last);
       if (count) return count & ~detail::closed_bit;

@@ -25,6 +25,10 @@ template <class T> struct StreamSlots<T, Ordered> {
   template <u32 N> WAVEQUEUE_DEVICE static void write(Stamp* stamps, Slot<T>* slots, Laps laps, Stripe tickets, const T* items) {
     WAVEQUEUE_UNROLL
     for (u32 k = 0; k < N; ++k) platform::put(&slots[laps.slot(tickets[k])], Slot<T>{items[k]});
+    publish<N>(stamps, laps, tickets);
+  }
+
+  template <u32 N> WAVEQUEUE_DEVICE static void publish(Stamp* stamps, Laps laps, Stripe tickets) {
     // Release: pairs with the host's load of each stamp.
     platform::fence<Order::release, Scope::system>();
     WAVEQUEUE_UNROLL

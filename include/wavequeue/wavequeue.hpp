@@ -7,15 +7,18 @@
 #define WAVEQUEUE_HPP
 
 #include "platform.hpp"
+#include "copy.hpp"
 #include "deadline.hpp"
 #include "group.hpp"
 #include "outcome.hpp"
 #include "queue.hpp"
 #include "try_queue.hpp"
+#include "seed.hpp"
 #include "stream_producer.hpp"
 #include "stream_consumer.hpp"
 #include "pool.hpp"
 #include "heap.hpp"
 #include "host_consumer.hpp"
+#include "host_control.hpp"
 
 #endif

@@ -4,9 +4,9 @@
 
 using namespace wavequeue;
 
-// A close touches no item, so one type of item serves all.
-extern "C" __global__ void close_queue(detail::Ring<char, true> ring) { ring.close(); }
-extern "C" __global__ void close_try_queue(detail::Ring<char, false> ring) { ring.close(); }
+// A close touches no item, so one type of item serves all. System scope serves queues that peers share too.
+extern "C" __global__ void close_queue(detail::Ring<char, true, Scope::system> ring) { ring.close(); }
+extern "C" __global__ void close_try_queue(detail::Ring<char, false, Scope::system> ring) { ring.close(); }
 
 // Both reply with all ones if the heap refuses.
 extern "C" __global__ void heap_alloc(Heap heap, u64 size, u64* reply) {

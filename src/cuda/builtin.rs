@@ -1,17 +1,17 @@
 //! The crate's own kernels, in `builtin.cu`. They ship as PTX, so that no owner needs NVRTC.
 
 use super::error::Error;
-use super::gpu::Gpu;
+use super::gpu::{Author, Gpu};
 use super::kernel::Kernel;
 use super::module::Module;
-use crate::sync::{Mutex, lock};
+use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 /// The first call for a GPU loads them all, and so waits for its running kernels.
 pub(super) fn kernel(gpu: &Gpu, name: &str) -> Result<Kernel, Error> {
     static LOADED: Mutex<BTreeMap<usize, Module>> = Mutex::new(BTreeMap::new());
-    match lock(&LOADED).entry(gpu.ordinal()) {
+    let mut kernel = match LOADED.lock().entry(gpu.ordinal()) {
         Entry::Occupied(module) => module.get().kernel(name),
         Entry::Vacant(place) => {
             // SAFETY: this is PTX.
@@ -22,5 +22,7 @@ pub(super) fn kernel(gpu: &Gpu, name: &str) -> Result<Kernel, Error> {
             }
             place.insert(module).kernel(name)
         }
-    }
+    }?;
+    kernel.author = Author::Crate;
+    Ok(kernel)
 }

@@ -23,6 +23,8 @@ pub(super) const NOT_FOUND: Code = Code(500);
 pub(super) const NOT_READY: Code = Code(600);
 
 pub(super) const STREAM_NON_BLOCKING: u32 = 1;
+pub(super) const EVENT_DISABLE_TIMING: u32 = 2;
+pub(super) const LIMIT_STACK_SIZE: u32 = 0;
 pub(super) const CAPTURE_MODE_RELAXED: u32 = 2;
 /// The flag that maps host memory for the device, both to allocate it and to register it.
 pub(super) const DEVICE_MAP: u32 = 2;
@@ -38,8 +40,10 @@ pub(super) enum DeviceAttribute {
 
 #[derive(Clone, Copy)]
 #[repr(u32)]
+#[allow(clippy::enum_variant_names, reason = "the driver's names")]
 pub(super) enum FunctionAttribute {
     SharedSizeBytes = 1,
+    LocalSizeBytes = 3,
     MaxDynamicSharedSizeBytes = 8,
 }
 
@@ -62,6 +66,8 @@ functions! {
         fn cuDevicePrimaryCtxRetain(context: &mut CUcontext, device: i32);
         fn cuCtxPushCurrent_v2(context: CUcontext);
         fn cuCtxPopCurrent_v2(context: &mut CUcontext);
+        fn cuCtxGetLimit(value: &mut usize, limit: u32);
+        fn cuCtxSetLimit(limit: u32, value: usize);
         fn cuThreadExchangeStreamCaptureMode(mode: &mut u32);
         fn cuStreamCreate(stream: &mut CUstream, flags: u32);
         fn cuStreamSynchronize(stream: CUstream);
@@ -69,7 +75,6 @@ functions! {
         fn cuEventRecord(event: CUevent, stream: CUstream);
         fn cuEventQuery(event: CUevent);
         fn cuEventSynchronize(event: CUevent);
-        fn cuEventElapsedTime(milliseconds: &mut f32, start: CUevent, end: CUevent);
         fn cuEventDestroy_v2(event: CUevent);
         fn cuMemAlloc_v2(address: &mut u64, bytes: usize);
         fn cuMemFree_v2(address: u64);

@@ -6,9 +6,9 @@ use super::memory::DeviceMemory;
 use super::{buffer::Buffer, builtin, error::Error, gpu::Gpu, kernel::Kernel};
 use crate::heap::Geometry;
 use crate::launch::{Access, Args, Grid};
-use crate::sync::{Mutex, lock};
 use crate::{HeapError, device};
 use bytemuck::Pod;
+use parking_lot::Mutex;
 use std::fmt;
 
 const PAGE: usize = crate::Heap::PAGE;
@@ -44,6 +44,9 @@ pub struct Heap {
     free: Kernel,
     reply: Mutex<Buffer<u64>>,
 }
+
+// No code of the caller's runs under its lock.
+impl std::panic::RefUnwindSafe for Heap {}
 
 impl Heap {
     /// A heap with `bytes` to give out, rounded up to whole pages. A GPU's first heap or queue
@@ -92,7 +95,7 @@ impl Heap {
     }
 
     fn ask(&self, kernel: &Kernel, question: usize) -> Result<Option<usize>, Error> {
-        let (reply, mut args) = (lock(&self.reply), Args::new());
+        let (reply, mut args) = (self.reply.lock(), Args::new());
         args.set(0, &self.handle())?;
         args.set(1, &(question as u64))?;
         args.set_buffer(2, &*reply, Access::Write)?;

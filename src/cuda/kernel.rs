@@ -5,7 +5,7 @@ use super::driver::FunctionAttribute::{MaxDynamicSharedSizeBytes, SharedSizeByte
 use super::driver::{CUfunction, Doing};
 use super::error::Error;
 use super::event::Event;
-use super::gpu::{Gpu, Owned};
+use super::gpu::{Author, Gpu, Owned};
 use super::memory::DeviceMemory;
 use crate::launch::{ArgError, Args, Grid, Params};
 use std::sync::Arc;
@@ -20,6 +20,7 @@ pub struct Kernel {
     /// The size of each parameter, if the driver can tell.
     parameters: Option<Vec<usize>>,
     local_limit: usize,
+    pub(super) author: Author,
 }
 
 impl Kernel {
@@ -48,7 +49,8 @@ impl Kernel {
             };
             (0..).map_while(size_of_parameter).collect()
         });
-        Ok(Self { module, raw, name: name.into(), parameters, local_limit: local_limit as usize })
+        let (name, local_limit) = (name.into(), local_limit as usize);
+        Ok(Self { module, raw, name, parameters, local_limit, author: Author::User })
     }
 
     /// Starts the kernel and returns at once. Launches run beside each other, in no order.
@@ -58,21 +60,27 @@ impl Kernel {
     ///
     /// # Errors
     /// If the arguments differ from the parameters in number or size, need too much local memory,
-    /// or include another device's buffer.
+    /// or include another device's buffer. With 120 launches running, it waits up to a second for one
+    /// to end, and then gives [`Error::TooManyLaunches`].
     ///
     /// # Safety
     /// The kernel can write to host memory, so it must be free of undefined behaviour with these
     /// arguments. The owner of each handle or address among them must be alive at this call; it may
     /// be dropped while the kernel runs. A driver from before CUDA 12.4 cannot describe a kernel's
     /// parameters, so with one of those the arguments must match them.
+    ///
+    /// If the kernel gets a handle in another way than among its arguments, such as through a buffer,
+    /// that owner's `seed`, `fill` and `reset`, and a stream's `close`, are not called while it runs.
     pub unsafe fn launch(&self, grid: Grid, args: &Args) -> Result<Event, Error> {
         let params = Params::new(args, &grid, self.local_limit)?;
         self.check(args, &params)?;
         let pointers: Vec<_> = params.iter().map(<[u8]>::as_ptr).collect();
         let ([x, y, z], [width, height, depth]) = (grid.workgroups(), grid.threads());
         let (raw, local, pointers) = (self.raw, args.local_bytes() as u32, pointers.as_ptr());
+        let words = params.iter().flat_map(|bytes| bytes.chunks_exact(size_of::<u64>()));
+        let words = words.map(bytemuck::pod_read_unaligned).collect();
         // SAFETY: each parameter has a pointer to as many bytes, and the caller vouches for the rest.
-        Event::of(self.gpu(), |cuda, on| unsafe {
+        self.gpu().start(self.author, words, |cuda, on| unsafe {
             cuda.cuLaunchKernel(
                 raw,
                 x,

@@ -55,6 +55,11 @@ impl DeviceMemory {
         self.bytes
     }
 
+    /// Keeps the crate's launches off the block until the result is dropped, so that the host can change it by copies.
+    pub(super) fn exclude_launches(&self) -> Result<impl Sized, Error> {
+        self.gpu().exclude_launches(self.address..self.address + self.bytes as u64)
+    }
+
     /// The offset of an address in the block.
     pub(super) fn offset_of(&self, address: u64) -> usize {
         (address - self.address) as usize

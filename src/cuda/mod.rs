@@ -53,10 +53,11 @@ mod pool;
 mod queue;
 mod reclaim;
 mod ring;
+mod stopwatch;
 mod stream;
 
 pub use buffer::Buffer;
-pub use error::Error;
+pub use error::{Cause, Error};
 pub use event::Event;
 pub use gpu::Gpu;
 pub use heap::Heap;

@@ -1,7 +1,8 @@
 //! Code that is loaded on a GPU.
 
 use super::driver::DeviceAttribute::{ComputeCapabilityMajor, ComputeCapabilityMinor};
-use super::driver::{CUfunction, CUmodule, Doing, NOT_FOUND, Reflection};
+use super::driver::FunctionAttribute::LocalSizeBytes;
+use super::driver::{Api, CUfunction, CUmodule, Doing, LIMIT_STACK_SIZE, NOT_FOUND, Reflection};
 use super::error::Error;
 use super::gpu::{Gpu, Owned};
 use super::kernel::Kernel;
@@ -52,15 +53,16 @@ impl Gpu {
         unsafe { cuda.cuModuleLoadData(&mut raw, words.as_ptr().cast()) }.doing("load the code")?;
         let module = Module { owned: Arc::new(Owned::new(self, Some(Resource::Module(raw)))), raw };
         if let Some(reflection) = &self.context().driver.reflection {
-            module.load_kernels(reflection).doing("load the kernels")?;
+            module.load_kernels(&cuda, reflection).doing("load the kernels")?;
         }
+        self.reserve_streams(&cuda)?;
         Ok(module)
     }
 }
 
 impl Module {
     /// Otherwise the driver would load each at its first use, and then wait for running ones.
-    fn load_kernels(&self, driver: &Reflection) -> Result<(), Code> {
+    fn load_kernels(&self, cuda: &Api, driver: &Reflection) -> Result<(), Code> {
         let mut count = 0;
         // SAFETY: the module is loaded, and the list has room for as many as it is said to.
         unsafe {
@@ -69,7 +71,10 @@ impl Module {
             if count > 0 {
                 driver.cuModuleEnumerateFunctions(functions.as_mut_ptr(), count, self.raw)?;
             }
-            functions.into_iter().try_for_each(|function| driver.cuFuncLoad(function))
+            functions.into_iter().try_for_each(|function| {
+                driver.cuFuncLoad(function)?;
+                reserve_stack(cuda, function)
+            })
         }
     }
 
@@ -88,9 +93,29 @@ impl Module {
                 Err(NOT_FOUND) => return Err(missing()),
                 found => found.doing("load the kernel")?,
             }
+            reserve_stack(&cuda, raw).doing("load the kernel")?;
             Kernel::new(Arc::clone(&self.owned), raw, name)
         }
     }
+}
+
+/// Gives every thread as much stack as `function` needs. The driver would otherwise do so at its first launch,
+/// and wait there for running kernels.
+///
+/// # Safety
+/// `function` is loaded, and its context is current.
+unsafe fn reserve_stack(cuda: &Api, function: CUfunction) -> Result<(), Code> {
+    let (mut needed, mut limit) = (0, 0);
+    // SAFETY: promised by the caller.
+    unsafe {
+        cuda.cuFuncGetAttribute(&mut needed, LocalSizeBytes, function)?;
+        cuda.cuCtxGetLimit(&mut limit, LIMIT_STACK_SIZE)?;
+        if needed as usize > limit {
+            // If there is no memory for it, the kernel's launch says so, and the module's others still run.
+            _ = cuda.cuCtxSetLimit(LIMIT_STACK_SIZE, needed as usize);
+        }
+    }
+    Ok(())
 }
 
 impl fmt::Debug for Module {

@@ -4,6 +4,7 @@
 
 use super::memory::DeviceMemory;
 use super::{buffer::Buffer, error::Error, gpu::Gpu};
+use crate::device::COUNT;
 use crate::device::pool::{ABORTED, GIVE, Offsets, RING, Slot, TAKE};
 use crate::wave::Width;
 use crate::{Refusal, device};
@@ -81,6 +82,27 @@ impl<T: Pod> Pool<T> {
         Ok(pool)
     }
 
+    /// The host's calls on a pool in memory of your own, as `handle` describes it.
+    ///
+    /// # Errors
+    /// If the handle was made for cells of another size.
+    ///
+    /// # Safety
+    /// The handle is from `at`, its memory has been zeroed, and nothing has filled it. That stays
+    /// allocated on this GPU until the result is dropped. No launch of your own uses the pool during
+    /// a [`fill`](Self::fill).
+    pub unsafe fn from_handle(gpu: &Gpu, handle: device::Pool) -> Result<Self, Error> {
+        Error::check_item::<T>(handle.laps)?;
+        let capacity = handle.capacity as usize;
+        let width = Width::new(handle.width as usize).expect("`at` was given a width");
+        let offsets = Offsets::new::<T>(capacity, width)?;
+        // SAFETY: promised by the caller.
+        let [state, cells] =
+            [(handle.state, offsets.cells), (handle.cells, offsets.bytes - offsets.cells)]
+                .map(|(address, bytes)| unsafe { DeviceMemory::borrowed(gpu, address, bytes) });
+        Ok(Self { state, cells, offsets, capacity, filled: 0, width, _cells: PhantomData })
+    }
+
     fn empty(
         gpu: &Gpu,
         capacity: usize,
@@ -94,16 +116,18 @@ impl<T: Pod> Pool<T> {
     }
 
     /// Adds a copy of `buffer`, and returns its base: 0 for the first, the width for the second,
-    /// and so on. Call it only while no kernel uses the pool.
+    /// and so on.
     ///
     /// # Errors
     /// [`Error::Refused`] if the pool is full, or `buffer` does not have one cell for each lane.
+    /// [`Error::InUse`] if a launch that was given the pool is still running after a second.
     pub fn fill(&mut self, buffer: &[T]) -> Result<usize, Error> {
         if buffer.len() != self.width.get() {
             return Err(Refusal::WrongWidth { width: self.width.get() as u8 }.into());
         } else if self.filled == self.capacity {
             return Err(Refusal::Full.into());
         }
+        let _idle = self.state.exclude_launches()?;
         let (base, ticket) = (self.filled * self.width.get(), self.state.load(GIVE)?);
         self.cells.write(base * size_of::<T>(), buffer)?;
         let word = [base as u32, self.offsets.laps.full_stamp(ticket)];
@@ -125,6 +149,17 @@ impl<T: Pod> Pool<T> {
         self.state.store(ABORTED, 1)
     }
 
+    /// The number of buffers that are not lent. It is an estimate while a kernel uses the pool.
+    pub fn len(&self) -> Result<usize, Error> {
+        let (claims, given) = (self.state.load(TAKE)? & COUNT, self.state.load(GIVE)?);
+        Ok(given.saturating_sub(claims).min(self.capacity as u64) as usize)
+    }
+
+    /// Whether every buffer is lent.
+    pub fn is_empty(&self) -> Result<bool, Error> {
+        Ok(self.len()? == 0)
+    }
+
     /// The bases that are not lent, next first. It is exact while no kernel uses the pool.
     pub fn bases(&self) -> Result<Vec<usize>, Error> {
         let mut ring = vec![Slot::default(); self.offsets.laps.capacity()];
@@ -132,7 +167,7 @@ impl<T: Pod> Pool<T> {
         self.state.read(RING, &mut ring)?;
         self.state.read(self.offsets.holders, &mut holders)?;
         let mut tickets = HashMap::new();
-        for ticket in (self.state.load(TAKE)?..self.state.load(GIVE)?).take(ring.len()) {
+        for ticket in (self.state.load(TAKE)? & COUNT..self.state.load(GIVE)?).take(ring.len()) {
             let [base, stamp, ..] = ring[self.offsets.laps.slot(ticket)];
             tickets.extend(
                 (stamp == self.offsets.laps.full_stamp(ticket)).then_some((base as usize, ticket)),

@@ -34,7 +34,7 @@ impl<T> TryQueue<T> {
 }
 
 macro_rules! owner {
-    ($name:ident, $closer:literal) => {
+    ($name:ident, $closer:literal, $ring_of:expr) => {
         impl<T: Pod> $name<T> {
             /// An empty queue of `capacity` slots. A GPU's first queue or heap loads a few
             /// small kernels, and so waits for running ones.
@@ -45,11 +45,27 @@ macro_rules! owner {
                 Ring::new::<T>(gpu, capacity, $closer).map(|ring| Self(ring, PhantomData))
             }
 
-            /// Pushes all of `items` from the host, or none. Call it only while no kernel uses the
-            /// queue.
+            /// The host's calls on a queue in memory of your own, as `handle` describes it. It loads
+            /// kernels as [`new`](Self::new) does. Dropping it leaves the queue as it is.
             ///
             /// # Errors
-            /// [`Error::Refused`] if the queue is closed, or they do not fit.
+            /// If the handle was made for items of another size.
+            ///
+            /// # Safety
+            /// The handle is from `at`, and its memory has been zeroed. That stays allocated on this
+            /// GPU until the result is dropped. No launch of your own uses the queue during a `seed`
+            /// or a `reset`.
+            pub unsafe fn from_handle(gpu: &Gpu, handle: device::$name) -> Result<Self, Error> {
+                // SAFETY: promised by the caller.
+                let ring = unsafe { Ring::borrowed::<T>(gpu, $ring_of(handle), $closer) }?;
+                Ok(Self(ring, PhantomData))
+            }
+
+            /// Pushes all of `items` from the host, or none.
+            ///
+            /// # Errors
+            /// [`Error::Refused`] if the queue is closed, or they do not fit. [`Error::InUse`] if a
+            /// launch that was given the queue is still running after a second.
             pub fn seed(&mut self, items: &[T]) -> Result<(), Error> {
                 self.0.seed(items)
             }
@@ -68,7 +84,7 @@ macro_rules! owner {
             }
 
             /// Makes the queue empty and open again. Its handle stays the same, and positions start
-            /// over. Call it only while no kernel uses the queue.
+            /// over. While a launch uses the queue, it is refused as [`seed`](Self::seed) is.
             pub fn reset(&mut self) -> Result<(), Error> {
                 self.0.reset()
             }
@@ -100,5 +116,5 @@ macro_rules! owner {
     };
 }
 
-owner!(Queue, "close_queue");
-owner!(TryQueue, "close_try_queue");
+owner!(Queue, "close_queue", |handle: device::Queue| handle);
+owner!(TryQueue, "close_try_queue", |handle: device::TryQueue| handle.ring);

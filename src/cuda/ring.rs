@@ -11,12 +11,13 @@ use super::gpu::Gpu;
 use super::kernel::Kernel;
 use super::memory::DeviceMemory;
 use crate::Refusal;
-use crate::device::queue::{END, HEAD, REQUEST, ROOM, STAMPS, STOCK, TAIL};
+use crate::device::queue::{END, HEAD, REQUEST, ROOM, STAMPS, STOCK, TAIL, stamp_stride};
 use crate::device::{self, CLOSED, Laps};
 use crate::launch::{Args, Grid};
-use crate::sync::{Mutex, Wait, WaitLimit, lock};
 use bytemuck::Pod;
-use std::time::Duration;
+use parking_lot::Mutex;
+use std::panic::RefUnwindSafe;
+use std::thread;
 
 /// The offset of each half of the `request` word.
 #[derive(Clone, Copy)]
@@ -33,7 +34,12 @@ pub(super) struct Ring {
     closer: Kernel,
     /// The launches of `closer` that may not have run yet.
     closing: Mutex<Vec<Event>>,
+    /// Whether the memory is the crate's, so that a drop is the queue's end.
+    is_owned: bool,
 }
+
+// No code of the caller's runs under its lock.
+impl RefUnwindSafe for Ring {}
 
 impl Ring {
     pub(super) fn new<T: Pod>(gpu: &Gpu, capacity: usize, closer: &str) -> Result<Self, Error> {
@@ -42,7 +48,29 @@ impl Ring {
         let closer = builtin::kernel(gpu, closer)?;
         let memory = DeviceMemory::zeroed(gpu, bytes)?;
         let handle = device::TryQueue::at::<T>(memory.address(), capacity).expect("it is aligned");
-        Ok(Self { memory, laps, handle, closer, closing: Mutex::default() })
+        Ok(Self { memory, laps, handle, closer, closing: Mutex::default(), is_owned: true })
+    }
+
+    /// # Safety
+    /// The GPU reaches the queue's memory for as long as this value lives.
+    pub(super) unsafe fn borrowed<T: Pod>(
+        gpu: &Gpu,
+        ring: device::Queue,
+        closer: &str,
+    ) -> Result<Self, Error> {
+        Error::check_item::<T>(ring.laps)?;
+        let laps = Laps::new(1usize.checked_shl(ring.laps[0]).unwrap_or(0))?;
+        let (address, bytes) = (ring.tail, device::Queue::bytes::<T>(laps.capacity())?);
+        let [room, stock] = [ROOM, STOCK].map(|offset| address + offset as u64);
+        Ok(Self {
+            // SAFETY: promised by the caller.
+            memory: unsafe { DeviceMemory::borrowed(gpu, address, bytes) },
+            laps,
+            handle: device::TryQueue { ring, room, stock },
+            closer: builtin::kernel(gpu, closer)?,
+            closing: Mutex::default(),
+            is_owned: false,
+        })
     }
 
     pub(super) fn end(&self, request: Request) -> Result<(), Error> {
@@ -52,13 +80,12 @@ impl Ring {
         // SAFETY: the kernel touches only this ring's counters.
         let launch =
             unsafe { self.closer.launch(Grid::new([1], [1]).expect("one thread"), &args) }?;
-        let mut closing = lock(&self.closing);
+        let mut closing = self.closing.lock();
         closing.retain(|launch| !launch.is_finished());
         closing.push(launch);
         drop(closing);
-        let mut wait = Wait::new(WaitLimit::Forever, Duration::ZERO);
-        while self.memory.load(END)? == 0 && wait.verdict().is_ok() {
-            wait.pause();
+        while self.memory.load(END)? == 0 {
+            thread::yield_now();
         }
         Ok(())
     }
@@ -78,6 +105,10 @@ impl Ring {
             return Err(Refusal::TooLarge.into());
         } else if memory.load(END)? != 0 {
             return Err(Refusal::Closed.into());
+        }
+        let _idle = memory.exclude_launches()?;
+        if memory.load(END)? != 0 {
+            return Err(Refusal::Closed.into());
         } else if items.len() > capacity - self.len()? {
             return Err(Refusal::Full.into());
         }
@@ -86,7 +117,11 @@ impl Ring {
         for run in [first, second] {
             let (slot, stamp) = (self.laps.slot(ticket), self.laps.full_stamp(ticket));
             memory.write(slots + slot * size_of::<T>(), run)?;
-            memory.write(STAMPS + slot * size_of::<u32>(), &vec![stamp; run.len()])?;
+            let stride = stamp_stride::<T>();
+            memory.write(
+                STAMPS + slot * stride * size_of::<u32>(),
+                &vec![stamp; run.len() * stride],
+            )?;
             ticket += run.len() as u64;
         }
         memory.store(ROOM, memory.load(ROOM)?.wrapping_sub(items.len() as u64))?;
@@ -96,14 +131,20 @@ impl Ring {
 
     pub(super) fn reset(&mut self) -> Result<(), Error> {
         // One that ran later would close the queue again.
-        lock(&self.closing).drain(..).try_for_each(|launch| launch.wait().map(drop))?;
+        self.closing.get_mut().drain(..).try_for_each(|launch| launch.wait().map(drop))?;
+        let _idle = self.memory.exclude_launches()?;
         self.memory.fill(0)
     }
 }
 
 impl Drop for Ring {
     fn drop(&mut self) {
-        // Only a faulted GPU refuses, and nothing waits on that one.
-        _ = self.memory.write(Request::Abort as usize, &[1u32]);
+        if self.is_owned {
+            // Only a faulted GPU refuses, and nothing waits on that one.
+            _ = self.memory.write(Request::Abort as usize, &[1u32]);
+        } else {
+            // The caller may free the memory next.
+            self.closing.get_mut().iter().for_each(|launch| _ = launch.wait());
+        }
     }
 }

@@ -3,7 +3,7 @@
 use super::memory::{DeviceMemory, PinnedMemory};
 use super::{error::Error, event::Event, gpu::Gpu};
 use crate::Refusal;
-use crate::device::{self, CLOSED};
+use crate::device::{self, CLOSED, COUNT};
 use crate::stream::{Blocks, Consumer, Producer, ToDevice, ToHost};
 use bytemuck::Pod;
 use std::fmt;
@@ -85,10 +85,11 @@ pub fn stream_to_process<T: Pod>(
     gpu: &Gpu,
     segment: &crate::shm::StreamSegment<T>,
 ) -> Result<StreamProducer<T>, Error> {
-    use super::reclaim::Resource;
+    use super::{error::Cause, reclaim::Resource};
     use crate::shm::ProducerSeat;
 
-    let (seat, layout) = segment.producer().map_err(|error| Error::Segment(error.to_string()))?;
+    let (seat, layout) =
+        segment.producer().map_err(|error| Error::Segment(Cause(Arc::new(error))))?;
     let device = DeviceMemory::zeroed(gpu, layout.device_bytes())?;
     // SAFETY: the seat keeps its pages mapped.
     let pinned =
@@ -127,13 +128,18 @@ impl<T> StreamProducer<T> {
     }
 
     /// Closes the stream from the host, as a kernel's `close` would: its consumer, in this process
-    /// or another, gets the items that are left and then [`Refusal::Closed`]. Call it only while no
-    /// kernel pushes, or that kernel's last items may be lost.
+    /// or another, gets the items that are left and then [`Refusal::Closed`].
+    ///
+    /// # Errors
+    /// [`Error::InUse`] if a launch that was given the stream is still running after a second.
+    /// [`Consumer::close_after`] ends the stream when a launch does.
     pub fn close(&self) -> Result<(), Error> {
         let Memory { pinned, device } = &self.memory;
         let [tail, last] = [self.handle.tail, self.handle.last].map(|at| device.offset_of(at));
-        let count = device.load(tail)?;
-        if count & CLOSED == 0 {
+        let _idle = device.exclude_launches()?;
+        let claims = device.load(tail)?;
+        if claims & CLOSED == 0 {
+            let count = claims & COUNT;
             device.store(last, CLOSED | count)?;
             device.store(tail, CLOSED | count)?;
             let offset = (self.handle.end - pinned.address()) as usize;
@@ -200,7 +206,7 @@ impl<T> Producer<T> {
 
 fn has_finished(launch: &Event) -> impl Fn() -> Result<bool, Refusal> + use<> {
     let end = Arc::clone(&launch.end);
-    move || end.is_reached().map_err(|_| Refusal::Deserted)
+    move || end.ending().map_or(Ok(false), |time| time.map(|_| true).map_err(|_| Refusal::Deserted))
 }
 
 impl<T> fmt::Debug for StreamProducer<T> {

@@ -8,6 +8,10 @@ use crate::memory::LINE;
 /// Set in a ticket counter by a close, and in an `end` word once the count below it is final.
 pub(crate) const CLOSED: u64 = 1 << 63;
 
+/// The bits of a stream's or a pool's claims that count them. Between launches, that is its number of tickets.
+#[cfg(all(feature = "cuda", not(all(loom, feature = "loom"))))]
+pub(crate) const COUNT: u64 = (1 << 60) - 1;
+
 /// A capacity that is a power of two.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Laps {

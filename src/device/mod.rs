@@ -12,6 +12,8 @@
 //! | [`StreamConsumer`] | [`ToDevice`](crate::stream::ToDevice) | `stream_to_device` |
 //! | [`Heap`] | its fields | `Heap` |
 //!
+//! To seed, fill, close or abort one from the host, pass its handle to `from_handle` of the type in `cuda`.
+//!
 //! Invariant: each handle has the header's size and field offsets, which `tests.rs` checks.
 
 mod address;
@@ -25,4 +27,6 @@ mod tests;
 pub use address::LayoutError;
 pub(crate) use address::check_block;
 pub use handles::{Heap, Pool, Queue, StreamConsumer, StreamProducer, TryQueue};
+#[cfg(all(feature = "cuda", not(all(loom, feature = "loom"))))]
+pub(crate) use laps::COUNT;
 pub(crate) use laps::{CLOSED, Laps};

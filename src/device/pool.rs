@@ -12,7 +12,7 @@ use crate::wave::Width;
 use bytemuck::Pod;
 
 pub(crate) const TAKE: usize = 0;
-pub(crate) const GIVE: usize = TAKE + SPACING;
+pub(crate) const GIVE: usize = TAKE + 4 * SPACING;
 pub(crate) const ABORTED: usize = GIVE + SPACING;
 pub(crate) const RING: usize = ABORTED + LINE;
 
@@ -61,7 +61,7 @@ impl Pool {
     }
 
     /// The pool in the [`bytes`](Self::bytes) at a device address. Zero them before its first use.
-    /// It is empty until a kernel calls `fill`.
+    /// It is empty until a kernel or the host fills it.
     ///
     /// # Errors
     /// As for `bytes`, or if `address` is null or not aligned to 128 bytes.

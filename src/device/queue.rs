@@ -18,13 +18,19 @@ pub(crate) const ROOM: usize = 3 * SPACING;
 pub(crate) const STOCK: usize = 4 * SPACING;
 pub(crate) const STAMPS: usize = 5 * SPACING;
 
+/// The header's `stamp_stride`: the words from one stamp to the next.
+pub(crate) const fn stamp_stride<T>() -> usize {
+    if size_of::<T>() < 1024 { 1 } else { 32 }
+}
+
 impl Queue {
     /// The device memory for `capacity` items.
     ///
     /// # Errors
     /// Unless `capacity` is a power of two from 128 to 2^30.
     pub fn bytes<T: Pod>(capacity: usize) -> Result<usize, CapacityError> {
-        Ok(Laps::new(capacity)?.slots_behind::<T>(STAMPS, size_of::<u32>())?[1])
+        Ok(Laps::new(capacity)?
+            .slots_behind::<T>(STAMPS, size_of::<u32>() * stamp_stride::<T>())?[1])
     }
 
     /// The queue in the [`bytes`](Self::bytes) at a device address. Zero them before its first use.
@@ -34,7 +40,7 @@ impl Queue {
     pub fn at<T: Pod>(address: u64, capacity: usize) -> Result<Self, LayoutError> {
         check_block("the queue's memory", address)?;
         let laps = Laps::new(capacity)?;
-        let [slots, _] = laps.slots_behind::<T>(STAMPS, size_of::<u32>())?;
+        let [slots, _] = laps.slots_behind::<T>(STAMPS, size_of::<u32>() * stamp_stride::<T>())?;
         let [tail, head, end, request, stamps, slots] =
             [TAIL, HEAD, END, REQUEST, STAMPS, slots].map(|at| address.wrapping_add(at as u64));
         Ok(Self { tail, head, end, request, stamps, slots, laps: laps.field::<T>() })

@@ -1,6 +1,7 @@
 //! Holds the handles against the header's, which the system's C++ compiler builds for the host.
 
 use super::*;
+use crate::stream::ToHost;
 use crate::wave::Width;
 use std::fmt::Write as _;
 use std::io::Write as _;
@@ -21,7 +22,8 @@ fn output_of(main: &str) -> String {
         .expect("this test needs a C++ compiler");
     let source = format!(
         "#include <cstddef>\n#include <cstdio>\n#include <wavequeue/wavequeue.hpp>\n\
-         using namespace wavequeue;\nstruct Item {{ u32 words[3]; }};\nint main() {{\n{main}}}\n"
+         using namespace wavequeue;\nstruct Item {{ u32 words[3]; }};\n\
+         struct Large {{ u32 words[256]; }};\nint main() {{\n{main}}}\n"
     );
     compiler.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
     assert!(compiler.wait().unwrap().success(), "the header does not compile");
@@ -88,6 +90,8 @@ fn queues_and_pools_lie_where_the_header_puts_them() {
     let (mut claims, width) = (Claims::default(), Width::WAVE32);
     claims.add("Queue<Item>::bytes(256)".into(), Queue::bytes::<Item>(256).unwrap());
     claims.add("TryQueue<Item>::bytes(256)".into(), TryQueue::bytes::<Item>(256).unwrap());
+    claims.add("Queue<Large>::bytes(256)".into(), Queue::bytes::<[u32; 256]>(256).unwrap());
+    claims.add("detail::tickets_bytes".into(), ToHost::<Item>::new(128).unwrap().device_bytes());
     claims.add("Pool<Item>::bytes(5, 32)".into(), Pool::bytes::<Item>(5, width).unwrap());
     let queue = Queue::at::<Item>(1024, 256).unwrap();
     claims.add_words("Queue<Item>::at((void*)1024, 256)", queue.as_words());

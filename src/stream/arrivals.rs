@@ -99,7 +99,7 @@ impl<T: Pod> Arrivals<T> {
     #[inline]
     fn stamped(&self, stamps: &[AtomicU32], ticket: u64) -> usize {
         let (slot, stamp) = (self.laps.slot(ticket), self.laps.stamp(ticket));
-        // Acquire: pairs with the fence in the header's `StreamSlots::write`.
+        // Acquire: pairs with the fence in the header's `StreamSlots::publish`.
         let difference = |word: &AtomicU32| word.load(Acquire) ^ stamp;
         let is_whole = |block: &[_]| block.iter().fold(0, |all, word| all | difference(word)) == 0;
         if slot % BLOCK == 0 && stamps.get(slot..slot + BLOCK).is_some_and(is_whole) {

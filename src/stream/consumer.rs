@@ -5,6 +5,7 @@
 
 use super::arrivals::Arrivals;
 use super::cursors::{CompleteError, Cursors};
+use super::last_call::LastCall;
 use super::layout::{ToHost, to_host};
 use super::source::{Owner, source};
 use super::wait::{Look, SPIN, until};
@@ -37,6 +38,7 @@ pub struct Consumer<T> {
     pub(crate) rejoin: Option<Box<dyn Fn() -> bool + Send + Sync>>,
     pub(super) spin: Duration,
     watch: Watch,
+    last_call: LastCall,
     owner: Owner,
 }
 
@@ -72,6 +74,7 @@ impl<T: Pod> Consumer<T> {
                 rejoin: None,
                 spin: SPIN,
                 watch: Watch::default(),
+                last_call: LastCall::default(),
                 owner,
             }
         }
@@ -242,10 +245,11 @@ impl<T: Pod> Consumer<T> {
             0 if self.end[0].load(Relaxed) == CLOSED | start => Some(Refusal::Closed),
             0 => other_end.err(),
             len => {
-                self.ending = None;
-                return Ok(Run { start, len });
+                self.ending = self.last_call.pass(start, self.capacity(), &self.watch).err();
+                return self.ending.map_or(Ok(Run { start, len }), Err);
             }
         };
+        self.last_call.cancel();
         Err(self.ending.unwrap_or(Refusal::Empty))
     }
 
@@ -300,13 +304,15 @@ impl<T> Consumer<T> {
     /// again. A query of an event behind the launch is such a check.
     ///
     /// `Ok(true)` ends it with [`Refusal::Closed`]. An error, by convention [`Refusal::Deserted`]
-    /// for a fault, ends it with that. The check is called only while the stream is empty, and
-    /// replaces any that was given before.
+    /// for a fault, ends it with that. The check replaces any that was given before. It is called
+    /// while the stream is empty, and now and then while it is not. So if other kernels keep the
+    /// stream busy, the end still comes, and their later items stay in it for the next call.
     pub fn close_when(
         &mut self,
         has_finished: impl Fn() -> Result<bool, Refusal> + Send + Sync + 'static,
     ) {
         self.watch.set(has_finished);
+        self.last_call = LastCall::default();
     }
 
     /// Makes the stream empty and open again, with no [`close_when`](Self::close_when). Positions
@@ -321,6 +327,7 @@ impl<T> Consumer<T> {
         self.end[0].store(0, Relaxed);
         (self.is_aborted, self.ending) = (false, None);
         self.watch.clear();
+        self.last_call = LastCall::default();
     }
 
     /// Sets how long a call spins before it naps. [`Duration::MAX`] never naps, which suits a proxy

@@ -10,6 +10,9 @@ use bytemuck::Pod;
 use std::fmt;
 use std::marker::PhantomData;
 
+/// The header's `tickets_bytes`. The lines between its counters hold a stream's other device words.
+const DEVICE_BYTES: usize = 3 * device::queue::SPACING + LINE;
+
 /// The header's `Ordered` and `Relaxed`: how an item travels to the host.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Kind {
@@ -85,7 +88,7 @@ impl<T> ToHost<T> {
     /// The size of the block of device memory.
     #[must_use]
     pub fn device_bytes(&self) -> usize {
-        2 * LINE
+        DEVICE_BYTES
     }
 
     /// The device's end, given where a kernel finds the two blocks.
@@ -144,7 +147,7 @@ impl<T> ToDevice<T> {
     /// The size of the block of device memory.
     #[must_use]
     pub fn device_bytes(&self) -> usize {
-        3 * LINE
+        DEVICE_BYTES
     }
 
     /// The device's end, given where a kernel finds the two blocks.

@@ -42,6 +42,7 @@ mod arrivals;
 mod blocks;
 mod consumer;
 mod cursors;
+mod last_call;
 pub(crate) mod layout;
 mod pace;
 mod producer;

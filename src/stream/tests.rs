@@ -161,6 +161,16 @@ fn a_consumer_that_starts_before_the_launch_drains_until_it_is_told() {
 }
 
 #[test]
+fn the_end_comes_though_another_kernel_keeps_the_stream_full() {
+    let (kernel, mut rx) = to_host();
+    kernel.push(0..128);
+    rx.close_when(|| Ok(true));
+    let refill = |&ticket: &u64| kernel.push(ticket + 128..ticket + 129);
+    assert!(rx.iter().inspect(refill).take(1000).eq(0..128));
+    assert_eq!((rx.ending(), rx.pop()), (Some(Refusal::Closed), Ok(128)));
+}
+
+#[test]
 fn a_timed_call_that_only_spins_learns_of_the_end() {
     for timeout in [Duration::ZERO, Duration::from_micros(10)] {
         let (_kernel, mut rx) = to_host();

@@ -47,9 +47,9 @@ FAULTS = (
     ),
     PlantedFault(
         "an exchange is a load and a store, between which another wave may run",
-        "__hip_atomic_compare_exchange_strong"
-        "(word, &expected, value, order_of<O>, failure, scope_of<S>);",
-        "T old = __hip_atomic_load(word, failure, scope_of<S>);"
+        "__scoped_atomic_compare_exchange_n"
+        "(word, &expected, value, false, order_of<O>, failure, scope_of<S>);",
+        "T old = __scoped_atomic_load_n(word, failure, scope_of<S>);"
         "if (old != expected) return old;"
         "store<Order::relaxed, S>(word, value);",
         "heap/a_heap_runs_out/wave",

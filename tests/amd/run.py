@@ -15,7 +15,8 @@ def parse_tasks() -> list[suite.Task]:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("only", nargs="?", default="", help="run the cases whose suite/case/group holds this text")
-    add("--target", action="append", choices=suite.TARGETS, help="by default, all of them")
+    targets = (*suite.TARGETS, suite.WIDE_TARGET)
+    add("--target", action="append", choices=targets, help="by default, all but the last")
     add("--seeds", type=int, default=len(Pattern), help="the number of runs of each case")
     add("--first-seed", type=int, default=0)
     add("--clang", default=suite.CLANG)

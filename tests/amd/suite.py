@@ -14,6 +14,8 @@ HERE = Path(__file__).resolve().parent
 INCLUDE = HERE.parent.parent / "include"
 CLANG = "clang-19"
 TARGETS = ("gfx90a", "gfx942", "gfx1030", "gfx1100")
+# A target with waves of 64 lanes, where 32 are the default. It runs only when it is asked for.
+WIDE_TARGET = "gfx1030-wave64"
 
 
 @dataclass(frozen=True)
@@ -48,9 +50,11 @@ class Report:
 
 
 def compile_kernels(task: Task) -> str:
+    chip, is_wide, _ = task.target.partition("-wave64")
     command = [
         *(task.clang, "-x", "hip", "-std=c++17", "-O2", "-Wall", "-Wextra", "-Werror"),
-        *("-nogpuinc", "-nogpulib", "--cuda-device-only", f"--offload-arch={task.target}"),
+        *("-nogpuinc", "-nogpulib", "--cuda-device-only", f"--offload-arch={chip}"),
+        *(["-mwavefrontsize64"] if is_wide else []),
         *(f"-I{task.include}", "-S", f"{HERE}/kernels/{task.suite}.hip", "-o", "-"),
     ]
     clang = subprocess.run(command, capture_output=True, text=True, check=False)

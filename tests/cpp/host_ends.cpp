@@ -173,6 +173,54 @@ void a_drain_may_start_before_the_launch() {
   CHECK(items == range(0, 1056));
 }
 
+/// The handler stands in for kernels that never let the stream run empty.
+template <class Kind> void a_drain_stops_under_steady_load() {
+  ToHost<u32, Kind> up;
+  Items items;
+  u32 pushed = 0, pushed_at_stop = 0;
+  auto refill = [&] {
+    while (up.tx.try_push(Lane(), pushed)) ++pushed;
+  };
+  up.push({pushed++});
+  auto stop = [&] {
+    refill();
+    if (items.size() >= 1000) pushed_at_stop = pushed;
+    return pushed_at_stop != 0;
+  };
+  CHECK(up.rx.drain_until(stop, [&](u32 item) { items.push_back(item), refill(); }) == Status::ok);
+  CHECK(pushed_at_stop && items == range(0, pushed_at_stop));
+}
+
+void a_drain_waits_for_a_slow_push_that_holds_up_a_finished_one() {
+  ToHost<> up;
+  std::atomic<bool> has_begun{false}, has_stopped{false};
+  std::thread kernel([&] {
+    up.tx.push_in_place(Lane(), [&](u32& slot) {
+      has_begun = true;
+      while (!has_stopped) std::this_thread::yield();
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+      slot = 0;
+    });
+  });
+  while (!has_begun) std::this_thread::yield();
+  up.push({1});
+  Items items;
+  CHECK(up.rx.drain_until([&] { return has_stopped = true; }, [&](u32 item) { items.push_back(item); }) == Status::ok);
+  kernel.join();
+  CHECK(items == range(0, 2));
+}
+
+void a_drain_says_how_it_ended() {
+  ToHost<> closed, aborted, faulted;
+  closed.tx.close();
+  aborted.rx.abort();
+  CHECK(throws<std::runtime_error>("fault", [&] { faulted.tx.push_in_place(Lane(), [](u32&) { throw std::runtime_error("fault"); }); }));
+  faulted.push({1});
+  CHECK(closed.rx.drain_until(at_once, ignore) == Status::closed);
+  CHECK(aborted.rx.drain_until(at_once, ignore) == Status::aborted);
+  CHECK(faulted.rx.drain_until(at_once, ignore) == Status::timed_out);
+}
+
 void a_read_says_why_there_is_no_item_and_a_reset_starts_again() {
   ToHost<> up;
   for (u32 launch = 0; launch < 2; ++launch) {
@@ -252,6 +300,10 @@ int main() {
       TEST(a_handler_that_throws_repeats_no_earlier_command<Relaxed>),
       TEST(a_handler_that_reads_on_gets_no_item_twice),
       TEST(a_drain_may_start_before_the_launch),
+      TEST(a_drain_stops_under_steady_load<Ordered>),
+      TEST(a_drain_stops_under_steady_load<Relaxed>),
+      TEST(a_drain_waits_for_a_slow_push_that_holds_up_a_finished_one),
+      TEST(a_drain_says_how_it_ended),
       TEST(a_read_says_why_there_is_no_item_and_a_reset_starts_again),
       TEST(a_push_says_how_far_it_got_and_a_reset_starts_again),
       TEST(items_go_there_and_back<1, Relaxed>),

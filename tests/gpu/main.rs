@@ -4,6 +4,7 @@
 mod branches;
 mod drivers;
 mod host;
+mod launches;
 mod owners;
 #[cfg(feature = "shm")]
 mod processes;

@@ -29,7 +29,9 @@ impl Drop for Named {
 fn send(rig: &mut Rig, segment: &StreamSegment<Item>) -> (cuda::Event, cuda::Buffer<u64>) {
     let (out, position_of) =
         (cuda::stream_to_process(&rig.gpu, segment).unwrap(), rig.buffer(ITEMS));
-    assert!(matches!(cuda::stream_to_process(&rig.gpu, segment), Err(cuda::Error::Segment(_))));
+    let error = cuda::stream_to_process(&rig.gpu, segment).unwrap_err();
+    assert!(matches!(error, cuda::Error::Segment(_)));
+    assert!(std::error::Error::source(&error).unwrap().is::<wavequeue::shm::Error>());
     let by = By::Wave as u32;
     (
         launch!(

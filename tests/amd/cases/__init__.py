@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from . import (
     heap,
+    in_place,
     pool,
     pool_bounded,
     queue,
@@ -45,6 +46,7 @@ SUITES: dict[str, list[Case]] = {
         to_device_bounded,
         queue,
         try_queue,
+        in_place,
         pool,
         pool_bounded,
         heap,

@@ -49,9 +49,20 @@ def try_take_never_waits(bench: Bench) -> None:
     fill(bench, 3)
     tries = bench.launch("try_take")
     bench.run()
-    tries.expect_only(Status.OK, Status.EMPTY, Status.BUSY)
+    tries.expect_only(Status.OK, Status.EMPTY)
     expect(Status.OK in tries.statuses(), "a full pool lends a buffer")
     expect_sound_leases(bench, tries)
+
+
+def tries_mix_with_takes_whose_bases_travel(bench: Bench) -> None:
+    fill(bench, 2 * fewest_buffers(bench))
+    tries, takes = bench.launch("try_take"), bench.launch("travel", bench.lanes(2, calls=3))
+    bench.run()
+    travels = bench.launch("travel")
+    bench.run()
+    takes.expect_only(Status.OK)
+    travels.expect_only(Status.OK)
+    expect_sound_leases(bench, tries, takes, travels)
 
 
 def an_abort_ends_every_wait(bench: Bench) -> None:
@@ -70,5 +81,10 @@ def two_lanes_return_buffers_at_once(bench: Bench) -> None:
     expect_sound_leases(bench, takes)
 
 
-ON_EVERY_GROUP = (takers_wait_for_buffers, try_take_never_waits, an_abort_ends_every_wait)
+ON_EVERY_GROUP = (
+    takers_wait_for_buffers,
+    try_take_never_waits,
+    tries_mix_with_takes_whose_bases_travel,
+    an_abort_ends_every_wait,
+)
 ON_LANES = (two_lanes_return_buffers_at_once,)

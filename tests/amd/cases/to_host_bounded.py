@@ -32,6 +32,14 @@ def tries_and_deadlines_race_the_host(bench: Bench) -> None:
     pushes.expect_only(Status.OK)
 
 
+def tries_mix_with_pushes_that_wait(bench: Bench) -> None:
+    bench.size_ring(groups=1, each=SEVERAL)
+    tries, waits = bench.launch("try_push"), bench.launch("quiet")
+    run_drained(bench, tries, waits)
+    waits.expect_only(Status.OK)
+    expect_handled(waits, member=-1)
+
+
 def waits_time_out(bench: Bench) -> None:
     bench.size_ring(groups=2 * len(bench.grid.groups()))
     logs = [bench.launch(name, timeout=Timeout.SHORT) for name in ("wait_handled", "quiet")]
@@ -53,6 +61,7 @@ ON_EVERY_GROUP = (
     try_push_finds_the_stream_full,
     a_push_times_out,
     tries_and_deadlines_race_the_host,
+    tries_mix_with_pushes_that_wait,
     waits_time_out,
     waits_end_before_their_deadline,
 )

@@ -41,6 +41,21 @@ def several_items_each(bench: Bench) -> None:
     pass_items(bench, "_several", SEVERAL)
 
 
+def a_group_takes_what_there_is(bench: Bench) -> None:
+    bench.size_ring(groups=2)
+    first = bench.launch("push", bench.lanes())
+    bench.run()
+    pops, pushes = bench.launch("pop_some"), bench.launch("push", bench.lanes(3, calls=2))
+    bench.run()
+    pops.expect_only(Status.OK, Status.EMPTY)
+    for group in pops.groups():
+        counts = [call.count for call in group]
+        expect(counts == sorted(counts, reverse=True), "the first members get the items")
+    expect(1 in pops.popped(), "a lone item is taken")
+    accepted = first.pushed() | pushes.pushed()
+    expect(pops.popped() | drain(bench) == accepted, "each accepted item comes out once")
+
+
 def a_close_loses_nothing(bench: Bench) -> None:
     bench.size_ring(groups=2)
     pushes, pops = bench.launch("push"), bench.launch("pop")
@@ -87,6 +102,7 @@ def one_wave_is_at_both_ends(bench: Bench) -> None:
 ON_EVERY_GROUP = (
     one_item_each,
     several_items_each,
+    a_group_takes_what_there_is,
     a_close_loses_nothing,
     an_abort_refuses_every_call,
 )

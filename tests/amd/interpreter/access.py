@@ -30,6 +30,7 @@ ATOMICS: dict[str, tuple[int, Update]] = {
     **dict.fromkeys(["add_x2", "add_u64"], (8, operator.add)),
     **dict.fromkeys(["sub", "sub_u32"], (4, operator.sub)),
     **dict.fromkeys(["sub_x2", "sub_u64"], (8, operator.sub)),
+    **dict.fromkeys(["and", "and_b32"], (4, operator.and_)),
     **dict.fromkeys(["and_x2", "and_b64"], (8, operator.and_)),
     **dict.fromkeys(["or_x2", "or_b64"], (8, operator.or_)),
     **dict.fromkeys(["umax_x2", "max_u64"], (8, max)),

@@ -5,6 +5,8 @@ WAVEQUEUE_DEVICE TryQueue<u64> queue(const Job& job) { return TryQueue<u64>::at(
 ON_EVERY_GROUP(push) { call.record.outcome = queue(job).try_push(group, call.item()); }
 ON_EVERY_GROUP(pop) { call.record.outcome = queue(job).try_pop(group, call.record.values[0]); }
 
+ON_EVERY_GROUP(pop_some) { call.record.outcome = queue(job).try_pop_some(group, call.record.values[0]); }
+
 ON_EVERY_GROUP(push_several) { call.record.outcome = queue(job).try_push(group, call.items().each); }
 ON_EVERY_GROUP(pop_several) { call.record.outcome = queue(job).try_pop(group, call.record.values); }
 

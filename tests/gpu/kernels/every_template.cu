@@ -48,7 +48,30 @@ template <class T, class Group> WAVEQUEUE_DEVICE u64 call_all(const Group& group
   return sum + with.to_host.is_aborted();
 }
 
+/// The calls in which a group shares one item or one buffer, and those that need no group.
+template <class T, class Group> WAVEQUEUE_DEVICE u64 call_shared(const Group& group, const Handles<T>& with, u64 sum) {
+  auto queue = Queue<T>::at(with.memory, 1024);
+  auto try_queue = TryQueue<T>::at(with.memory, 1024);
+  T one = *with.out;
+  auto fill = [&](T& slot) { copy_together(group, &slot, with.out, u32(sum)); };
+  auto use = [&](const T& slot) { *with.out = slot; };
+  sum += queue.push_in_place(group, fill).count + queue.pop_in_place(group, use).count + queue.len();
+  sum += try_queue.try_push_in_place(group, fill).count + try_queue.try_pop_in_place(group, use).count;
+  sum += try_queue.try_pop_some(group, one).count + try_queue.len() + with.pool.len();
+  sum += with.to_host.try_push_in_place(group, fill).count;
+  sum += with.pool.adopt(group, u32(sum)).into_base(group);
+  return sum;
+}
+
+/// The handles that kernels on several GPUs share.
+WAVEQUEUE_DEVICE u64 call_peers(void* memory, u32 item) {
+  u64 sum = Queue<u32, Scope::system>::at(memory, 128).pop(Lane(), item).count;
+  sum += TryQueue<u32, Scope::system>::at(memory, 128).try_push(Lane(), item).count;
+  return sum + Pool<u32, Scope::system>::over(memory, static_cast<u32*>(memory), 1, 32).take(Lane()).base();
+}
+
 extern "C" __attribute__((global)) void every_template(Handles<u32> small, Handles<Odd> odd, Handles<Wide> wide, u64* sum) {
   Wave voters(Wave::active().ballot(*sum));
   *sum = call_all(Lane(), small) + call_all(voters, odd) + call_all(Workgroup(), wide) + voters.mask();
+  *sum = call_peers(small.memory, u32(call_shared(voters, wide, *sum)));
 }

@@ -40,7 +40,7 @@ template <class T, class Kind> host::Consumer<T, Kind>* new_consumer(u32 capacit
   declare_cells(at<T>(blocks, layout.slots), capacity);
   End* end = new_end<End>(blocks, capacity);
   auto handle = end->producer();
-  declare(handle.tail), declare(handle.credit), declare(handle.last);
+  declare_tickets(handle.tail), declare(handle.credit), declare(handle.last);
   return end;
 }
 
@@ -93,7 +93,7 @@ ProducerEnd* host_producer_new(u32 capacity) {
   declare_pinned<u64>(blocks, layout.words, layout.word_count);
   ProducerEnd* end = new_end<ProducerEnd>(blocks, capacity);
   auto handle = end->consumer();
-  declare(handle.head), declare(handle.arrived), declare(handle.mirror);
+  declare_tickets(handle.head), declare(handle.arrived), declare(handle.mirror);
   return end;
 }
 StreamConsumer<u64>* host_producer_handle(ProducerEnd* end) { return keep(end->consumer()); }

@@ -3,7 +3,7 @@
 
 #include <new>
 #include <utility>
-#include <wavequeue/platform.hpp>
+#include <wavequeue/tickets.hpp>
 
 using namespace wavequeue;
 
@@ -31,3 +31,12 @@ template <class T> void declare_cells(T* cells, u32 count) {
 }
 
 inline u64* new_word() { return declare(static_cast<u64*>(model_memory(8))); }
+
+/// Declares the counters of the `Tickets` whose claims lie there.
+inline u64* declare_tickets(u64* claims) {
+  detail::Tickets<Scope::device> tickets{claims};
+  declare(tickets.drawn()), declare(tickets.firm()), declare(tickets.lined());
+  return declare(claims);
+}
+
+inline u64* new_tickets() { return declare_tickets(static_cast<u64*>(model_memory(detail::tickets_bytes))); }

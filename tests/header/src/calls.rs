@@ -67,17 +67,24 @@ macro_rules! handles {
         pub struct $name(*mut c_void);
     )*};
 }
-handles!(Queue TryQueue Producer RelaxedProducer Consumer Pool Heap);
+handles!(Queue TryQueue Producer RelaxedProducer Consumer Pool Heap Tickets);
 handles!(HostConsumer RelaxedHost HostProducer Flag);
 
 unsafe extern "C-unwind" {
     pub safe fn workgroup_broadcast(value: u64) -> u64;
+
+    pub safe fn tickets_new() -> Tickets;
+    pub safe fn tickets_draw(tickets: Tickets, size: u64, patience: Patience) -> bool;
 
     pub safe fn queue_new(capacity: u32) -> Queue;
     pub safe fn queue_push(queue: Queue, item: u32) -> Outcome;
     pub safe fn queue_pop(queue: Queue, item: &mut u32) -> Outcome;
     pub safe fn queue_push_two(queue: Queue, items: &[u32; 2]) -> Outcome;
     pub safe fn queue_pop_two(queue: Queue, items: &mut [u32; 2]) -> Outcome;
+    pub safe fn queue_push_in_place(queue: Queue, item: u32) -> Outcome;
+    pub safe fn queue_pop_in_place(queue: Queue, item: &mut u32) -> Outcome;
+    pub safe fn queue_seed(queue: Queue, items: &[u32; 2]) -> Code;
+    pub safe fn queue_len(queue: Queue) -> u32;
     pub safe fn queue_close(queue: Queue);
     pub safe fn queue_abort(queue: Queue);
     pub safe fn queue_request_close(queue: Queue);
@@ -85,13 +92,19 @@ unsafe extern "C-unwind" {
     pub safe fn try_queue_new(capacity: u32) -> TryQueue;
     pub safe fn try_queue_push(queue: TryQueue, item: u32) -> Outcome;
     pub safe fn try_queue_pop(queue: TryQueue, item: &mut u32) -> Outcome;
+    pub safe fn try_queue_pop_some(queue: TryQueue, item: &mut u32) -> Outcome;
+    pub safe fn try_queue_push_in_place(queue: TryQueue, item: u32) -> Outcome;
+    pub safe fn try_queue_pop_in_place(queue: TryQueue, item: &mut u32) -> Outcome;
     pub safe fn try_queue_close(queue: TryQueue);
 
     pub safe fn producer_new(capacity: u32, host: &[*mut u8; 5]) -> Producer;
     pub safe fn producer_push(stream: Producer, item: u32) -> Outcome;
     pub safe fn producer_push_within(stream: Producer, item: u32, patience: Patience) -> Outcome;
+    pub safe fn producer_push_in_place(stream: Producer, item: u32) -> Outcome;
+    pub safe fn producer_start_counting(stream: Producer);
     pub safe fn producer_wait_handled(stream: Producer, position: u64, patience: Patience) -> Code;
     pub safe fn producer_quiet(stream: Producer) -> Code;
+    pub safe fn producer_quiet_now(stream: Producer) -> Code;
     pub safe fn producer_is_handled(stream: Producer, position: u64) -> bool;
     pub safe fn producer_close(stream: Producer);
 
@@ -126,6 +139,7 @@ unsafe extern "C-unwind" {
 
     pub safe fn consumer_new(capacity: u32, host: &[*mut u8; 3]) -> Consumer;
     pub safe fn consumer_pop(stream: Consumer, item: &mut u64, patience: Patience) -> Outcome;
+    pub safe fn consumer_start_counting(stream: Consumer);
     pub safe fn consumer_read(stream: Consumer, sum: Cell) -> Outcome;
 
     pub safe fn echo_one_word(to_device: &[*mut u8; 3], relaxed_to_host: &[*mut u8; 5]) -> Outcome;
@@ -133,6 +147,9 @@ unsafe extern "C-unwind" {
     pub safe fn pool_new(capacity: u32, width: u32, filled: u32) -> Pool;
     pub safe fn pool_exchange(pool: Pool, patience: Patience, value: &mut u64) -> Code;
     pub safe fn pool_keep_waves_together();
+    pub safe fn pool_send(pool: Pool, value: u64) -> u32;
+    pub safe fn pool_adopt(pool: Pool, base: u32, value: &mut u64) -> Code;
+    pub safe fn pool_start_counting(pool: Pool);
     pub safe fn pool_fill(pool: Pool, base: u32);
     pub safe fn pool_abort(pool: Pool);
     pub safe fn pool_keep(pool: Pool, base: &mut u32) -> Code;

@@ -1,17 +1,17 @@
 //! The pool on the device. Each lane leaves a value in its cell, and reports the one it found.
 
-use crate::calls::Status::{self, Aborted, Busy, Empty, TimedOut};
+use crate::calls::Status::{self, Aborted, Empty, TimedOut, WrongItem};
 use crate::calls::*;
 use crate::harness::Depth::{Preemptions, Unbounded};
 use crate::harness::{Thread, spawn};
 use crate::lanes::wave;
 use crate::platform::check;
 
-fn exchange(pool: Pool, patience: Patience, mut value: u64) -> Result<u64, Status> {
+pub fn exchange(pool: Pool, patience: Patience, mut value: u64) -> Result<u64, Status> {
     pool_exchange(pool, patience, &mut value).result().map(|()| value)
 }
 
-fn take(pool: Pool, value: u64) -> u64 {
+pub fn take(pool: Pool, value: u64) -> u64 {
     exchange(pool, Patience::Forever, value).unwrap()
 }
 
@@ -22,7 +22,7 @@ fn keep(pool: Pool) -> Result<u32, Status> {
 }
 
 #[test]
-fn two_lanes_share_a_pool_of_one() {
+pub fn two_lanes_share_a_pool_of_one() {
     check(Unbounded, [[0, 1], [2, 0]], || {
         let pool = pool_new(1, 1, 1);
         let other = spawn(move || take(pool, 2));
@@ -42,16 +42,15 @@ fn two_lanes_return_two_buffers_at_once() {
 
 #[test]
 fn try_take_races_take() {
-    check(Unbounded, [(0, Ok(1)), (2, Ok(0)), (0, Err(Empty)), (0, Err(Busy))], || {
+    check(Unbounded, [(0, Ok(1)), (2, Ok(0)), (0, Err(Empty))], || {
         let pool = pool_new(1, 1, 1);
         let other = spawn(move || exchange(pool, Patience::None, 2));
         (take(pool, 1), other.join())
     });
 }
 
-/// A timed take goes on where `try_take` says `busy`.
 #[test]
-fn a_deadline_races_take() {
+pub fn a_deadline_races_take() {
     check(Unbounded, [(0, Ok(1)), (2, Ok(0)), (0, Err(TimedOut))], || {
         let pool = pool_new(1, 1, 1);
         let other = spawn(move || exchange(pool, Patience::Brief, 2));
@@ -62,7 +61,7 @@ fn a_deadline_races_take() {
 /// A giver that has stalled with its ticket must not hide the base behind it.
 #[test]
 fn empty_is_never_false() {
-    check(Unbounded, [Ok(0), Err(Busy)], || {
+    check(Unbounded, [Ok(0)], || {
         let pool = pool_new(2, 1, 0);
         let giver = spawn(move || pool_fill(pool, 0));
         pool_fill(pool, 1);
@@ -95,7 +94,7 @@ fn a_giver_waits_for_a_slow_taker() {
 
 /// A taker that leaves never empties its slot, and the next lap's giver must not wait for it.
 #[test]
-fn an_abort_frees_a_taker_and_the_giver_behind_it() {
+pub fn an_abort_frees_a_taker_and_the_giver_behind_it() {
     check(Unbounded, [Err(Aborted)], || {
         let pool = pool_new(2, 1, 0);
         let taker = spawn(move || keep(pool));
@@ -135,4 +134,37 @@ fn two_waves_share_a_pool_of_one() {
             .map(|first| wave(move |lane| take(pool, first + u64::from(lane))))
             .map(|lanes| lanes.map(Thread::join))
     });
+}
+
+fn adopt(pool: Pool, base: u32, mut value: u64) -> Result<u64, Status> {
+    pool_adopt(pool, base, &mut value).result().map(|()| value)
+}
+
+/// One lane sends the base on while the other keeps its lease. The buffer comes back after both.
+#[test]
+pub fn a_base_travels_while_a_lane_keeps_its_lease() {
+    check(Unbounded, [(Ok(7), [8, 7])], || {
+        let pool = pool_new(1, 2, 1);
+        let [sender, keeper] = wave(move |_| pool_send(pool, 7));
+        let found = adopt(pool, sender.join(), 8);
+        let next = wave(move |_| take(pool, 0));
+        keeper.join();
+        (found, next.map(Thread::join))
+    });
+}
+
+#[test]
+pub fn a_base_is_adopted_once() {
+    check(Unbounded, [[Ok(7), Err(WrongItem)], [Err(WrongItem), Ok(7)]], || {
+        let pool = pool_new(1, 1, 1);
+        let base = pool_send(pool, 7);
+        let other = spawn(move || adopt(pool, base, 8));
+        let both = [adopt(pool, base, 8), other.join()];
+        assert_eq!([(); 2].map(|()| keep_if_free(pool)), [true, false]);
+        both
+    });
+}
+
+fn keep_if_free(pool: Pool) -> bool {
+    exchange(pool, Patience::None, 0).is_ok() && keep(pool).is_ok()
 }

@@ -26,7 +26,7 @@ fn drain(queue: Queue) -> Vec<u32> {
 }
 
 #[test]
-fn two_producers() {
+pub fn two_producers() {
     check(Unbounded, [[Ok(1), Ok(2)], [Ok(2), Ok(1)]], || {
         let queue = queue_new(2);
         let producers = [1, 2].map(|value| spawn(move || push(queue, value).unwrap()));
@@ -57,7 +57,7 @@ fn two_and_two() {
 }
 
 #[test]
-fn a_full_ring_and_a_second_lap() {
+pub fn a_full_ring_and_a_second_lap() {
     check(Unbounded, [([8, 9, 1].map(Ok), Ok(3))], || {
         let queue = full_queue();
         let producer = spawn(move || push(queue, 1));
@@ -75,7 +75,7 @@ fn a_wave_meets_a_lane_that_pops_two() {
 }
 
 #[test]
-fn close_races_push_and_pop() {
+pub fn close_races_push_and_pop() {
     check(Unbounded, [(Ok(1), Ok(7)), (Err(Closed), Err(Closed))], || {
         let queue = queue_new(2);
         let (producer, consumer) = (spawn(move || push(queue, 7)), spawn(move || pop(queue)));
@@ -97,7 +97,7 @@ fn a_close_races_a_wave_for_the_last_item() {
 
 /// The waiting push is delivered if and only if it is told so.
 #[test]
-fn close_races_a_push_that_waits_for_a_pop() {
+pub fn close_races_a_push_that_waits_for_a_pop() {
     check(Unbounded, [(Ok(3), vec![9, 7]), (Err(Closed), vec![9])], || {
         let queue = full_queue();
         let producer = spawn(move || push(queue, 7));
@@ -129,11 +129,33 @@ fn a_waiter_carries_out_the_hosts_close() {
 }
 
 #[test]
-fn abort_ends_a_wait() {
+pub fn abort_ends_a_wait() {
     check(Unbounded, [Err(Aborted)], || {
         let queue = full_queue();
         let producer = spawn(move || push(queue, 7));
         queue_abort(queue);
         producer.join()
+    });
+}
+
+#[test]
+pub fn a_seed_races_a_push_for_the_last_slots() {
+    check(Unbounded, [(Ok(()), vec![1, 2, 7]), (Err(Status::Full), vec![7])], || {
+        let queue = queue_new(2);
+        let producer = spawn(move || push(queue, 7));
+        let seeded = queue_seed(queue, &[1, 2]).result();
+        let items = (0..if seeded.is_ok() { 3 } else { 1 }).map(|_| pop(queue).unwrap()).collect();
+        producer.join().unwrap();
+        (seeded, items)
+    });
+}
+
+#[test]
+pub fn a_close_does_not_cut_a_seed_short() {
+    check(Unbounded, [(Ok(()), 2, vec![1, 2]), (Err(Closed), 0, vec![])], || {
+        let queue = queue_new(2);
+        let seeder = spawn(move || queue_seed(queue, &[1, 2]).result());
+        queue_close(queue);
+        (seeder.join(), queue_len(queue), drain(queue))
     });
 }

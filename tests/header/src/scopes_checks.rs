@@ -181,3 +181,33 @@ fn an_acquire_fence_leaves_out_what_another_thread_read() {
         assert_eq!(verdict(first, || fence(Acquire, System)), Race);
     }
 }
+
+#[test]
+fn between_gpus_both_fences_need_system_scope() {
+    let verdicts =
+        [[System, System], [System, Device], [Device, System]].map(|[sender, receiver]| {
+            let send = move |flags: Flags| {
+                fence(Release, sender);
+                store(flags.0, 1, Relaxed, System);
+            };
+            let receive = move |flags: Flags| {
+                let has_come = load(flags.0, Relaxed, System) == 1;
+                fence(Acquire, receiver);
+                has_come
+            };
+            scopes::between_gpus(|| pass_a_message([device_word; 2], send, no_relay, receive))
+        });
+    assert_eq!(verdicts, [Ordered, Race, Race]);
+}
+
+#[test]
+#[should_panic = "two GPUs reach a word"]
+fn between_gpus_an_access_needs_system_scope() {
+    let model = || {
+        start_execution();
+        let word = device_word();
+        store(word, 1, Relaxed, Device);
+        spawn(move || load(word, Relaxed, System)).join()
+    };
+    scopes::between_gpus(|| explore("_", Unbounded, model));
+}

@@ -8,12 +8,12 @@ use crate::platform::{Cell, check};
 use crate::stream::wide;
 use wavequeue::{model, stream};
 
-fn to_device() -> (stream::Producer<u64>, Consumer) {
+pub fn to_device() -> (stream::Producer<u64>, Consumer) {
     let (tx, host) = model::stream_to_device(2);
     (tx, consumer_new(2, &host))
 }
 
-fn pop_within(rx: Consumer, patience: Patience) -> Result<u64, Status> {
+pub fn pop_within(rx: Consumer, patience: Patience) -> Result<u64, Status> {
     item(|out| consumer_pop(rx, out, patience))
 }
 

@@ -30,7 +30,7 @@ fn try_push_races_try_pop() {
 }
 
 #[test]
-fn try_push_on_a_full_ring_races_try_pop() {
+pub fn try_push_on_a_full_ring_races_try_pop() {
     check(Unbounded, [(Ok(3), vec![9, 7]), (Err(Full), vec![9])], || {
         let queue = try_queue_new(2);
         let _ = [8, 9].map(|value| try_push(queue, value).unwrap());
@@ -51,7 +51,7 @@ fn two_try_pops_share_one_item() {
 }
 
 #[test]
-fn close_races_try_push() {
+pub fn close_races_try_push() {
     check(Unbounded, [(Ok(1), vec![7], Err(Closed)), (Err(Closed), vec![], Err(Closed))], || {
         let queue = try_queue_new(2);
         let producer = spawn(move || try_push(queue, 7));
@@ -72,7 +72,7 @@ fn a_miss_does_not_hide_an_item() {
 }
 
 #[test]
-fn a_miss_does_not_hide_a_slot() {
+pub fn a_miss_does_not_hide_a_slot() {
     check(Unbounded, [[Ok(3), Err(Full)], [Err(Full), Ok(3)]], || {
         let queue = try_queue_new(2);
         let _ = [8, 9].map(|value| try_push(queue, value).unwrap());
@@ -136,5 +136,47 @@ fn a_wave_gets_the_last_item_only_after_the_close() {
         let lanes = wave(move |_| try_pop(queue));
         try_queue_close(queue);
         (lanes.map(Thread::join), try_drain(queue))
+    });
+}
+
+fn pop_some(queue: TryQueue) -> Result<u32, Status> {
+    item(|out| try_queue_pop_some(queue, out))
+}
+
+#[test]
+fn a_wave_takes_what_there_is() {
+    check(Unbounded, [([Ok(8), Ok(9)], vec![]), ([Ok(8), Err(Empty)], vec![9])], || {
+        let queue = try_queue_new(2);
+        try_push(queue, 8).unwrap();
+        let lanes = wave(move |_| pop_some(queue));
+        try_push(queue, 9).unwrap();
+        (lanes.map(Thread::join), try_drain(queue))
+    });
+}
+
+/// The lane may take an item between the wave's look at the stock and its subtraction.
+#[test]
+fn a_wave_and_a_lane_share_two_items() {
+    let outcomes =
+        [([Ok(8), Ok(9)], Err(Empty)), ([Ok(9), Err(Empty)], Ok(8)), ([Ok(8), Err(Empty)], Ok(9))];
+    check(Unbounded, outcomes, || {
+        let queue = try_queue_new(2);
+        let _ = [8, 9].map(|value| try_push(queue, value).unwrap());
+        let lanes = wave(move |_| pop_some(queue));
+        let mine = pop_some(queue);
+        let theirs = lanes.map(Thread::join);
+        assert_eq!([7, 7, 7].map(|value| try_push(queue, value)), [Ok(3), Ok(4), Err(Full)]);
+        assert_eq!(try_drain(queue), [7, 7]);
+        (theirs, mine)
+    });
+}
+
+#[test]
+pub fn a_miss_does_not_hide_an_item_from_a_pop_of_some() {
+    check(Unbounded, [[Ok(7), Err(Empty)], [Err(Empty), Ok(7)]], || {
+        let queue = try_queue_new(2);
+        let other = spawn(move || try_pop(queue));
+        try_push(queue, 7).unwrap();
+        [pop_some(queue), other.join()]
     });
 }
