@@ -1,5 +1,6 @@
 //! Prints a table of wavequeue beside its peers on GPU 0. Every run checks what it moved.
 
+mod bounded;
 mod fifo;
 mod heap;
 mod on_device;
@@ -8,8 +9,10 @@ mod pool;
 mod proxy;
 mod round_trip;
 mod runtime;
+mod search;
 mod table;
 mod to_host;
+mod tokens;
 
 use clap::Parser;
 use table::Shape;
@@ -19,9 +22,9 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 #[derive(Parser)]
 struct Options {
-    /// Measure only the shapes whose name contains this.
+    /// Measure only the shapes whose name contains one of these.
     #[arg(default_value = "")]
-    only: String,
+    only: Vec<String>,
     /// Runs of each contender, after one to warm up.
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
     rounds: u8,
@@ -39,10 +42,13 @@ fn compare(options: &Options) -> Result<()> {
     shapes.extend(to_host::shapes(&gpu)?);
     shapes.push(round_trip::shape(&gpu)?);
     shapes.extend(runtime::shapes(&gpu)?);
+    shapes.extend(bounded::shapes(&gpu)?);
+    shapes.extend(tokens::shapes(&gpu)?);
+    shapes.extend(search::shapes(&gpu)?);
     shapes.extend(pool::shapes(&gpu)?);
     shapes.extend(heap::shapes(&gpu)?);
     println!("{}, medians of {} interleaved runs\n", gpu.name(), options.rounds);
     println!("| shape | contender | median | our lead |\n|---|---|---|---|");
-    (shapes.iter().filter(|shape| shape.name.contains(&options.only)))
+    (shapes.iter().filter(|shape| options.only.iter().any(|part| shape.name.contains(part))))
         .try_for_each(|shape| shape.measure(options.rounds.into()))
 }

@@ -28,7 +28,7 @@ template <u32 N, class Exchange> __device__ void run(u32 rounds, u64* totals, Ex
 // The ring's slots, for N items a lane. They hold what all the threads of the chip push at once.
 template <u32 N> constexpr u32 capacity = N == 1 ? CAPACITY : 2 * CAPACITY;
 
-template <u32 N, class Group> __device__ void exchange(Queue<u64> queue, u32 rounds, u64* totals, Group group) {
+template <u32 N, Scope S, class Group> __device__ void exchange(Queue<u64, S> queue, u32 rounds, u64* totals, Group group) {
   run<N>(rounds, totals, [&](u64(&items)[N]) {
     queue.push(group, items);
     for (u64& item : items) item = 0;
@@ -109,6 +109,8 @@ KERNELS(try_by_wave, TryQueue<u64>, Wave::active())
 KERNELS(broker_by_thread, Broker<true>, Lane())
 KERNELS(broker_by_wave, Broker<true>, Wave::active())
 KERNELS(queue_by_wave, Queue<u64>, Wave::active())
+using PeerQueue = Queue<u64, Scope::system>;
+KERNELS(peer_queue_by_wave, PeerQueue, Wave::active())
 KERNELS(ring_by_thread, Broker<false>, Lane())
 KERNELS(ring_by_wave, Broker<false>, Wave::active())
 KERNELS(queue_by_workgroup, Queue<u64>, Workgroup())

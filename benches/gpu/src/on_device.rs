@@ -30,6 +30,7 @@ const CAN_REFUSE: &[Entrant] = &[
 ];
 const BY_WAVE: &[Entrant] = &[
     ("wavequeue", "queue_by_wave", Kind::Queue),
+    ("wavequeue, system scope", "peer_queue_by_wave", Kind::Queue),
     ("the Broker's ring", "ring_by_thread", Kind::Peer),
     ("the Broker's ring, reserving by wave", "ring_by_wave", Kind::Peer),
     ("ticket locks, taken by each wave", "locked_by_wave", Kind::Locked(1 << 20)),

@@ -65,6 +65,8 @@ impl Contender {
 #[derive(Clone, Copy)]
 pub enum Unit {
     BillionsPerSecond,
+    /// An item is a byte.
+    GigabytesPerSecond,
     MillionsPerSecond,
     Microseconds,
 }
@@ -97,6 +99,7 @@ impl Shape {
                 medians.min_by(|a, b| a.0.typical.total_cmp(&b.0.typical)).expect("a setting");
             let figure = match self.unit {
                 Unit::BillionsPerSecond => format!("{} G/s", rounded(1e-9 / time)),
+                Unit::GigabytesPerSecond => format!("{} GB/s", rounded(1e-9 / time)),
                 Unit::MillionsPerSecond => format!("{} M/s", rounded(1e-6 / time)),
                 Unit::Microseconds => format!("{} µs", rounded(1e6 * time)),
             };

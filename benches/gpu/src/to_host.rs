@@ -25,7 +25,7 @@ fn run(gpu: &Gpu, kernel: &Kernel, rings: &Rings, threads: u32) -> Result<Run> {
 }
 
 /// One copy of 256 MiB into pinned memory. Nobody reads it while the clock runs.
-fn copy(gpu: &Gpu) -> Result<Run> {
+pub fn copy(gpu: &Gpu, item_bytes: u64) -> Result<Run> {
     const WORDS: usize = 1 << 25;
     let (from, mut to) = (Buffer::<u64>::zeroed(gpu, WORDS)?, Pinned::new(WORDS)?);
     from.fill(0x5a)?;
@@ -37,7 +37,7 @@ fn copy(gpu: &Gpu) -> Result<Run> {
     if to.as_mut_slice().iter().any(|word| word.to_ne_bytes() != [0x5a; 8]) {
         return Err("the copy is wrong".into());
     }
-    Ok(Run::Rate { items: WORDS as u64 / 2, time })
+    Ok(Run::Rate { items: 8 * WORDS as u64 / item_bytes, time })
 }
 
 pub fn shapes(gpu: &Gpu) -> Result<Vec<Shape>> {
@@ -60,7 +60,7 @@ pub fn shapes(gpu: &Gpu) -> Result<Vec<Shape>> {
         ]
     };
     let (mut four_rings, gpu) = (contenders(4, 1 << 16), gpu.clone());
-    four_rings.push(Contender::new("device-to-host copy", move || copy(&gpu)));
+    four_rings.push(Contender::new("device-to-host copy", move || copy(&gpu, 16)));
     let shape = |name, contenders| Shape::new(name, Unit::MillionsPerSecond, contenders);
     Ok(vec![
         shape("to the host, one ring of 2^20", contenders(1, 1 << 20)),
