@@ -262,7 +262,9 @@ impl Select {
     fn scan(&mut self, scan: Scan) -> Result<Option<usize>, Refusal> {
         if self.candidates.is_empty() && self.observed.is_empty() {
             return Err(Refusal::Closed);
-        } else if scan != Scan::Spinning || self.inbox.has_news.load(Relaxed) {
+        }
+        let has_forked = self.generation != Generation::current();
+        if scan != Scan::Spinning || has_forked || self.inbox.has_news.load(Relaxed) {
             self.collect_news();
         }
         if TUNED && scan == Scan::Spinning && self.candidates.len() <= SPUN_ON {

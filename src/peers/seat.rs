@@ -104,6 +104,8 @@ impl Watched for EndWatch {
         *wakeups = effects.wakeups;
         match effects.watched {
             _ if !wakeups.is_empty() => {}
+            // Tasks with short timeouts may never stay for a whole round.
+            _ if effects.is_held && wait.elapsed().is_zero() && seat.recovery.recover(*side) => {}
             // Sleeping on the lock would take a wakeup from a call that wants it.
             _ if effects.is_held => wait.pause(),
             Some(theirs) => seat.sleep(side.opposite(), theirs, Bitset::WATCHERS, wait),

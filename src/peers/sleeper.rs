@@ -83,7 +83,9 @@ impl Contender {
         wait: &mut Wait,
     ) -> Result<(), Refusal> {
         match obstacle {
-            Obstacle::Held(own) => self.wait_for_lock(seat, demand.side, own, wait),
+            Obstacle::Held(own) if self.held.is_none() => {
+                self.wait_for_lock(seat, demand.side, own, wait)
+            }
             Obstacle::Short(theirs) if self.held.is_some() => {
                 self.check_deadlock(seat, demand, wait)?;
                 let word = seat.recovery.ring.word(demand.side);

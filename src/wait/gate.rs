@@ -216,12 +216,6 @@ impl Waiters {
         { fronts }.find(|front| Some(front.rank.get()) == self.barrier && self.missing == 0)
     }
 
-    /// Whether the line waits for more than calls in progress.
-    pub(super) fn is_stuck(&self, ring: &Ring) -> bool {
-        let is_short = |first: &Node| first.wave().is_some_and(|wave| ring.is_short(wave));
-        self.first().is_some_and(|first| !first.owner.is_thread() || is_short(first))
-    }
-
     /// Keeps newcomers from passing `node`, which is short of slots, if it is a thread's wave. Returns
     /// whether that is new.
     pub(super) fn protect_wave(&mut self, node: &Node) -> bool {

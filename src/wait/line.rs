@@ -218,7 +218,7 @@ impl<C: Borrow<Core>> Waiter<C> {
         let answer = match node.status.get() {
             Status::Asleep => {
                 node.waker.set(waker.take());
-                Answer::Asleep { is_stuck: !waiters.admits(node) && waiters.is_stuck(line.ring) }
+                Answer::Asleep { is_stuck: !waiters.admits(node) && line.is_stuck(&waiters) }
             }
             Status::Alone | Status::Out { share: 0 } => Answer::Alone,
             _ => Answer::Woken,
@@ -333,6 +333,16 @@ impl Line<'_> {
         }
     }
 
+    /// Whether the line waits for more than calls in progress: for a wave's slots, or between threads
+    /// for a call that cannot be served. That one is a future, or wants a guard, and its thread may be
+    /// running a waker.
+    fn is_stuck(self, waiters: &Waiters) -> bool {
+        waiters.first().is_some_and(|first| {
+            first.mover.is_none() && matches!(self.watcher, Watcher::Releases)
+                || first.wave().is_some_and(|wave| self.ring.is_short(wave))
+        })
+    }
+
     /// The state of the line's own end, if somebody holds that.
     fn held(self) -> Option<State> {
         Some(self.ring.word(self.side).load()).filter(|own| own.holder().is_some())
@@ -374,7 +384,8 @@ impl Pass<'_> {
 
     fn attend(&mut self, class: Class, front: &Node) -> bool {
         let is_asleep = matches!(front.status.get(), Status::Asleep);
-        if !is_asleep && !self.may_serve(front) {
+        // One that is awake looks for itself. But a close must get past it, in case it is never polled.
+        if !is_asleep && self.caller == Caller::Own && !self.may_serve(front) {
             return false;
         }
         let keeps_place = class == Class::Calls || front.owner.is_thread();

@@ -1,5 +1,10 @@
 //! An end as a [`Select`](crate::Select) sees it. A select takes no ticket, and no wakeup from a call.
 
+#![allow(
+    unnameable_types,
+    reason = "they keep other crates from implementing the two public traits"
+)]
+
 use super::core::Core;
 use super::gate::Class;
 use super::line::{Answer, Waiter};
@@ -69,17 +74,14 @@ impl Snapshot {
 impl Core {
     /// Has the selects that sleep at `side` look again.
     pub(crate) fn wake_selects(&self, side: Side) {
-        let line = self.line(side, false);
-        let count = line.gate.lock().list(Class::Selects).iter().count();
-        for _ in 0..count {
-            let mut waiters = line.gate.lock();
-            let Some(select) = waiters.front(Class::Selects) else { return };
+        let (mut waiters, mut wakers) = (self.line(side, false).gate.lock(), Vec::new());
+        while let Some(select) = waiters.front(Class::Selects) {
             // SAFETY: it is in this line's list of selects.
             unsafe { waiters.remove(Class::Selects, select, 0) };
-            let waker = select.waker.take();
-            drop(waiters);
-            waker.into_iter().for_each(AnyWaker::wake);
+            wakers.extend(select.waker.take());
         }
+        drop(waiters);
+        wakers.into_iter().for_each(AnyWaker::wake);
     }
 }
 

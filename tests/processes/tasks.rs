@@ -111,3 +111,36 @@ fn a_process_that_can_no_longer_see_deaths_is_refused_and_does_not_wait_for_ever
     drop(doomed);
     assert_eq!(rx.pop(), Ok(1));
 }
+
+#[test]
+fn futures_that_never_wait_for_long_still_get_past_a_dead_holder() {
+    let name = Name::new();
+    let segment = Segment::<u64>::create(&name, 4).unwrap();
+    let (tx, rx) = (segment.producer().unwrap(), segment.consumer().unwrap());
+    tx.push(7).unwrap();
+    Peer::start(Role::HoldBatch, &name).kill();
+    let moment = std::time::Duration::from_millis(10);
+    eventually(|| {
+        std::thread::sleep(moment);
+        let mut future = pin!(rx.pop_async());
+        let is_ready = poll(future.as_mut()) == Poll::Ready(Ok(7));
+        std::thread::sleep(moment);
+        is_ready
+    });
+}
+
+#[test]
+fn a_childs_select_sees_an_idle_end_beside_a_busy_one() {
+    let segments = [(); 2].map(|()| Segment::<u64>::anonymous(1).unwrap());
+    let ends = segments.each_ref().map(|it| (it.producer().unwrap(), it.consumer().unwrap()));
+    let mut select = Select::new();
+    ends.iter().for_each(|(_, rx)| _ = select.consumer(rx));
+    assert!(poll(select.ready_async()).is_pending());
+    ends[0].0.push(1).unwrap();
+    assert_eq!(select.ready(), Ok(0));
+    fork(|| {
+        ends[1].0.push(1).unwrap();
+        assert!((0..2).any(|_| select.ready() == Ok(1)));
+    })
+    .finish();
+}

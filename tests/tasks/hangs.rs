@@ -253,3 +253,19 @@ fn a_dropped_message_wave_lets_smaller_pushes_go_on() {
     block_on(small).unwrap();
     assert_eq!(rx.read_batch(9).unwrap().len(), 2);
 }
+
+#[test]
+fn a_close_reaches_those_behind_an_unpolled_future() {
+    for (tx, rx) in queues(1) {
+        tx.push(1).unwrap();
+        let (task, _unpolled) = pending(tx.push_async(2));
+        thread::scope(|s| {
+            let behind = s.spawn(|| (tx.push(3), tx.push(4)).1);
+            eventually(|| waiters(&tx) == 2);
+            rx.pop().unwrap();
+            rx.close();
+            assert_eq!(behind.join().unwrap().unwrap_err().refusal(), Refusal::Closed);
+        });
+        task.await_wakeup();
+    }
+}
