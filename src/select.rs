@@ -217,12 +217,13 @@ impl Select {
 
     fn ready_within(&mut self, limit: WaitLimit) -> Result<usize, Refusal> {
         let _call = Call::begin("ready_timeout");
+        let scope = sync::Scope::enter();
         self.count_rounds();
         if let Some(index) = self.scan(Scan::Spinning)? {
+            scope.leave(&(self.memory(), index));
             return Ok(index);
         }
         let mut wait = Wait::new(limit, self.spin.unwrap_or_else(|| self.history.spin()));
-        let _scope = sync::Scope::enter();
         let index = loop {
             sync::checkpoint(&(self.memory(), &wait));
             let scan = match wait.spin() {
@@ -241,6 +242,7 @@ impl Select {
             }
         };
         wait.record_in(&self.history);
+        scope.leave(&(self.memory(), index));
         index
     }
 
@@ -275,7 +277,7 @@ impl Select {
         let mut ready = self.find_candidate(scan, &mut idle);
         for index in idle {
             let entry = self.candidates.get_mut(&index).expect("it was just looked at");
-            if entry.source.observe(&entry.waker)? {
+            if sync::summarize(|| entry.source.observe(&entry.waker))? {
                 self.observed.extend(self.candidates.remove_entry(&index));
             }
         }

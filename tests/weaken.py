@@ -22,29 +22,30 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 COPY = ROOT / "target" / "weaken"
 
-RUST_ORDERINGS = {"Acquire": ["Relaxed"], "Release": ["Relaxed"], "AcqRel": ["Acquire", "Release"], "SeqCst": ["AcqRel"]}
+# Loom cannot tell SeqCst from AcqRel.
+RUST_ORDERINGS = {"Acquire": ["Relaxed"], "Release": ["Relaxed"], "AcqRel": ["Acquire", "Release"], "SeqCst": ["Relaxed"]}
 HEADER_ORDERINGS = {"acquire": ["relaxed"], "release": ["relaxed"], "acq_rel": ["acquire", "release"]}
 
 
 @dataclass(frozen=True)
 class Models:
-    """A cargo alias, name filters for it, the quickest first, and flags for cargo."""
+    """A cargo alias, name filters for it, the quickest first, and a filter for the generated models."""
 
     alias: str
     filters: tuple[str, ...]
-    flags: tuple[str, ...] = ()
+    forms: str = ""
 
 
-QUEUE = ("a_note_left", "dead_", "::sleep_on_", "_never_false", "_dropped", "read_in_place", "contend_for", "timeout_races", "lock::", "close_", "racing_push", "two_items")
+QUEUE = ("a_note_left", "::sleep_on_", "_never_false", "two_producers_dropped", "a_dead_producers_slot", "racing_push", "a_draft_races", "behind_a_batch", "true_deadlock")
 
 STREAMS = ("stream_waits", "stream_relaxed", "stream_to_device", "host_consumer::", "stream::")
 
 # The first entry that a path starts with names the models that cover it.
 COVERAGE = {
-    "src/lock/": Models("loom", QUEUE),
+    "src/ring/": Models("loom", QUEUE),
     "src/queue/": Models("loom", QUEUE),
     "src/message/": Models("loom", ("messages::",)),
-    "src/pool.rs": Models("loom", ("partial_wave",)),
+    "src/pool/": Models("loom", ("partial_wave",)),
     "src/heap/": Models("loom", ("heap::",)),
     "src/stream/arrivals": Models("loom-header", ("two_producers_to_the_host", "stream_block")),
     "src/stream/cursors": Models("loom-header", ("stream_pending",)),
@@ -112,43 +113,57 @@ def scopes() -> Iterator[Mutant]:
 
 
 def faults() -> Iterator[Mutant]:
-    def fault(name: str, path: str, pattern: str, replacement: str, model: str) -> Mutant:
+    def fault(name: str, path: str, pattern: str, replacement: str, model: str, forms: str = "") -> Mutant:
         text, count = re.subn(pattern, replacement, (ROOT / path).read_text(), count=1, flags=re.DOTALL)
         if count == 0:
             sys.exit(f"{name}: {path} has changed, and this fault needs a new pattern")
-        # One short model takes less time to run than to optimize.
-        return Mutant(name, path, text, Models("loom", (model,), ("--config=profile.release.package.wavequeue.opt-level=0",)))
+        return Mutant(name, path, text, Models("loom", (model,), forms))
 
+    line, bounded, ticketed = "src/wait/line.rs", "bounded_empty::every_pair", "ticketed_empty::every_pair"
+    yield fault("a call that waits for a future's poll", "src/wait/gate.rs", r"!first\.owner\.is_thread\(\)", "false", ticketed, "[pop, pop_async unpolled]")
+    yield fault("a wakeup that stays owed", line, r"own\.0 \+ \(spent \+ share\)", "own.0 + (spent + share + 1)", bounded, "[pop_async, pop_async unpolled]")
+    yield fault("a wakeup lost to a brief holder", "src/wait/task.rs", r"Alone => self\.0\.wake_by_ref\(\)", "Alone => ()", bounded, "[push, pop_async]")
+    yield fault(
+        "a timed call held up by a future",
+        "src/wait/gate.rs",
+        r"\(_, Owner::Observer\)",
+        "(_, Owner::Observer | Owner::TimedThread)",
+        bounded,
+        "[pop_timeout late, pop_async unpolled]",
+    )
+    yield fault("a waker called under a lock", line, r"self\.effects\.wakeups\.extend\(front\.waker\.take\(\)\)", "front.waker.take().map(AnyWaker::wake)", bounded, "[push, pop_async]")
     yield fault("no barrier after a broadcast", "src/wave/cell.rs", r"if !state\.unread\.is_empty\(\)", "if false", "spares_an_unread")
     yield fault(
         "publishing before writing",
         "src/queue/handle.rs",
-        r"(mover\(slots, hold\.run\);)(.*?)(Ok\(hold\.run\))",
-        r"\2 \1 \3",
+        r"(mover\(&self\.slots, hold\.run\));(\s*self\.core\.release\(.*?\))\.map\(",
+        r"\2.inspect(|()| \1).map(",
         "sleep_on_empty",
     )
-    yield fault("a pool buffer read after its return", "src/pool.rs", r"store\(mask\.count\(\) as u32", "store(1", "partial_wave")
-    yield fault("a flag written under a brief holder", "src/lock/word.rs", r"Some\(Holder::BRIEF\)", "Some(Holder::MAX)", "sleep_on_empty")
-    yield fault("two waiters swapped", "src/lock/line.rs", r"self\.join\(waiter, ticket\)", "self.join(waiter, Ticket(ticket.0 ^ 1))", "order::lock")
-    yield fault("`ticketed` made `bounded`", "src/queue/mod.rs", r"\[Order::Ticketed; 2\]", "[Order::Barging; 2]", "order::pops")
-    yield fault("a call both served and unlinked", "src/queue/threads/blocking.rs", r"line\.status\(me\) == Status::Done", "false", "being_served")
-    yield fault("a wave passed while it waits for room", "src/queue/threads/lines.rs", r"!line\.is_strict\(\) && demand\.needs_many\(\)", "false", "loses_its_room")
-    yield fault("a dropped future that keeps its wakeup", "src/queue/threads/tasks.rs", r"self\.threads\.advance\(.*?\);", "", "dropped_future")
-    yield fault("a wakeup that is not passed on", "src/queue/processes/wait.rs", r"Bitset::NEXT, 1", "Bitset::HEIR, 1", "finds_nothing")
-    yield fault("a message released in part", "src/message/held.rs", r"publish\(self\.words\.len\(\)\)", "publish(1)", "frames_wrap")
+    yield fault("a pool buffer read after its return", "src/pool/mod.rs", r"store\(mask\.count\(\) as u32", "store(1", "partial_wave")
+    yield fault("a flag written under a brief holder", "src/ring/word.rs", r" && !self\.is_brief\(State\(old\)\)", "", "sleep_on_empty")
+    yield fault("two waiters swapped", "src/wait/list.rs", r"new\.rank\.get\(\) <= front", "new.rank.get() <= 1 + front", "order::lock")
+    yield fault("`ticketed` made `bounded`", "src/queue/mod.rs", r"\[Order::Ticketed; 2\]", "[Order::Barging; 2]", "order::lock")
+    yield fault("a call both served and refused", line, r"self\.leave\(\)\.map_or", "self.leave().filter(|_| false).map_or", "being_served")
+    yield fault("a wave passed while it waits for room", "src/wait/gate.rs", r"node\.wave\(\)\.is_some\(\) &&", "false &&", "loses_its_room")
+    yield fault("a dropped future that keeps its wakeup", line, r"(class_of\(&self\.node\), &self\.node, 0\) \};)\s*Pass \{.*?run\(\);", r"\1", "dropped_future")
+    yield fault("a wakeup that is not passed on", "src/peers/sleeper.rs", r"Bitset::NEXT, 1", "Bitset::HEIR, 1", "two_sleepers_on_the_lock")
+    yield fault("a message released in part", "src/message/held.rs", r"run\.start, words\);\s*Self \{", "run.start, 1); Self {", "frames_wrap")
     yield fault("loom's blind spot left open", "src/sync/loom/by_history.rs", r"(choose\(me, load\);\s*)touch_common\(\);", r"\1", "blind_spot")
 
 
-def cargo(*arguments: str) -> subprocess.CompletedProcess[str]:
-    quick = {"CARGO_PROFILE_RELEASE_OPT_LEVEL": "1", "CARGO_INCREMENTAL": "1", "RUST_BACKTRACE": "0"}
-    return subprocess.run(["cargo", *arguments], cwd=COPY, env=os.environ | quick, text=True, capture_output=True)
+def cargo(models: Models, argument: str) -> subprocess.CompletedProcess[str]:
+    quick = {"CARGO_PROFILE_RELEASE_OPT_LEVEL": "1", "CARGO_INCREMENTAL": "1", "RUST_BACKTRACE": "0", "FORMS": models.forms}
+    # A few short models take less time to run than to optimize.
+    flags = ["--config=profile.release.package.wavequeue.opt-level=0"] if models.alias == "loom" else []
+    return subprocess.run(["cargo", models.alias, *flags, argument], cwd=COPY, env=os.environ | quick, text=True, capture_output=True)
 
 
 def fail(models: Models) -> bool:
-    built = cargo(models.alias, *models.flags, "--no-run")
+    built = cargo(models, "--no-run")
     if built.returncode != 0:
         sys.exit(f"the models do not build:\n{built.stderr}")
-    return any(cargo(models.alias, *models.flags, name).returncode != 0 for name in models.filters)
+    return any(cargo(models, name).returncode != 0 for name in models.filters)
 
 
 def is_caught(mutant: Mutant) -> bool:

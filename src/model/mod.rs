@@ -7,6 +7,7 @@ mod segment;
 mod stream;
 
 pub use crate::sync::loom::clock::set_tick;
+pub use crate::sync::loom::digest::Digest;
 pub use crate::sync::loom::park::{Sleep, before_sleep, hold_timeouts, set_sleep};
 pub use crate::sync::loom::schedule::{pause, poll, sleep_until};
 pub use crate::sync::loom::search::{
@@ -14,7 +15,7 @@ pub use crate::sync::loom::search::{
     spawn,
 };
 pub use crate::sync::loom::state::{Scope, checkpoint, observe};
-pub use crate::sync::loom::views::{Note, Tracker, Words, touch_cell_at, word_at};
+pub use crate::sync::loom::views::{Note, Tracker, Word, Words, touch_cell_at, word_at};
 pub use crate::sync::loom::{AtomicU32, AtomicU64};
 pub use segment::*;
 pub use stream::*;

@@ -6,7 +6,7 @@
 use super::reservation::Reservation;
 use super::shared::Shared;
 use crate::ring::{Claim, Cursor, Demand, Flags, Hold, Holder, Run, Side, Slots, pace};
-use crate::sync::{Call, TUNED, WaitLimit, each_poll_a_call, summarize};
+use crate::sync::{Call, Scope, TUNED, WaitLimit, each_poll_a_call, summarize};
 use crate::wait::{Observer, Turn, WaitOptions, yield_now};
 use crate::{Mask, Refusal};
 use std::ops::Deref;
@@ -248,8 +248,13 @@ impl<T> Shared<T> {
     /// Locks the end if nobody else is there, and there are enough slots.
     #[inline(always)]
     fn attempt_quickly(&self, demand: Demand, thread: Holder, flags: Flags) -> Option<Hold> {
-        let claim = Claim::new(self.core.admit(demand.side, thread)?, flags);
-        let (hold, spare) = summarize(|| self.core.ring.attempt_quickly(demand, claim))?;
+        let scope = Scope::enter();
+        let locked = match self.core.admit(demand.side, thread) {
+            Some(holder) => self.core.ring.attempt_quickly(demand, Claim::new(holder, flags)),
+            None => None,
+        };
+        scope.leave(&locked);
+        let (hold, spare) = locked?;
         // SAFETY: the end is locked, with these slots available.
         unsafe { pace::fetch_ahead(&self.slots, demand, hold.run, spare) };
         Some(hold)

@@ -35,6 +35,7 @@ const BRIEF_BYTES: usize = 256;
 /// and [`Word::load_unless`] waits for the store.
 // SeqCst: pairs with `load`, as the exchange in `release` does.
 // Release: pairs with `load` at the other end, and with the next lock at this one.
+// Unchecked: the models run on x86, which has the Release.
 const BRIEF_RELEASE: Ordering =
     if cfg!(any(target_arch = "x86", target_arch = "x86_64")) { Release } else { SeqCst };
 

@@ -105,9 +105,11 @@ impl<C: Borrow<Core>> Waiter<C> {
                 Err(obstacle) => obstacle,
             };
             sleeper.check_patience(obstacle)?;
-            checkpoint(&(&*sleeper, self.has_joined(), obstacle));
+            // Only a sleep on a futex uses the state in which the obstacle was found.
+            let seen = self.core.borrow().seat().map(|_| obstacle);
+            checkpoint(&(&*sleeper, seen, matches!(obstacle, Obstacle::Short(_))));
             let answer = self.ask(sleeper.waker(), obstacle)?;
-            checkpoint(&(&*sleeper, answer, matches!(answer, Answer::Alone).then_some(obstacle)));
+            checkpoint(&(&*sleeper, seen, answer));
             ready!(sleeper.sleep(self.core.borrow(), &self.node, obstacle, answer))?;
         }
     }
@@ -213,6 +215,7 @@ impl<C: Borrow<Core>> Waiter<C> {
             waiters.protect_wave(node);
         }
         let (old_waker, effects) = (node.waker.take(), &mut Effects::default());
+        checkpoint(&*waiters);
         Pass { line, waiters: &mut waiters, caller: Caller::Own, effects }.run();
         let mut waker = Some(waker);
         let answer = match node.status.get() {

@@ -1,6 +1,6 @@
 //! Writing in place against a close, and `force_push` against all who can take the oldest item.
 
-use crate::harness::Depth::{Preemptions, Unbounded};
+use crate::harness::Depth::Unbounded;
 use crate::harness::{asleep, check, spawn, spawn_on};
 use std::rc::Rc;
 use std::sync::{Arc, Mutex};
@@ -47,7 +47,7 @@ fn a_draft_races_a_close() {
 #[test]
 fn a_dropped_draft_lets_the_next_producer_in() {
     for (name, make) in both() {
-        check(name, Preemptions(3), [Some(2)], move || {
+        check(name, Unbounded, [Some(2)], move || {
             let queue = Rc::new(make(1));
             let mut draft = queue.0.write(1).unwrap();
             let other = spawn_on(&queue, |queue| queue.0.push(2).unwrap());
@@ -63,12 +63,12 @@ fn a_dropped_draft_lets_the_next_producer_in() {
 #[test]
 fn force_push_races_a_pop() {
     for (name, make) in both() {
-        check(name, Preemptions(3), [(None, 1, Some(2)), (Some(1), 2, None)], move || {
+        check(name, Unbounded, [(None, 1, Some(2)), (Some(1), 2, None)], move || {
             let queue = holding(make, &[1]);
             let consumer = spawn_on(&queue, |queue| queue.1.pop().unwrap());
             (queue.0.force_push(2).unwrap(), consumer.join(), queue.1.try_pop().ok())
         });
-        check(name, Preemptions(3), [(None, 1, vec![2, 3]), (Some(1), 2, vec![3])], move || {
+        check(name, Unbounded, [(None, 1, vec![2, 3]), (Some(1), 2, vec![3])], move || {
             let queue = holding(make, &[1, 2]);
             let consumer = spawn_on(&queue, |queue| queue.1.pop().unwrap());
             (queue.0.force_push(3).unwrap(), consumer.join(), queue.1.try_iter().collect())
@@ -79,7 +79,7 @@ fn force_push_races_a_pop() {
 #[test]
 fn force_push_passes_a_sleeper() {
     for (name, make) in both() {
-        check(name, Preemptions(2), [(Some(1), [2, 3])], move || {
+        check(name, Unbounded, [(Some(1), [2, 3])], move || {
             let queue = holding(make, &[1]);
             let ends = queue.clone();
             let sleeper = asleep(move || ends.0.push(3).unwrap());
@@ -104,7 +104,7 @@ impl Drop for Logged {
 #[test]
 fn force_push_races_the_last_consumer_dropped() {
     for (name, make) in both() {
-        check(name, Preemptions(4), [Err((2, None)), Err((2, Some(1))), Ok(Some(1))], move || {
+        check(name, Unbounded, [Err((2, None)), Err((2, Some(1))), Ok(Some(1))], move || {
             let ((tx, rx), log) = (make(1), Arc::new(Mutex::new(Vec::new())));
             tx.push(Logged(1, log.clone())).unwrap();
             let consumer = spawn(move || drop(rx));

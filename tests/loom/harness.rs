@@ -24,7 +24,7 @@ pub const MOMENT: Duration = Duration::from_millis(10);
 pub enum Depth {
     /// By history: every schedule, and every value that a load may return.
     Unbounded,
-    /// The same, among the schedules with at most this many preemptions.
+    /// The same, among the schedules with at most this many preemptions. No model of the Rust code needs it.
     Preemptions(usize),
     /// By value: every schedule, with loads that return the newest value.
     ByValue,
@@ -105,17 +105,17 @@ pub fn spawn<R: 'static>(f: impl FnOnce() -> R + 'static) -> Thread<R> {
     Thread(result)
 }
 
-/// Spawns `f` on a clone of `shared`.
-pub fn spawn_on<S: Clone + 'static, R: 'static>(
+/// Spawns `f` on a clone of `shared`, as one [`call`].
+pub fn spawn_on<S: Clone + 'static, R: Hash + 'static>(
     shared: &S,
     f: impl FnOnce(S) -> R + 'static,
 ) -> Thread<R> {
     let shared = shared.clone();
-    spawn(move || f(shared))
+    spawn(move || call(|| f(shared)))
 }
 
 /// Spawns `f`, and returns once it has gone to sleep in a line.
-pub fn asleep<R: 'static>(f: impl FnOnce() -> R + 'static) -> Thread<R> {
+pub fn asleep<R: Hash + 'static>(f: impl FnOnce() -> R + 'static) -> Thread<R> {
     let is_asleep = AtomicU64::new(0);
     let thread = spawn_on(&is_asleep, |is_asleep| {
         model::before_sleep(move || is_asleep.store(1, Relaxed));

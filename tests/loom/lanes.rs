@@ -1,13 +1,14 @@
 //! Lanes as threads: election, broadcast, and whole waves through the queue and the pool.
 
-use crate::harness::Depth::{Preemptions, Unbounded};
-use crate::harness::{Plain, check, spawn, spawn_on};
+use crate::harness::Depth::{ByValue, Unbounded};
+use crate::harness::{Plain, call, check, spawn, spawn_on};
+use std::hash::Hash;
 use std::rc::Rc;
 use wavequeue::wave::{Lane, Width, Workgroup};
 use wavequeue::{Mask, Pool};
 
 /// Runs `kernel` on a thread for each lane, the model's own thread being one of them.
-fn run<R: 'static>(
+fn run<R: Hash + 'static>(
     threads: usize,
     width: usize,
     kernel: impl Fn(&mut Lane) -> R + 'static,
@@ -16,12 +17,44 @@ fn run<R: 'static>(
         (Rc::new(kernel), Workgroup::new(threads, Width::new(width).unwrap()).unwrap());
     let mut first = lanes.next().unwrap();
     // The lanes are dropped after the join, which keeps their leaving out of the search.
-    let others: Vec<_> =
-        lanes.map(|mut lane| spawn_on(&kernel, move |kernel| (kernel(&mut lane), lane))).collect();
-    let results = [(kernel(&mut first), first)]
+    let start = |mut lane| {
+        let kernel = Rc::clone(&kernel);
+        spawn(move || (call(|| kernel(&mut lane)), lane))
+    };
+    let others: Vec<_> = lanes.map(start).collect();
+    let results = [(call(|| kernel(&mut first)), first)]
         .into_iter()
         .chain(others.into_iter().map(|other| other.join()));
     results.collect::<Vec<_>>().into_iter().map(|(result, _)| result).collect()
+}
+
+/// The crate's first sentence. Two waves of two lanes each ballot, elect a leader, take a ticket and
+/// broadcast it, while a consumer pops. Each wave's items are contiguous and in lane order.
+#[test]
+fn two_waves_push_while_a_consumer_pops() {
+    let expected = [(vec![0, 1, 2, 3], [1, 2, 3, 4]), (vec![2, 3, 0, 1], [3, 4, 1, 2])];
+    // Time only makes a call overdue, which means nothing on `ticketed`.
+    wavequeue::model::set_tick(std::time::Duration::ZERO);
+    check("", ByValue, expected, || {
+        let queue = Rc::new(wavequeue::ticketed(2));
+        let mut lanes = Workgroup::new(4, Width::new(2).unwrap()).unwrap();
+        let lanes = [(); 4].map(|()| {
+            let (queue, mut lane) = (Rc::clone(&queue), lanes.next().unwrap());
+            let push = move |lane: &mut Lane| {
+                let active = lane.ballot(lane.wave_mask(), true);
+                queue.0.push_lane(lane, active, lane.thread()).unwrap().get()
+            };
+            spawn(move || (call(|| push(&mut lane)), lane))
+        });
+        let mut items = Vec::new();
+        while items.len() < 4 {
+            items.extend(call(|| {
+                let mut got = Vec::new();
+                queue.1.pop_many(&mut got, 2).map(|_| got).unwrap()
+            }));
+        }
+        (items, lanes.map(|lane| lane.join().0))
+    });
 }
 
 #[test]
@@ -99,7 +132,7 @@ fn a_wave_meets_a_close() {
 #[test]
 fn two_waves_push() {
     let expected = [(vec![1, 2, 3, 4], vec![0, 1, 2, 3]), (vec![3, 4, 1, 2], vec![2, 3, 0, 1])];
-    check("", Preemptions(2), expected, || {
+    check("", ByValue, expected, || {
         let queue = Rc::new(wavequeue::ticketed(4));
         let pusher = Rc::clone(&queue);
         let positions = run(4, 2, move |lane| {
@@ -111,7 +144,7 @@ fn two_waves_push() {
 
 #[test]
 fn one_wave_pushes_and_one_pops() {
-    check("", Preemptions(2), [vec![None, None, Some(0), Some(1)]], || {
+    check("", ByValue, [vec![None, None, Some(0), Some(1)]], || {
         let queue = wavequeue::ticketed(2);
         let queue = Rc::new(queue);
         let ends = Rc::clone(&queue);
@@ -142,18 +175,18 @@ fn share_a_pool(threads: usize) -> Vec<usize> {
 
 #[test]
 fn a_wave_and_a_partial_wave_share_a_pool_of_one() {
-    check("", Preemptions(3), [vec![9, 9, 0], vec![2, 9, 9]], || share_a_pool(3));
+    check("", ByValue, [vec![9, 9, 0], vec![2, 9, 9]], || share_a_pool(3));
 }
 
 #[test]
 fn two_waves_share_a_pool_of_one() {
-    check("", Preemptions(2), [vec![9, 9, 0, 1], vec![2, 3, 9, 9]], || share_a_pool(4));
+    check("", ByValue, [vec![9, 9, 0, 1], vec![2, 3, 9, 9]], || share_a_pool(4));
 }
 
 /// The cells here are only keys to replies that lie outside the pool, so nothing stops a wave from
 /// reading its reply after it has given the key back.
 fn read_a_reply(after_return: bool) {
-    check("_", Preemptions(4), [[1, 2]], move || {
+    check("_", ByValue, [[1, 2]], move || {
         let shared = (pool_of_one(vec![()]), Rc::new(Plain::default()));
         let wave = move |id| {
             move |(pool, reply): (Rc<Pool<()>>, Rc<Plain>)| {

@@ -1,15 +1,18 @@
 //! The ticket lock. Its guard reports to loom, so any two unordered holders fail the model.
 
-use crate::harness::Depth::{Preemptions, Unbounded};
-use crate::harness::{MOMENT, check, spawn_on};
+use crate::harness::Depth::{ByValue, Unbounded};
+use crate::harness::{MOMENT, call, check, spawn_on};
 use std::rc::Rc;
-use wavequeue::TicketLock;
-use wavequeue::model::{Sleep, set_sleep};
+use wavequeue::model::{Sleep, observe, set_sleep};
+use wavequeue::{TicketGuard, TicketLock};
 
 type Lock = Rc<TicketLock<String>>;
 
-fn sign(name: char) -> impl Fn(Lock) {
-    move |lock| lock.lock().push(name)
+/// The search does not see inside the lock, so each holder keeps what it found there.
+fn sign(mut names: TicketGuard<'_, String>, name: char) -> String {
+    names.push(name);
+    observe(&*names);
+    names.clone()
 }
 
 fn signatures(lock: Lock) -> String {
@@ -18,10 +21,10 @@ fn signatures(lock: Lock) -> String {
 
 #[test]
 fn three_threads_reach_all_six_orders() {
-    check("", Preemptions(5), ["abc", "acb", "bac", "bca", "cab", "cba"].map(String::from), || {
+    check("", ByValue, ["abc", "acb", "bac", "bca", "cab", "cba"].map(String::from), || {
         let lock = Lock::default();
-        let others = ['b', 'c'].map(|name| spawn_on(&lock, sign(name)));
-        lock.lock().push('a');
+        let others = ['b', 'c'].map(|name| spawn_on(&lock, move |lock| sign(lock.lock(), name)));
+        call(|| sign(lock.lock(), 'a'));
         let _ = others.map(|other| other.join());
         signatures(lock)
     });
@@ -32,9 +35,9 @@ fn two_threads_spin() {
     set_sleep(Sleep::Spurious);
     check("", Unbounded, ["aab", "aba", "baa"].map(String::from), || {
         let lock = Lock::default();
-        let other = spawn_on(&lock, sign('b'));
-        lock.lock().push('a');
-        lock.lock().push('a');
+        let other = spawn_on(&lock, |lock| sign(lock.lock(), 'b'));
+        call(|| sign(lock.lock(), 'a'));
+        call(|| sign(lock.lock(), 'a'));
         other.join();
         signatures(lock)
     });
@@ -42,12 +45,11 @@ fn two_threads_spin() {
 
 #[test]
 fn a_waiter_that_gives_up_strands_nobody() {
-    check("", Preemptions(5), ["c", "bc", "cb"].map(String::from), || {
+    check("", ByValue, ["c", "bc", "cb"].map(String::from), || {
         let lock = Lock::default();
         let held = lock.lock();
-        let timed =
-            spawn_on(&lock, |lock| lock.lock_timeout(MOMENT).map(|mut names| names.push('b')));
-        let patient = spawn_on(&lock, sign('c'));
+        let timed = spawn_on(&lock, |lock| lock.lock_timeout(MOMENT).map(|names| sign(names, 'b')));
+        let patient = spawn_on(&lock, |lock| sign(lock.lock(), 'c'));
         drop(held);
         timed.join();
         patient.join();
@@ -61,7 +63,7 @@ fn two_try_calls_leave_no_ticket_out() {
         let lock = Lock::default();
         let held = lock.lock();
         let others = ['b', 'c'].map(|name| {
-            spawn_on(&lock, move |lock| lock.try_lock().map(|mut names| names.push(name)))
+            spawn_on(&lock, move |lock| lock.try_lock().map(|names| sign(names, name)))
         });
         drop(held);
         let _ = others.map(|other| other.join());

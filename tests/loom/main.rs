@@ -2,6 +2,7 @@
 #![cfg(loom)]
 
 mod drafts;
+mod generated;
 mod harness;
 mod heap;
 mod lanes;
@@ -11,4 +12,5 @@ mod order;
 mod processes;
 mod queue;
 mod search;
+mod task;
 mod tasks;

@@ -1,7 +1,7 @@
 //! Messages. Loom watches every word of the array, the overhang too.
 
-use crate::harness::Depth::{Preemptions, Unbounded};
-use crate::harness::{check, spawn, spawn_on};
+use crate::harness::Depth::{ByValue, Unbounded};
+use crate::harness::{call, check, spawn, spawn_on};
 use std::mem::forget;
 use std::rc::Rc;
 use wavequeue::message::{self, Consumer};
@@ -9,18 +9,18 @@ use wavequeue::shm::{MessageSegment, Segment};
 use wavequeue::{Mask, Refusal};
 
 fn read(rx: &Consumer) -> Option<Vec<u8>> {
-    rx.read().ok().map(|message| message.to_vec())
+    call(|| rx.read().ok().map(|message| message.to_vec()))
 }
 
 /// Four words. The second message runs into the overhang, and the third takes the first one's slots.
 #[test]
 fn frames_wrap_while_they_are_read() {
     let sent = [vec![1; 16], vec![2; 9], vec![3; 1]];
-    check("", Preemptions(2), [sent.clone().map(Some)], move || {
+    check("", ByValue, [sent.clone().map(Some)], move || {
         let (queue, sent) = (Rc::new(message::bounded(32)), sent.clone());
         queue.0.push(&sent[0]).unwrap();
         let consumer = spawn_on(&queue, |queue| [(); 2].map(|()| read(&queue.1)));
-        sent[1..].iter().for_each(|message| _ = queue.0.push(message).unwrap());
+        sent[1..].iter().for_each(|message| _ = call(|| queue.0.push(message).unwrap()));
         let [first, second] = consumer.join();
         [first, second, read(&queue.1)]
     });
@@ -29,7 +29,7 @@ fn frames_wrap_while_they_are_read() {
 #[test]
 fn a_wave_and_a_draft_are_not_mixed() {
     let expected = [vec![vec![1], vec![], vec![3; 8]], vec![vec![3; 8], vec![1], vec![]]];
-    check("", Preemptions(1), expected, || {
+    check("", ByValue, expected, || {
         let queue = Rc::new(message::bounded(32));
         spawn_on(&queue, |queue| queue.0.push_wave(Mask::first(2), &[&[1][..], &[]]).unwrap());
         let draft = spawn_on(&queue, |queue| {
@@ -56,7 +56,7 @@ fn a_commit_races_a_close() {
 
 #[test]
 fn a_dead_senders_draft_is_never_seen_and_its_room_is_free() {
-    check("", Preemptions(3), [Some(vec![2; 16])], || {
+    check("", Unbounded, [Some(vec![2; 16])], || {
         let segment = MessageSegment::anonymous(32).unwrap();
         // SAFETY: a model has no other writer.
         let segment = unsafe { segment.trust_peers() };
@@ -73,7 +73,7 @@ fn a_dead_senders_draft_is_never_seen_and_its_room_is_free() {
 
 #[test]
 fn a_dead_readers_message_goes_whole_to_one_survivor() {
-    check("", Preemptions(2), [[Some(vec![1; 9]), None], [None, Some(vec![1; 9])]], || {
+    check("", ByValue, [[Some(vec![1; 9]), None], [None, Some(vec![1; 9])]], || {
         let segment = MessageSegment::anonymous(32).unwrap();
         let tx = segment.producer().unwrap();
         let [doomed, first, second] = [(); 3].map(|()| segment.consumer().unwrap());

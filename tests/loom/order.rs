@@ -3,7 +3,7 @@
 //! Three calls go to sleep one after another, and the middle one may give up at any later point. Then
 //! the model's own thread makes way for them, and at once makes a call of its own.
 
-use crate::harness::{Depth::Preemptions, MOMENT, asleep, check};
+use crate::harness::{self, Depth::ByValue, MOMENT, asleep, check};
 use std::rc::Rc;
 use wavequeue::wave::{Width, Workgroup};
 use wavequeue::{Consumer, Mask, Pool, Producer, TicketLock};
@@ -18,7 +18,9 @@ fn check_order<S: 'static>(
     calls: [Call<S>; 4],
     make_way: fn(&S, &mut dyn FnMut()),
 ) {
-    check("", Preemptions(2), ["abn", "atbn"].map(String::from), move || {
+    // Time only makes a call overdue, which must not be what keeps the order.
+    wavequeue::model::set_tick(std::time::Duration::ZERO);
+    check("", ByValue, ["abn", "atbn"].map(String::from), move || {
         let (subject, mut sleepers) = (Rc::new(make()), Vec::new());
         make_way(&subject, &mut || {
             for call in calls.into_iter().take(3) {
@@ -26,7 +28,7 @@ fn check_order<S: 'static>(
                 sleepers.push(asleep(move || call(&subject)));
             }
         });
-        let newcomer = calls[3](&subject);
+        let newcomer = harness::call(|| calls[3](&subject));
         let places = sleepers.into_iter().map(|sleeper| sleeper.join()).chain([newcomer]);
         let mut served: Vec<_> =
             places.zip("atbn".chars()).filter_map(|(place, name)| Some((place?, name))).collect();
@@ -89,6 +91,7 @@ fn pushes_of_waves_and_slices() {
 /// Counts a turn.
 fn next(turns: &mut u64) -> u64 {
     *turns += 1;
+    wavequeue::model::observe(turns);
     *turns
 }
 

@@ -2,7 +2,7 @@
 //! part of the model. A call with no timeout makes a round only after a death, so that no round can
 //! make up for a lost wakeup.
 
-use crate::harness::Depth::{Preemptions, Unbounded};
+use crate::harness::Depth::{ByValue, Unbounded};
 use crate::harness::{MOMENT, Plain, check, spawn_on};
 use std::rc::Rc;
 use std::time::Duration;
@@ -40,7 +40,7 @@ fn a_dead_consumers_batch_is_delivered_again() {
 fn two_survivors_take_over_once() {
     check(
         "",
-        Preemptions(4),
+        Unbounded,
         [[Some(1), Some(2)], [Some(2), Some(1)], [None, Some(1)], [Some(1), None]],
         || {
             let segment = segment_with(&[1, 2]);
@@ -92,7 +92,7 @@ fn a_sleeper_finds_the_death_on_its_round() {
 /// The producer has written its item and not published it. Its successor's takes the same slot.
 #[test]
 fn a_dead_producers_item_is_never_seen() {
-    check("", Preemptions(3), [(2, 1, None)], || {
+    check("", Unbounded, [(2, 1, None)], || {
         let segment = segment_with(&[]);
         let [doomed, producer, consumer] = processes(&segment);
         Segment::begin_push(&doomed.0, 1);
@@ -130,7 +130,7 @@ fn a_try_call_gives_up_on_a_stopped_holder() {
 #[test]
 fn two_sleepers_get_an_item_each() {
     for (variant, second) in [("two processes", 1), ("two threads of one", 0)] {
-        check(variant, Preemptions(2), [[1, 2], [2, 1]], move || {
+        check(variant, ByValue, [[1, 2], [2, 1]], move || {
             let all: [_; 3] = processes(&segment_with(&[]));
             let sleepers = [0, second].map(|index| spawn_on(&all[index], |ends| ends.1.pop()));
             [1, 2].into_iter().for_each(|item| _ = all[2].0.push(item).unwrap());
@@ -145,7 +145,7 @@ fn two_sleepers_get_an_item_each() {
 fn a_wakeup_that_finds_nothing_is_passed_on() {
     for tick in [Duration::ZERO, MOMENT] {
         set_tick(tick);
-        check(&format!("{tick:?}"), Preemptions(2), [[2, 3], [3, 2]], || {
+        check(&format!("{tick:?}"), ByValue, [[2, 3], [3, 2]], || {
             let [holder, first, second] = processes(&segment_with(&[1]));
             let batch = holder.1.read(1).unwrap();
             let sleepers =
@@ -163,7 +163,7 @@ fn two_sleepers_on_the_lock() {
     let expected = [(Some(1), None), (None, Some(1))];
     for sleep in [Sleep::Prompt, Sleep::Stepwise] {
         set_sleep(sleep);
-        check(&format!("{sleep:?}"), Preemptions(2), expected, || {
+        check(&format!("{sleep:?}"), ByValue, expected, || {
             let [holder, timed, patient] = processes(&segment_with(&[1]));
             holder.0.close();
             let mut batch = holder.1.read(1).unwrap();
@@ -183,7 +183,7 @@ fn a_sleeper_loses_the_race_for_the_lock() {
     set_sleep(Sleep::Stepwise);
     for tick in [Duration::ZERO, MOMENT] {
         set_tick(tick);
-        check(&format!("{tick:?}"), Preemptions(3), [1], || {
+        check(&format!("{tick:?}"), ByValue, [1], || {
             let [holder, other] = processes(&segment_with(&[1]));
             holder.0.close();
             let peek = || holder.1.read(1).map(|mut batch| batch.truncate(0));
@@ -209,7 +209,7 @@ fn a_close_reaches_those_who_wait_for_the_lock() {
 
 #[test]
 fn a_waiting_wave_races_room_and_a_close() {
-    check("", Preemptions(4), [(true, vec![2, 3]), (false, vec![])], || {
+    check("", Unbounded, [(true, vec![2, 3]), (false, vec![])], || {
         let [producer, consumer] = processes(&segment_with(&[1]));
         let wave = spawn_on(&producer, |ends| ends.0.push_wave(Mask::first(2), &[2, 3]).is_ok());
         assert_eq!(consumer.1.pop(), Ok(1));
@@ -221,7 +221,7 @@ fn a_waiting_wave_races_room_and_a_close() {
 /// Two threads of one process, the later position first.
 #[test]
 fn two_wait_for_their_items() {
-    check("", Preemptions(2), [[7, 7]], || {
+    check("", ByValue, [[7, 7]], || {
         let ([producer, consumer], note) =
             (processes(&segment_with(&[1, 2])), Rc::new(Plain::default()));
         let waiters = [2, 1].map(|position| {

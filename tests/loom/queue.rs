@@ -1,11 +1,14 @@
 //! The queue, through its public API: `bounded` and `ticketed`, capacities 1 and 2, always across the wrap.
 
-use crate::harness::Depth::{self, Preemptions, Unbounded};
-use crate::harness::{MOMENT, Plain, Thread, asleep, check, spawn, spawn_on};
+use crate::harness::Depth::{self, ByValue, Unbounded};
+use crate::harness::{MOMENT, Plain, Thread, asleep, call, check, spawn, spawn_on};
+use crate::task::Task;
 use std::fmt::Debug;
+use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::task::Poll;
 use std::time::Duration;
 use wavequeue::model::Sleep::{self, Prompt, Spurious, Stepwise};
 use wavequeue::model::{AtomicU64, set_sleep, set_tick};
@@ -78,6 +81,10 @@ macro_rules! models {
     (@one $model:ident $test:ident $make:ident $capacity:literal) => {
         #[test]
         fn $test() {
+            // Time only makes a call overdue, which means nothing on `ticketed`.
+            if stringify!($make) == "ticketed" {
+                super::set_tick(super::Duration::ZERO);
+            }
             super::$model(super::Kind { make: wavequeue::$make, capacity: $capacity });
         }
     };
@@ -85,7 +92,7 @@ macro_rules! models {
 
 models! {
     sleep_on_empty sleep_on_full two_items contend_for_an_end an_overdue_call_gives_up two_producers_dropped
-    two_producers two_consumers two_and_two wave_against_single
+    two_producers two_consumers two_and_two two_free_producers_and_two_free_consumers wave_against_single
     wave_pop_against_singles close_races_push_and_pop close_wakes_a_producer timeout_races_a_push
     timeout_races_a_pop timeout_beside_a_sleeper last_producer_dropped last_consumer_dropped
     read_in_place_and_quiet full_is_never_false empty_is_never_false try_behind_a_sleeper
@@ -102,11 +109,11 @@ fn refused<T>(name: &str) -> Result<T, String> {
 }
 
 fn push(queue: &Ends, item: u8) -> Result<(), String> {
-    refusal(queue.0.push(item).map(drop).map_err(|error| error.refusal()))
+    call(|| refusal(queue.0.push(item).map(drop).map_err(Refusal::from)))
 }
 
 fn pops<const N: usize>(queue: &Ends) -> [u8; N] {
-    [(); N].map(|()| queue.1.pop().unwrap())
+    [(); N].map(|()| call(|| queue.1.pop().unwrap()))
 }
 
 fn rest(queue: &Ends) -> Vec<u8> {
@@ -134,7 +141,7 @@ fn sleep_on_full(kind: Kind) {
 
 /// At capacity 1 each end sleeps in turn, and the slot is used again.
 fn two_items(kind: Kind) {
-    kind.check_with(Preemptions(3), &[Prompt], [[1, 2]], |kind| {
+    kind.check_with(ByValue, &[Prompt], [[1, 2]], |kind| {
         let queue = kind.empty();
         let producer = spawn_on(&queue, |queue| [1, 2].map(|item| push(&queue, item).unwrap()));
         let items = pops(&queue);
@@ -145,7 +152,7 @@ fn two_items(kind: Kind) {
 
 /// The holder takes the end twice more, so a sleeper can lose the race and become overdue.
 fn contend_for_an_end(kind: Kind) {
-    kind.check_with(Preemptions(4), &[Stepwise, Spurious], [[9]], |kind| {
+    kind.check_with(ByValue, &[Stepwise, Spurious], [[9]], |kind| {
         let queue = kind.full();
         let peek = || queue.1.read(1).map(|mut batch| batch.truncate(0));
         queue.0.close();
@@ -164,7 +171,7 @@ fn a_woken_call_is_passed(kind: Kind) {
 /// A timed caller may become overdue and then give up, which must leave the end open.
 fn an_overdue_call_gives_up(kind: Kind) {
     kind.check_with(
-        Preemptions(3),
+        ByValue,
         &[Prompt],
         [(Ok(7), vec![]), (refused("TimedOut"), vec![7])],
         |kind| {
@@ -180,7 +187,7 @@ fn an_overdue_call_gives_up(kind: Kind) {
 }
 
 fn two_producers(kind: Kind) {
-    kind.check(Preemptions(2), [[1, 2], [2, 1]], |kind| {
+    kind.check(ByValue, [[1, 2], [2, 1]], |kind| {
         let queue = kind.empty();
         let producers =
             [1, 2].map(|item| spawn_on(&queue, move |queue| push(&queue, item).unwrap()));
@@ -191,7 +198,7 @@ fn two_producers(kind: Kind) {
 }
 
 fn two_consumers(kind: Kind) {
-    kind.check(Preemptions(2), [[1, 2], [2, 1]], |kind| {
+    kind.check(ByValue, [[1, 2], [2, 1]], |kind| {
         let queue = kind.empty();
         push(&queue, 1).unwrap();
         let consumers = [(); 2].map(|()| spawn_on(&queue, |queue| queue.1.pop().unwrap()));
@@ -202,7 +209,7 @@ fn two_consumers(kind: Kind) {
 
 /// Two producers race for two consumers that are asleep.
 fn two_and_two(kind: Kind) {
-    kind.check(Preemptions(1), [[1, 2], [2, 1]], |kind| {
+    kind.check(ByValue, [[1, 2], [2, 1]], |kind| {
         let queue = kind.empty();
         let consumers = [queue.clone(), queue.clone()].map(|queue| asleep(move || pops(&queue)));
         let producer = spawn_on(&queue, |queue| push(&queue, 2).unwrap());
@@ -212,10 +219,20 @@ fn two_and_two(kind: Kind) {
     });
 }
 
+fn two_free_producers_and_two_free_consumers(kind: Kind) {
+    kind.check(ByValue, [[1, 2], [2, 1]], |kind| {
+        let queue = kind.empty();
+        let consumers = [(); 2].map(|()| spawn_on(&queue, |queue| pops(&queue)));
+        spawn_on(&queue, |queue| push(&queue, 2).unwrap());
+        push(&queue, 1).unwrap();
+        consumers.map(|consumer| consumer.join()).map(|[item]| item)
+    });
+}
+
 /// A wave as wide as the queue races one item, while a consumer makes room once.
 fn wave_against_single(kind: Kind) {
     let wave = &[1, 2][..kind.capacity];
-    kind.check(Preemptions(2), [[wave, &[3]].concat(), [&[3], wave].concat()], |kind| {
+    kind.check(ByValue, [[wave, &[3]].concat(), [&[3], wave].concat()], |kind| {
         let queue = kind.empty();
         let mask = Mask::from_bits([0b001, 0b101][kind.capacity - 1]);
         let wave = spawn_on(&queue, move |queue| queue.0.push_wave(mask, &[1, 0, 2]).unwrap());
@@ -228,23 +245,18 @@ fn wave_against_single(kind: Kind) {
 }
 
 fn wave_pop_against_singles(kind: Kind) {
-    kind.check_with(
-        Preemptions(4),
-        &[Stepwise],
-        [[[1, 0, 0], [1, 0, 2]][kind.capacity - 1]],
-        |kind| {
-            let queue = kind.empty();
-            let producer = spawn_on(&queue, |queue| [1, 2].map(|item| push(&queue, item).unwrap()));
-            let (mask, mut lanes) = (Mask::from_bits([0b001, 0b101][kind.capacity - 1]), [0; 3]);
-            assert_eq!(queue.1.pop_wave(mask, &mut lanes), Ok(mask));
-            producer.join();
-            lanes
-        },
-    );
+    kind.check_with(ByValue, &[Stepwise], [[[1, 0, 0], [1, 0, 2]][kind.capacity - 1]], |kind| {
+        let queue = kind.empty();
+        let producer = spawn_on(&queue, |queue| [1, 2].map(|item| push(&queue, item).unwrap()));
+        let (mask, mut lanes) = (Mask::from_bits([0b001, 0b101][kind.capacity - 1]), [0; 3]);
+        assert_eq!(queue.1.pop_wave(mask, &mut lanes), Ok(mask));
+        producer.join();
+        lanes
+    });
 }
 
 fn close_races_push_and_pop(kind: Kind) {
-    kind.check(Preemptions(3), [(Ok(()), Ok(7)), (refused("Closed"), refused("Closed"))], |kind| {
+    kind.check(ByValue, [(Ok(()), Ok(7)), (refused("Closed"), refused("Closed"))], |kind| {
         let queue = kind.empty();
         let producer = spawn_on(&queue, |queue| push(&queue, 7));
         let consumer = spawn_on(&queue, |queue| refusal(queue.1.pop()));
@@ -254,7 +266,7 @@ fn close_races_push_and_pop(kind: Kind) {
 }
 
 fn close_wakes_a_producer(kind: Kind) {
-    kind.check(Preemptions(3), [(Ok(()), vec![7]), (refused("Closed"), vec![])], |kind| {
+    kind.check(ByValue, [(Ok(()), vec![7]), (refused("Closed"), vec![])], |kind| {
         let queue = kind.full();
         let producer = spawn_on(&queue, |queue| push(&queue, 7));
         let consumer = spawn_on(&queue, |queue| assert_eq!(queue.1.pop(), Ok(9)));
@@ -279,7 +291,7 @@ fn timeout_races_a_push(kind: Kind) {
 }
 
 fn timeout_races_a_pop(kind: Kind) {
-    kind.check_with(Preemptions(4), &[Prompt], [(None, vec![7]), (Some(7), vec![])], |kind| {
+    kind.check_with(Unbounded, &[Prompt], [(None, vec![7]), (Some(7), vec![])], |kind| {
         let queue = kind.full();
         let producer = spawn_on(&queue, |queue| {
             queue.0.push_timeout(7, MOMENT).err().map(|error| error.into_inner())
@@ -294,7 +306,7 @@ fn timeout_races_a_pop(kind: Kind) {
 fn timeout_beside_a_sleeper(kind: Kind) {
     let sleep = if kind.capacity == 1 { Stepwise } else { Prompt };
     kind.check_with(
-        Preemptions(2),
+        ByValue,
         &[sleep],
         [(refused("TimedOut"), Ok(7)), (Ok(7), refused("Closed")), (refused("Closed"), Ok(7))],
         |kind| {
@@ -312,7 +324,7 @@ fn timeout_beside_a_sleeper(kind: Kind) {
 }
 
 fn last_producer_dropped(kind: Kind) {
-    kind.check_with(Preemptions(4), &[Stepwise], [vec![7]], |kind| {
+    kind.check_with(Unbounded, &[Stepwise], [vec![7]], |kind| {
         let (tx, rx) = kind.ends();
         let producer = spawn(move || tx.push(7).unwrap());
         let items = rx.iter().collect();
@@ -345,7 +357,7 @@ fn last_consumer_dropped(kind: Kind) {
 
 /// What the proxy does before it drops the batch is visible after `quiet`.
 fn read_in_place_and_quiet(kind: Kind) {
-    kind.check_with(Preemptions(3), &[Stepwise, Spurious], [7], |kind| {
+    kind.check_with(Unbounded, &[Stepwise], [7], |kind| {
         let (queue, reply) = (kind.empty(), Rc::new(Plain::default()));
         let proxy = spawn_on(&(queue.clone(), reply.clone()), |(queue, reply)| {
             let batch = queue.1.read(2).unwrap();
@@ -422,7 +434,7 @@ fn timeout_races_being_served(kind: Kind) {
 fn close_with_a_line(kind: Kind) {
     let closed = refused("Closed");
     let expected = [([Ok(()), closed.clone()], vec![1]), ([closed.clone(), closed], vec![])];
-    kind.check(Preemptions(4), expected, |kind| {
+    kind.check(ByValue, expected, |kind| {
         let queue = kind.full();
         let line = [1, 2].map(|item| (item, Rc::clone(&queue)));
         let line = line.map(|(item, queue)| asleep(move || push(&queue, item)));
@@ -435,7 +447,7 @@ fn close_with_a_line(kind: Kind) {
 /// The later position is waited for first. Each waiter sees what was done before its item's pop.
 #[test]
 fn two_wait_for_their_items() {
-    Kind { make: wavequeue::bounded, capacity: 1 }.check(Preemptions(2), [[2, 1]], |kind| {
+    Kind { make: wavequeue::bounded, capacity: 1 }.check(ByValue, [[2, 1]], |kind| {
         let (queue, notes) = (kind.empty(), Rc::new([Plain::default(), Plain::default()]));
         let first = queue.0.push(1).unwrap().get();
         let waiters = [1, 0].map(|index| {
@@ -457,15 +469,16 @@ fn two_wait_for_their_items() {
 #[test]
 fn no_try_call_passes_a_waiting_wave() {
     for make in [wavequeue::bounded, wavequeue::ticketed] {
-        check("", Preemptions(2), [refused::<()>("Busy"), refused("Full")], move || {
+        check("", ByValue, [refused::<()>("Busy"), refused("Full")], move || {
             let queue = Kind { make, capacity: 2 }.empty();
             push(&queue, 9).unwrap();
             let theirs = Rc::clone(&queue);
             let wave = asleep(move || theirs.0.push_wave(Mask::first(2), &[1, 2]).unwrap());
-            let small = spawn_on(&queue, |queue| queue.0.try_push(3).map(drop));
+            let small =
+                spawn_on(&queue, |queue| queue.0.try_push(3).map(drop).map_err(Refusal::from));
             assert_eq!(pops(&queue), [9]);
             wave.join();
-            refusal(small.join().map_err(|error| error.refusal()))
+            refusal(small.join())
         });
     }
 }
@@ -533,4 +546,27 @@ fn the_last_consumer_drops_what_a_racing_push_left() {
             is_accepted
         });
     }
+}
+
+/// A wave of consumers that has seen a wave of producers wait must also see the item that came before
+/// it, since that lets both go on.
+#[test]
+fn a_wave_is_refused_only_for_a_true_deadlock() {
+    check("", Unbounded, [None, Some(Ok(2))], || {
+        let queue = Rc::new(wavequeue::bounded(2));
+        push(&queue, 1).unwrap();
+        let mut draft = queue.0.write(1).unwrap();
+        let (task, wave) = (Arc::<Task>::default(), Mask::first(2));
+        let consumer = spawn_on(&queue, move |queue| {
+            match Arc::<Task>::default().poll(pin!(queue.1.pop_wave_async(wave, &mut [0; 2]))) {
+                Poll::Ready(popped) => Some(refusal(popped.map(Mask::count))),
+                Poll::Pending => None,
+            }
+        });
+        draft.fill([2]);
+        draft.commit().unwrap();
+        let mut push = pin!(queue.0.push_wave_async(wave, &[3, 4]));
+        let _ = task.poll(push.as_mut());
+        consumer.join()
+    });
 }

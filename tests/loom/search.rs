@@ -245,13 +245,14 @@ fn add_by_exchanges(admits_it: bool) -> [u64; 3] {
         })
     };
     let [second, third] = [2, 4].map(|amount| spawn_on(&word, move |word| add(word, amount)));
-    [add(word, 1), second.join(), third.join()]
+    [add(word.clone(), 1), second.join(), third.join()]
 }
 
-/// Asserts that checkpoints leave `model` with fewer states, but the same outcomes and shared states.
+/// Asserts that checkpoints leave `model` its outcomes and all its shared states, and returns how many
+/// states they spare.
 pub fn check_forgetting<O: Ord + Debug + Send + 'static>(
     model: impl Fn() -> O + Clone + Send + Sync + 'static,
-) {
+) -> isize {
     let [forgetting, remembering] = [Search::ByValue, Search::WithoutForgetting].map(|search| {
         let mut found = None;
         let shared = shared_states(|| found = Some(outcomes(search, model.clone())));
@@ -259,13 +260,14 @@ pub fn check_forgetting<O: Ord + Debug + Send + 'static>(
         (outcomes, shared, report.states)
     });
     assert_eq!(forgetting.0, remembering.0);
-    assert!(forgetting.1 == remembering.1, "forgetting changes the shared states");
-    assert!(forgetting.2 < remembering.2, "nothing is forgotten");
+    // A poller that has forgotten what it read goes round more often, which may add some.
+    assert!(forgetting.1.is_superset(&remembering.1), "forgetting loses a shared state");
+    remembering.2.cast_signed() - forgetting.2.cast_signed()
 }
 
 #[test]
 fn forgetting_loses_no_shared_state() {
-    check_forgetting(|| add_by_exchanges(true));
+    assert!(check_forgetting(|| add_by_exchanges(true)) > 0);
 }
 
 #[test]

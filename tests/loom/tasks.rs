@@ -1,13 +1,12 @@
 //! Futures and selects. A future is polled again only after a wakeup, so a lost one is a deadlock.
 
-use crate::harness::Depth::{Preemptions, Unbounded};
-use crate::harness::{Plain, asleep, check, spawn_on};
-use std::pin::{Pin, pin};
+use crate::harness::Depth::{ByValue, Unbounded};
+use crate::harness::{Plain, asleep, call, check, spawn_on};
+use crate::task::{Task, block_on};
+use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::task::{Context, Poll, Wake, Waker};
-use wavequeue::model::{AtomicU64, Segment, poll};
+use wavequeue::model::{Segment, observe, pause};
 use wavequeue::{Consumer, Producer, Refusal, Select};
 
 type Ends = (Producer<u64>, Consumer<u64>);
@@ -17,57 +16,20 @@ type Make = fn(usize) -> Ends;
 const QUEUES: [(&str, Make); 2] =
     [("bounded", wavequeue::bounded), ("ticketed", wavequeue::ticketed)];
 
-#[derive(Default)]
-struct Task(AtomicU64);
-
-impl Wake for Task {
-    fn wake(self: Arc<Self>) {
-        self.0.store(1, Release);
-    }
-}
-
-impl Task {
-    fn poll<F: Future>(self: &Arc<Self>, future: Pin<&mut F>) -> Poll<F::Output> {
-        future.poll(&mut Context::from_waker(&Waker::from(Arc::clone(self))))
-    }
-
-    fn await_wakeup(&self) {
-        while self.0.compare_exchange(1, 0, Acquire, Relaxed).is_err() {
-            poll();
-        }
-    }
-
-    /// Finishes a future that is pending.
-    fn finish<F: Future>(self: &Arc<Self>, mut future: Pin<&mut F>) -> F::Output {
-        loop {
-            self.await_wakeup();
-            if let Poll::Ready(output) = self.poll(future.as_mut()) {
-                return output;
-            }
-        }
-    }
-}
-
-fn block_on<F: Future>(future: F) -> F::Output {
-    let (task, mut future) = (Arc::<Task>::default(), pin!(future));
-    match task.poll(future.as_mut()) {
-        Poll::Ready(output) => output,
-        Poll::Pending => task.finish(future),
-    }
-}
-
 /// It is dropped before, during or after the push that wakes it, with a thread asleep behind it.
 #[test]
 fn a_dropped_future_passes_its_wakeup_on() {
     for (name, make) in QUEUES {
-        check(name, Preemptions(3), [(false, 7), (true, 7)], move || {
+        check(name, ByValue, [(false, 7), (true, 7)], move || {
             let (queue, task) = (Rc::new(make(1)), Arc::<Task>::default());
             let mut future = Box::pin(queue.1.pop_async());
             assert!(task.poll(future.as_mut()).is_pending());
             let theirs = Rc::clone(&queue);
             let sleeper = asleep(move || theirs.1.pop().unwrap());
             let producer = spawn_on(&queue, |queue| queue.0.push(7).unwrap());
-            let was_woken = task.0.load(Relaxed) == 1;
+            pause();
+            let was_woken = task.is_woken();
+            observe(&was_woken);
             drop(future);
             producer.join();
             (was_woken, sleeper.join())
@@ -80,7 +42,7 @@ fn a_dropped_future_passes_its_wakeup_on() {
 fn a_future_races_a_thread() {
     for (name, make) in QUEUES {
         let orders = if name == "bounded" { vec![[1, 2], [2, 1]] } else { vec![[1, 2]] };
-        check(name, Preemptions(3), orders, move || {
+        check(name, Unbounded, orders, move || {
             let (queue, task) = (Rc::new(make(2)), Arc::<Task>::default());
             let mut future = pin!(queue.1.pop_async());
             assert!(task.poll(future.as_mut()).is_pending());
@@ -96,7 +58,7 @@ fn a_future_races_a_thread() {
 #[test]
 fn an_awaited_push_races_a_pop_and_a_close() {
     for (name, make) in QUEUES {
-        check(name, Preemptions(3), [(None, Some(7)), (Some(7), None)], move || {
+        check(name, Unbounded, [(None, Some(7)), (Some(7), None)], move || {
             let queue = Rc::new(make(1));
             queue.0.push(9).unwrap();
             let consumer = spawn_on(&queue, |queue| (queue.1.pop(), queue.1.close()));
@@ -123,14 +85,15 @@ fn an_awaited_position_shows_what_its_consumer_did() {
 /// One thread pushes to the first queue, and another pushes to the second and closes it.
 #[test]
 fn a_select_races_two_pushes_and_a_close() {
-    check("", Preemptions(2), ["12.", "21.", "2.1"].map(String::from), || {
+    check("", ByValue, ["12.", "21.", "2.1"].map(String::from), || {
         let (queues, mut select) = (Rc::new(QUEUES.map(|(_, make)| make(1))), Select::new());
         queues.iter().for_each(|(_, rx)| _ = select.consumer(rx));
         let first = spawn_on(&queues, |queues| _ = queues[0].0.push(1));
-        let second = spawn_on(&queues, |queues| (queues[1].0.push(2), queues[1].0.close()));
+        let second =
+            spawn_on(&queues, |queues| (queues[1].0.push(2).unwrap(), queues[1].0.close()));
         let events = [(); 3].map(|()| {
             let index = select.ready().unwrap();
-            match queues[index].1.try_pop() {
+            match call(|| queues[index].1.try_pop()) {
                 Ok(item) => item.to_string(),
                 Err(refusal) => {
                     assert!(refusal == Refusal::Closed && select.remove(index));
@@ -146,7 +109,7 @@ fn a_select_races_two_pushes_and_a_close() {
 /// The third thread is the notifier.
 #[test]
 fn a_future_on_a_segment_is_woken_by_another_process() {
-    check("", Preemptions(2), [7], || {
+    check("", ByValue, [7], || {
         let segment = Segment::new(1);
         let (ours, theirs) = (segment.attach(1), Rc::new(segment.attach(2)));
         let producer = crate::harness::spawn(move || (theirs.0.push(7), theirs));

@@ -49,7 +49,11 @@ pub(crate) fn guess(word: &AtomicU64) -> u64 {
         word.step();
         return word.catch_up();
     }
-    super::state::observe(&word.newest());
+    if !panicking() {
+        let me = me();
+        me.knowledge.observe(&word.newest());
+        me.has_turn.update(|has_turn| has_turn && me.locks.get() > 0);
+    }
     word.newest()
 }
 

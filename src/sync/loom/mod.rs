@@ -17,7 +17,7 @@ mod by_value;
 mod calls;
 mod cells;
 pub(crate) mod clock;
-mod digest;
+pub(crate) mod digest;
 pub(crate) mod futex;
 mod mutex;
 pub(crate) mod park;

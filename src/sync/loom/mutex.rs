@@ -47,6 +47,8 @@ pub(crate) fn lock<T: Hash>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
         me.is_locking.set(false);
         me.locks.update(|locks| locks + 1);
         mutex.is_held.set(&true);
+        // Nobody can tell how long a holder has waited before its first access, so that is no new step.
+        me.has_turn.update(|has_turn| has_turn || super::search::current().is_some());
     }
     let value = mutex.value.lock().unwrap_or_else(PoisonError::into_inner);
     MutexGuard { mutex, value, digest: Digest::of }

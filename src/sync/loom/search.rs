@@ -168,6 +168,7 @@ pub fn spawn(run: impl FnOnce() + 'static) -> usize {
         finish_word().fetch_add(1, Release);
         me.knowledge.mark(Mark::Finish);
         me.is_finished.set(true);
+        me.token.clear();
         // Loom could switch threads twice more as this one ends, so it ends with the model.
         if is_by_history { by_history::finish(&me) } else { by_value::finish(&me) }
     });
