@@ -40,7 +40,8 @@ impl Call {
 
 impl Drop for Call {
     fn drop(&mut self) {
-        if let Some(me) = &self.0 {
+        // A model that has failed unwinds its threads before it reports their calls.
+        if let Some(me) = self.0.as_ref().filter(|_| !panicking()) {
             me.call.set(None);
             me.has_turn.set(false);
         }

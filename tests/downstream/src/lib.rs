@@ -1,17 +1,20 @@
-//! A proxy thread answers a command, and its client reads the answer after `quiet`.
+//! A user's own loom models, which go through wavequeue. These find the user's faults, and `cost`
+//! compares the size of some that have none.
 //!
 //! Run with `RUSTFLAGS="--cfg loom" cargo test --release`.
 #![cfg(all(test, loom))]
 
+mod cost;
+
 use loom::cell::Cell;
+use std::process::Command;
 use std::rc::Rc;
 use wavequeue::wave::Width;
 use wavequeue::{Consumer, Mask, Pool, TicketLock};
 
+/// A proxy thread answers a command, and its client reads the answer after `quiet`.
 fn check(proxy: fn(&Consumer<u64>, &Cell<u64>)) {
-    let mut model = loom::model::Builder::new();
-    model.preemption_bound = Some(4);
-    model.check(move || {
+    loom::model(move || {
         let (queue, reply) = (Rc::new(wavequeue::bounded(1)), Rc::new(Cell::new(0)));
         let (theirs, answer) = (Rc::clone(&queue), Rc::clone(&reply));
         let thread = loom::thread::spawn(move || proxy(&theirs.1, &answer));
@@ -38,6 +41,48 @@ fn a_proxy_that_reads_in_place_has_none() {
     });
 }
 
+/// Two clients take turns at one reply cell, for which a pool holds the only key.
+fn share_a_cell(returns_the_key_early: bool) {
+    loom::model(move || {
+        let mut keys = Pool::new(1, Width::new(1).unwrap()).unwrap();
+        keys.fill(vec![()]).unwrap();
+        let shared = Rc::new((keys, Cell::new(0)));
+        let client = move |(keys, cell): &(Pool<()>, Cell<u64>), value| {
+            let mut key = Some(keys.take(Mask::first(1)).unwrap());
+            cell.set(value);
+            key.take_if(|_| returns_the_key_early);
+            assert_eq!(cell.get(), value);
+        };
+        let theirs = Rc::clone(&shared);
+        let thread = loom::thread::spawn(move || client(&theirs, 2));
+        client(&shared, 1);
+        thread.join().unwrap();
+    });
+}
+
+#[test]
+#[should_panic(expected = "Causality violation")]
+fn loom_finds_the_race_behind_a_lease_that_is_returned_too_early() {
+    share_a_cell(true);
+}
+
+#[test]
+fn a_lease_that_is_held_to_the_end_has_none() {
+    share_a_cell(false);
+}
+
+#[test]
+fn futures_run_on_looms_executor() {
+    loom::model(|| {
+        let (tx, rx) = wavequeue::bounded(1);
+        let send = async move { tx.push_slice_async(&[1, 2]).await.unwrap() };
+        let thread = loom::thread::spawn(move || loom::future::block_on(send));
+        let receive = async { [rx.pop_async().await, rx.pop_async().await] };
+        assert_eq!(loom::future::block_on(receive), [Ok(1), Ok(2)]);
+        thread.join().unwrap();
+    });
+}
+
 /// Each thread waits for the other's item. The handles are dropped as the failure unwinds.
 #[test]
 #[should_panic(expected = "deadlock")]
@@ -50,7 +95,27 @@ fn a_deadlock_is_an_ordinary_failure() {
     });
 }
 
-/// The same with guards: a lease, a lock and a batch are held, and each has a call behind it.
+/// Runs the next test in a process of its own, and looks up each line that its report names.
+#[test]
+fn its_report_names_each_stuck_call_and_its_line() {
+    let mut test = Command::new(std::env::current_exe().unwrap());
+    let output = test.args(["so_is_one_with_guards_held", "--nocapture"]).output().unwrap();
+    let report = String::from_utf8(output.stderr).unwrap();
+    let stuck =
+        report.lines().filter_map(|line| line.split_once(" is stuck in `")?.1.split_once('`'));
+    let mut calls = Vec::new();
+    for (call, place) in stuck {
+        let (_, line) = place.split_once(concat!(file!(), ":")).expect("it names this file");
+        let number: usize = line.split(':').next().unwrap().parse().unwrap();
+        let code = include_str!("lib.rs").lines().nth(number - 1).unwrap();
+        assert!(code.contains(&format!(".{call}(")), "{report}");
+        calls.push(call);
+    }
+    calls.sort_unstable();
+    assert_eq!(calls, ["lock", "pop", "take"], "{report}");
+}
+
+/// A deadlock in which a lease, a lock and a batch are held, and each has a call behind it.
 #[test]
 #[should_panic(expected = "deadlock")]
 fn so_is_one_with_guards_held() {
