@@ -158,35 +158,32 @@ template <class T, class Kind = Ordered> struct StreamProducer {
     if (Status why = laps.check<T>(width, capacity(), Slots::item_tag); why != Status::ok) return detail::refuse(why);
     Room<Until> room{wait_for_cursor(group, deadline), capacity()};
     detail::Draw<Scope::device, Until> draw(tail, width);
-    auto finish = [&](u64 first) {
-      // The leader has acquired the slots for everyone.
-      group.sync();
-      write(first);
-    };
     u64 ticket = detail::not_yet;
-    // Most pushes find room at once. A lone lane pays for every branch, so they go round no loop. In lockstep they
-    // must: the compiler could otherwise put their writes after another branch, which may be waiting for them.
-    if constexpr (!platform::has_lockstep) {
-      u64 base = elect(group, [&] {
-        u64 claims = draw.begin(room);
-        if (!detail::may_pass<Until> && __builtin_expect(room.covers(claims + width), true)) return ticket = claims;
+    // A lone lane pays for every branch between its ticket and its fence, so one that finds room goes round no loop.
+    // The lanes beside it must all have found room too, or one that waits could keep it from writing. In lockstep
+    // the compiler could even put its writes after another branch.
+    if constexpr (detail::is_lane<Group> && Slots::item_tag == 0 && !platform::has_lockstep) {
+      u64 claims = draw.begin(room);
+      bool has_room = !detail::may_pass<Until> && room.covers(claims + width);
+      ticket = claims;
+      if (!__builtin_expect(has_room, true)) {
         ticket = draw.settle(room, claims);
-        return ticket & detail::refused_bit || room.covers(ticket + width) ? ticket : detail::not_yet;
-      });
-      if (__builtin_expect(!(base & detail::refused_bit), true)) return finish(base), base;
+        has_room = !(ticket & detail::refused_bit) && room.covers(ticket + width);
+      }
+      if (__builtin_expect(!platform::active_ballot(!has_room), true)) return write(ticket), ticket;
     }
     auto attempt = [&](u64 round) {
-      if (ticket == detail::not_yet) {
-        ticket = draw.attempt(room, round);
-        if (!(ticket & detail::refused_bit) && room.covers(ticket + width)) return ticket;
-      }
-      if (ticket & detail::refused_bit) return ticket;
+      if (ticket == detail::not_yet) ticket = draw.attempt(room, round);
+      if (ticket & detail::refused_bit || room.covers(ticket + width)) return ticket;
       // A call that may give up holds a ticket only if another has seen its slots free, so this ends soon.
       u64 refusal = room.wait_for(ticket + width, round);
       return refusal == detail::refuse(Status::timed_out) ? detail::not_yet : refusal ? refusal : ticket;
     };
     return detail::elect_until(group, attempt, [&](u64 first) {
-      if (!(first & detail::refused_bit)) finish(first);
+      if (first & detail::refused_bit) return;
+      // The leader has acquired the slots for everyone.
+      group.sync();
+      write(first);
     });
   }
 

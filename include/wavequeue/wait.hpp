@@ -15,6 +15,9 @@
 
 namespace wavequeue::detail {
 
+template <class Group> constexpr bool is_lane = false;
+template <> inline constexpr bool is_lane<Lane> = true;
+
 /// What an attempt returns in order to be called again.
 constexpr u64 not_yet = ~u64(0);
 

@@ -135,9 +135,11 @@ Outcome try_queue_pop_in_place(TryQueue<u32>* queue, u32* item) { return SCOPED(
 void try_queue_close(TryQueue<u32>* queue) { SCOPED(queue, close()); }
 
 StreamProducer<u32>* producer_new(u32 capacity, void* const (*host)[5]) { return new_producer<u32, Ordered>(capacity, *host); }
-Outcome producer_push(StreamProducer<u32>* stream, u32 item) { return stream->push(Wave::active(), item); }
+Outcome producer_push(StreamProducer<u32>* stream, u32 item) {
+  return Wave::active().size() == 1 ? stream->push(Lane(), item) : stream->push(Wave::active(), item);
+}
 Outcome producer_push_within(StreamProducer<u32>* stream, u32 item, Patience patience) {
-  if (patience == Patience::none) return stream->try_push(Wave::active(), item);
+  if (patience == Patience::none) return stream->try_push(Lane(), item);
   return waiting(patience, [&](auto... until) { return stream->push(Wave::active(), item, until...); });
 }
 Outcome producer_push_in_place(StreamProducer<u32>* stream, u32 item) { return stream->push_in_place(Wave::active(), fill_with(item)); }
