@@ -35,9 +35,9 @@ template <class Host, class Until> class MirrorWait {
   WAVEQUEUE_DEVICE MirrorWait(u64* mirror, Host host, Until deadline) : mirror_(mirror), host_(host), deadline_(deadline) {}
 
   /// Gives 0 once the count is `wanted` or more, or else a refusal. It times out only on a count that was
-  /// read from the host during this wait.
-  WAVEQUEUE_DEVICE u64 reach(u64 wanted, u64 round) {
-    if (!is_poller_) load_mirror();
+  /// read from the host during this wait. With `has_looked`, it uses the `look` that has just been made.
+  WAVEQUEUE_DEVICE u64 reach(u64 wanted, u64 round, bool has_looked = false) {
+    if (!is_poller_ && !has_looked) load_mirror();
     return advance(wanted, round);
   }
 

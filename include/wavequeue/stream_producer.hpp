@@ -145,7 +145,7 @@ template <class T, class Kind = Ordered> struct StreamProducer {
       return count <= detail::count_in(cursor.seen()) + capacity && !(cursor.seen() & detail::aborted_bit);
     }
     WAVEQUEUE_DEVICE u64 wait_for(u64 count, u64 round) {
-      u64 refusal = cursor.reach(count < capacity ? 0 : count - capacity, round);
+      u64 refusal = cursor.reach(count < capacity ? 0 : count - capacity, round, round == 1 && !detail::may_pass<Until>);
       return cursor.seen() & detail::aborted_bit ? detail::refuse(Status::aborted) : refusal;
     }
     WAVEQUEUE_DEVICE void restart() { cursor.restart(); }
