@@ -186,7 +186,7 @@ fn a_child_waits_for_none_of_its_parents_threads() {
     let closer = tx.clone();
     thread::spawn(move || while tx.push(1).is_ok() {});
     thread::spawn(move || rx.iter().count());
-    // This thread is at the front of the segment's turnstile in every child.
+    // This thread is at the front of the segment's line in every child.
     thread::spawn(move || producer.wait_handled(wavequeue::Position::new(1)));
     eventually(|| word_at(&segment, CONSUMERS) & 1 << 13 != 0);
     fork(|| {
