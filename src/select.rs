@@ -298,18 +298,21 @@ impl Select {
         let turn = self.turn();
         let turn = self.glances.partition_point(|&(index, _)| index < turn);
         let (before, after) = self.glances.split_at_mut(turn);
-        let ready = after.iter_mut().chain(before).find_map(|(index, snapshot)| {
-            // SAFETY: the list is emptied before a source is dropped.
-            if snapshot.as_ref().is_some_and(|snapshot| unsafe { snapshot.is_current() }) {
-                return None;
+        for glances in [after, before] {
+            for (index, snapshot) in glances {
+                // SAFETY: the list is emptied before a source is dropped.
+                if snapshot.as_ref().is_some_and(|snapshot| unsafe { snapshot.is_current() }) {
+                    continue;
+                }
+                let entry = self.candidates.get_mut(index).expect("the list is up to date");
+                if entry.is_ready(Look::Quick) {
+                    (*snapshot, self.turn) = (None, Some(*index + 1));
+                    return Some(*index);
+                }
+                *snapshot = entry.source.snapshot();
             }
-            let entry = self.candidates.get_mut(index).expect("the list is up to date");
-            *snapshot = entry.source.snapshot();
-            let is_ready = entry.is_ready(Look::Quick);
-            snapshot.take_if(|_| is_ready);
-            is_ready.then_some(*index)
-        });
-        self.report(ready)
+        }
+        self.report(None)
     }
 
     fn turn(&self) -> usize {

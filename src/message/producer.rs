@@ -110,7 +110,9 @@ impl Producer {
         messages: &[impl AsRef<[u8]>],
     ) -> Result<Position, Error> {
         let mut lanes = Lanes::new();
-        let wave = Wave::gather(&self.frames, mask, messages, &mut lanes)?;
+        let Some(wave) = Wave::gather(&self.frames, mask, messages, &mut lanes)? else {
+            return Ok(Position::default());
+        };
         // SAFETY: the run has the slots that the wave takes.
         let mover = move |_: &Slots<()>, run: Run| unsafe { wave.put(run.slot) };
         Ok(self.ring.0.transfer_async(room(wave.words()), mover).await?.last_position())
@@ -124,7 +126,9 @@ impl Producer {
         limit: WaitLimit,
     ) -> Result<Position, Error> {
         let mut lanes = Lanes::new();
-        let wave = Wave::gather(&self.frames, mask, messages, &mut lanes)?;
+        let Some(wave) = Wave::gather(&self.frames, mask, messages, &mut lanes)? else {
+            return Ok(Position::default());
+        };
         // SAFETY: the run has the slots that the wave takes.
         self.send(wave.words(), limit, move |_, run| unsafe { wave.put(run.slot) })
     }

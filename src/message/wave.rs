@@ -22,20 +22,18 @@ pub(super) struct Wave<'a> {
 
 impl<'a> Wave<'a> {
     /// Gathers the active lanes' `messages` in `lanes`. `as_ref` is the caller's code, so it runs here,
-    /// once for each lane, before the lock is taken.
+    /// once for each lane, before the lock is taken. `None` if no lane is active.
     #[inline(always)]
     pub(super) fn gather<'m>(
         frames: &'a Frames,
         mask: Mask,
         messages: &'m [impl AsRef<[u8]>],
         lanes: &'a mut Lanes<'m>,
-    ) -> Result<Self, Error> {
+    ) -> Result<Option<Self>, Error> {
         mask.check_within(messages.len())?;
         let (mut rest, mut is_even) = (mask.lanes().map(|lane| messages[lane].as_ref()), true);
         lanes.clear();
-        let Some(first) = rest.next() else {
-            return Ok(Self { frames, messages: &[], common_len: None, words: 0 });
-        };
+        let Some(first) = rest.next() else { return Ok(None) };
         lanes.push(first);
         lanes.extend(rest.inspect(|bytes| is_even &= bytes.len() == first.len()));
         let words = if is_even {
@@ -50,7 +48,12 @@ impl<'a> Wave<'a> {
         if words > frames.capacity() {
             return Err(Error::TooLarge { len, max });
         }
-        Ok(Self { frames, messages: lanes, common_len: is_even.then_some(first.len()), words })
+        Ok(Some(Self {
+            frames,
+            messages: lanes,
+            common_len: is_even.then_some(first.len()),
+            words,
+        }))
     }
 
     /// The slots that it takes.

@@ -14,38 +14,56 @@ use std::borrow::Borrow;
 use std::future::poll_fn;
 use std::hash::{Hash, Hasher};
 use std::pin::{Pin, pin};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::task::{Poll, Waker, ready};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-/// Tasks yield to their executor once in this many awaited calls, unless one has had to wait.
-const YIELD_PERIOD: u32 = 2048;
+/// Awaited calls that have not had to wait look at the clock once in this many.
+const CALLS_PER_READING: u32 = 256;
+/// They yield to their executor once they have run for this long.
+const TIME_SLICE: Duration = Duration::from_micros(250);
 
 /// The awaited calls in a row that have not had to wait. Callers that race may lose a count.
 #[derive(Default)]
-pub(crate) struct Streak(AtomicU32);
+pub(crate) struct Streak {
+    /// The calls since the last look at the clock.
+    calls: AtomicU32,
+    /// The first such look, in microseconds since some time. It is zero before that.
+    start: AtomicU32,
+}
 
 impl Streak {
     /// Counts a call, and returns whether it may go ahead without a thought of yielding.
     #[inline(always)]
     pub(crate) fn goes_on(&self) -> bool {
-        let length = self.0.load(Relaxed);
-        self.0.store(length.wrapping_add(1), Relaxed);
-        length < YIELD_PERIOD
+        let calls = self.calls.load(Relaxed);
+        self.calls.store(calls.wrapping_add(1), Relaxed);
+        calls < CALLS_PER_READING
     }
 
     /// Counts a call, and returns whether it should yield first. Only one that `is_ready` does: any other
     /// will take its ticket and wait.
     #[inline(always)]
     pub(crate) fn must_yield(&self, is_ready: impl FnOnce() -> bool) -> bool {
-        TUNED && !self.goes_on() && {
-            self.end();
-            is_ready()
+        TUNED && !self.goes_on() && self.is_over() && is_ready()
+    }
+
+    #[cold]
+    fn is_over(&self) -> bool {
+        static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+        let (now, start) = (EPOCH.elapsed().as_micros() as u32 | 1, self.start.load(Relaxed));
+        let is_over = start != 0 && u128::from(now.wrapping_sub(start)) >= TIME_SLICE.as_micros();
+        self.end();
+        if !is_over {
+            self.start.store(if start == 0 { now } else { start }, Relaxed);
         }
+        is_over
     }
 
     fn end(&self) {
-        self.0.store(0, Relaxed);
+        self.calls.store(0, Relaxed);
+        self.start.store(0, Relaxed);
     }
 }
 

@@ -86,13 +86,13 @@ fn a_loop_of_calls_that_are_always_ready_yields() {
     fn assert_yields(mut call: impl AsyncFnMut()) {
         let task = Task::new();
         let calls = async {
-            for _ in 0..5000 {
+            for _ in 0..1_000_000 {
                 call().await;
             }
         };
         assert!(task.poll(std::pin::pin!(calls)).is_pending() && task.is_woken());
     }
-    for (tx, rx) in queues(5000) {
+    for (tx, rx) in queues(1_000_000) {
         let mut select = Select::new();
         select.producer(&tx);
         assert_yields(async || _ = select.ready_async().await.unwrap());
