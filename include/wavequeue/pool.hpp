@@ -90,6 +90,7 @@ template <class T, Scope S = Scope::device> struct Pool {
       if (Status why = laps.check<T>(group.size(), width); why != Status::ok) return pack(why);
       if (base % width || base / width >= capacity) return pack(Status::wrong_item);
       // Acquire: pairs with the decrement in `drop_holder`, in lanes that kept their leases for a while.
+      // Unchecked: in the model the adopter also takes the buffer next, and that take's fence does as much.
       u32 before = platform::fetch_and<Order::acquire, S>(holders + base / width, ~detail::travelling_bit);
       if (!(before & detail::travelling_bit)) return pack(Status::wrong_item);
       platform::fetch_add<Order::relaxed, S>(holders + base / width, group.size() - 1);

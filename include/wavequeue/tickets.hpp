@@ -53,6 +53,7 @@ template <Scope S> struct Tickets {
   /// The first of `width` counted tickets, for a caller that has seen `ready_bit`. It has closed_bit after a close.
   WAVEQUEUE_DEVICE u64 draw_counted(u32 width) const {
     // Acquire: pairs with the update in `start_counting`.
+    // Unchecked: in a model, an update always follows the stores that ran before it.
     platform::fence<Order::acquire, S>();
     return add(drawn(), width);
   }
@@ -60,6 +61,7 @@ template <Scope S> struct Tickets {
   /// The number of tickets drawn. After a close it is just closed_bit, and `not_yet` while counting starts.
   WAVEQUEUE_DEVICE u64 count() const {
     // Acquire: pairs with the update in `start_counting`.
+    // Unchecked scope: only streams count and close their tickets, and they have device scope.
     u64 word = platform::load<Order::acquire, S>(claims);
     if (word & counted_bit && !(word & closed_bit)) {
       if (!(word & ready_bit)) return not_yet;
@@ -70,6 +72,7 @@ template <Scope S> struct Tickets {
 
   /// Refuses later draws. The first caller gets `then(the final number of tickets)`.
   template <class Then> WAVEQUEUE_DEVICE void close(Then then) const {
+    // Unchecked scope: as in `count`.
     u64 word = platform::fetch_or<Order::relaxed, S>(claims, closed_bit);
     if (word & closed_bit) return;
     if (word & counted_bit) {
@@ -79,7 +82,9 @@ template <Scope S> struct Tickets {
         return false;
       });
       // Acquire: pairs with the update in `start_counting`.
+      // Unchecked: as in `draw_counted`.
       platform::fence<Order::acquire, S>();
+      // Unchecked scope: as in `count`.
       word = platform::fetch_or<Order::relaxed, S>(drawn(), closed_bit);
     }
     then(word);

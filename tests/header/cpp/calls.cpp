@@ -191,18 +191,20 @@ Status pool_exchange(Pool<u64>* pool, Patience patience, u64* value) {
     return exchange(patience == Patience::none ? it.try_take(wave) : waiting(patience, take), value);
   });
 }
-/// Takes a cell, writes `value` to it, and has the leader alone give its base up to travel.
+/// Takes a cell, writes `value` to it, and has the last member alone give its base up to travel.
 u32 pool_send(Pool<u64>* pool, u64 value) {
   return scoped(pool, [&](const auto& it) {
     auto lease = it.take(Wave::active());
     platform::put(lease.get(), value);
-    return Wave::active().is_leader() ? lease.into_base(Lane()) : 0;
+    return Wave::active().rank() == Wave::active().size() - 1 ? lease.into_base(Lane()) : 0;
   });
 }
 /// Like `pool_exchange`, on a base that has travelled.
 Status pool_adopt(Pool<u64>* pool, u32 base, u64* value) {
   return scoped(pool, [&](const auto& it) { return exchange(it.adopt(Wave::active(), base), value); });
 }
+/// Adopts a base, and gives it back untouched.
+Status pool_return(Pool<u64>* pool, u32 base) { return SCOPED(pool, adopt(Wave::active(), base).status()); }
 void pool_start_counting(Pool<u64>* pool) {
   if (model_has_peers()) return detail::Tickets<Scope::system>{pool->state->take}.start_counting();
   detail::Tickets<Scope::device>{pool->state->take}.start_counting();

@@ -149,6 +149,7 @@ unsafe extern "C-unwind" {
     pub safe fn pool_keep_waves_together();
     pub safe fn pool_send(pool: Pool, value: u64) -> u32;
     pub safe fn pool_adopt(pool: Pool, base: u32, value: &mut u64) -> Code;
+    pub safe fn pool_return(pool: Pool, base: u32) -> Code;
     pub safe fn pool_start_counting(pool: Pool);
     pub safe fn pool_fill(pool: Pool, base: u32);
     pub safe fn pool_abort(pool: Pool);

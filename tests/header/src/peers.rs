@@ -27,6 +27,7 @@ between_gpus! {
     pool::an_abort_frees_a_taker_and_the_giver_behind_it,
     pool::a_base_travels_while_a_lane_keeps_its_lease,
     pool::a_base_is_adopted_once,
+    tickets::an_abort_ends_a_line_of_takers,
     tickets::counted_takes_share_a_pool_of_one,
     tickets::two_tries_get_two_buffers,
 }

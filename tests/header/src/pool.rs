@@ -143,13 +143,12 @@ fn adopt(pool: Pool, base: u32, mut value: u64) -> Result<u64, Status> {
 /// One lane sends the base on while the other keeps its lease. The buffer comes back after both.
 #[test]
 pub fn a_base_travels_while_a_lane_keeps_its_lease() {
-    check(Unbounded, [(Ok(7), [8, 7])], || {
+    check(Unbounded, [(Ok(()), 7)], || {
         let pool = pool_new(1, 2, 1);
-        let [sender, keeper] = wave(move |_| pool_send(pool, 7));
-        let found = adopt(pool, sender.join(), 8);
-        let next = wave(move |_| take(pool, 0));
+        let [keeper, sender] = wave(move |_| pool_send(pool, 7));
+        let found = (pool_return(pool, sender.join()).result(), take(pool, 0));
         keeper.join();
-        (found, next.map(Thread::join))
+        found
     });
 }
 

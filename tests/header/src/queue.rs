@@ -154,7 +154,10 @@ pub fn a_seed_races_a_push_for_the_last_slots() {
 pub fn a_close_does_not_cut_a_seed_short() {
     check(Unbounded, [(Ok(()), 2, vec![1, 2]), (Err(Closed), 0, vec![])], || {
         let queue = queue_new(2);
-        let seeder = spawn(move || queue_seed(queue, &[1, 2]).result());
+        let seeder = spawn(move || {
+            assert_eq!(queue_len(queue), 0);
+            queue_seed(queue, &[1, 2]).result()
+        });
         queue_close(queue);
         (seeder.join(), queue_len(queue), drain(queue))
     });

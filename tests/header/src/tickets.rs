@@ -173,3 +173,14 @@ fn a_line_draws_nothing_from_no_supply() {
         [tickets_draw(tickets, 0, Patience::Forever), other.join()]
     });
 }
+
+#[test]
+pub fn an_abort_ends_a_line_of_takers() {
+    check(Unbounded, [[Err(Status::Aborted); 2]], || {
+        let pool = pool_new(1, 1, 0);
+        pool_start_counting(pool);
+        pool_abort(pool);
+        let other = spawn(move || exchange(pool, Patience::Forever, 0));
+        [exchange(pool, Patience::Forever, 0), other.join()]
+    });
+}
