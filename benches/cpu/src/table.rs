@@ -172,11 +172,13 @@ impl Shape {
             };
             let retry = retry.map_or(String::new(), |way| format!(" ({way})"));
             let digits = if value < 10.0 { 2 } else { 0 };
-            println!(
-                "| {} | {name}{retry} | {value:.digits$} {unit} | {:.2} | {distance} |",
-                self.name,
-                time / times[0]
-            );
+            let lead = match self.unit {
+                // The first may be zero.
+                Unit::InAMillion => String::new(),
+                _ => format!("{:.2}", time / times[0]),
+            };
+            let shape = self.name;
+            println!("| {shape} | {name}{retry} | {value:.digits$} {unit} | {lead} | {distance} |");
         }
     }
 }
