@@ -120,7 +120,7 @@ def faults() -> Iterator[Mutant]:
         return Mutant(name, path, text, Models("loom", (model,), forms))
 
     line, bounded, ticketed = "src/wait/line.rs", "bounded_empty::every_pair", "ticketed_empty::every_pair"
-    yield fault("a call that waits for a future's poll", "src/wait/gate.rs", r"!first\.owner\.is_thread\(\)", "false", ticketed, "[pop, pop_async unpolled]")
+    yield fault("a call that waits for a future's poll", line, r"first\.mover\.is_none\(\)", "false", ticketed, "[pop, pop_async unpolled]")
     yield fault("a wakeup that stays owed", line, r"own\.0 \+ \(spent \+ share\)", "own.0 + (spent + share + 1)", bounded, "[pop_async, pop_async unpolled]")
     yield fault("a wakeup lost to a brief holder", "src/wait/task.rs", r"Alone => self\.0\.wake_by_ref\(\)", "Alone => ()", bounded, "[push, pop_async]")
     yield fault(

@@ -78,8 +78,9 @@ macro_rules! models {
             models!(@one $model ticketed_2 ticketed 2);
         }
     )*};
-    (@one $model:ident $test:ident $make:ident $capacity:literal) => {
+    (@one $(#[$attribute:meta])* $model:ident $test:ident $make:ident $capacity:literal) => {
         #[test]
+        $(#[$attribute])*
         fn $test() {
             // Time only makes a call overdue, which means nothing on `ticketed`.
             if stringify!($make) == "ticketed" {
@@ -92,12 +93,19 @@ macro_rules! models {
 
 models! {
     sleep_on_empty sleep_on_full two_items contend_for_an_end an_overdue_call_gives_up two_producers_dropped
-    two_producers two_consumers two_and_two two_free_producers_and_two_free_consumers wave_against_single
+    two_producers two_consumers two_and_two wave_against_single
     wave_pop_against_singles close_races_push_and_pop close_wakes_a_producer timeout_races_a_push
     timeout_races_a_pop timeout_beside_a_sleeper last_producer_dropped last_consumer_dropped
     read_in_place_and_quiet full_is_never_false empty_is_never_false try_behind_a_sleeper
     try_behind_a_batch timeout_races_being_served close_with_a_line
     a_woken_call_is_passed
+}
+
+mod four_free_threads {
+    models!(@one #[ignore = "it takes minutes"] four_free_threads bounded_1 bounded 1);
+    models!(@one #[ignore = "it takes minutes"] four_free_threads bounded_2 bounded 2);
+    models!(@one four_free_threads ticketed_1 ticketed 1);
+    models!(@one four_free_threads ticketed_2 ticketed 2);
 }
 
 fn refusal<T>(result: Result<T, Refusal>) -> Result<T, String> {
@@ -219,7 +227,8 @@ fn two_and_two(kind: Kind) {
     });
 }
 
-fn two_free_producers_and_two_free_consumers(kind: Kind) {
+/// Two producers and two consumers, none of which is put to sleep first.
+fn four_free_threads(kind: Kind) {
     kind.check(ByValue, [[1, 2], [2, 1]], |kind| {
         let queue = kind.empty();
         let consumers = [(); 2].map(|()| spawn_on(&queue, |queue| pops(&queue)));

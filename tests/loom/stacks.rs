@@ -13,19 +13,20 @@ const SYS_MPROTECT: c_long = 10;
 const SYS_MUNMAP: c_long = 11;
 const MAP_STACK: c_int = 0x20000;
 
-/// The size of loom's stacks, with their guard page.
-const STACK_BYTES: usize = 36 << 10;
+/// The sizes of the stacks of a model's own thread and of the rest, each with its guard page.
+const STACK_BYTES: [usize; 2] = [36 << 10, 132 << 10];
 
 #[derive(Clone, Copy)]
 struct Stack {
     base: *mut c_void,
+    len: usize,
     is_guarded: bool,
     is_in_use: bool,
 }
 
 thread_local! {
     static STACKS: [Cell<Stack>; loom::MAX_THREADS] =
-        const { [const { Cell::new(Stack { base: null_mut(), is_guarded: false, is_in_use: false }) }; _] };
+        const { [const { Cell::new(Stack { base: null_mut(), len: 0, is_guarded: false, is_in_use: false }) }; _] };
 }
 
 unsafe extern "C" {
@@ -49,8 +50,8 @@ unsafe extern "C" fn mmap(
     fd: c_int,
     offset: c_long,
 ) -> *mut c_void {
-    let is_stack = flags & MAP_STACK != 0 && len == STACK_BYTES;
-    let is_spare = |stack: Stack| is_stack && !stack.base.is_null() && !stack.is_in_use;
+    let is_stack = flags & MAP_STACK != 0 && STACK_BYTES.contains(&len);
+    let is_spare = |stack: Stack| is_stack && stack.len == len && !stack.is_in_use;
     if let Some(stack) = change(is_spare, |stack| Stack { is_in_use: true, ..stack }) {
         return stack.base;
     }
@@ -59,7 +60,7 @@ unsafe extern "C" fn mmap(
     let result = unsafe { syscall(SYS_MMAP, at, len, access, flags, fd, offset) };
     let base = result as *mut c_void;
     let is_room = |stack: Stack| is_stack && result != -1 && stack.base.is_null();
-    change(is_room, |_| Stack { base, is_guarded: false, is_in_use: true });
+    change(is_room, |_| Stack { base, len, is_guarded: false, is_in_use: true });
     base
 }
 

@@ -12,6 +12,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+/// Loom's own stacks are too small for a future in an unoptimized build.
+const STACK_WORDS: usize = (128 << 10) / size_of::<usize>();
+
 /// What makes two states the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Search {
@@ -156,7 +159,7 @@ pub fn spawn(run: impl FnOnce() + 'static) -> usize {
     let child = Local::add(parent.knowledge.history.get());
     let me = Rc::clone(&child);
     let is_by_history = matches!(current(), Some(Search::ByHistory { .. }));
-    let thread = loom::thread::spawn(move || {
+    let body = super::Shared(move || {
         if is_by_history {
             by_history::start(&me)
         } else {
@@ -172,6 +175,8 @@ pub fn spawn(run: impl FnOnce() + 'static) -> usize {
         // Loom could switch threads twice more as this one ends, so it ends with the model.
         if is_by_history { by_history::finish(&me) } else { by_value::finish(&me) }
     });
+    let thread = loom::thread::Builder::new().stack_size(STACK_WORDS).spawn(move || ({ body }.0)());
+    let thread = thread.expect("loom always starts a thread");
     child.handle.replace(Some(thread.thread().clone()));
     child.number
 }
