@@ -469,13 +469,20 @@ impl Pass<'_> {
     /// take them. A guard will keep the end from others, so it is woken for them all.
     fn spend_wakeup(&mut self, demand: Demand, flags: Flags) -> Result<Status, Obstacle> {
         let ring = self.line.ring;
-        let own = ring.word(demand.side).load().cursor();
+        let cursor = || ring.word(demand.side).load().cursor();
+        let own = cursor();
         let spent =
             Some(self.waiters.spent.since(own)).filter(|&spent| spent <= ring.capacity() as u64);
         let spent = spent.unwrap_or(0) as usize;
         let least = demand.least.max(spent + 1);
         let most = if flags.is_empty() { spent + demand.least } else { ring.capacity() + 1 };
-        let offer = ring.look_if_free(Demand { least, most, ..demand })?;
+        let offer = match ring.look_if_free(Demand { least, most, ..demand }) {
+            // `spent` counts from `own`, so it proves no shortage once a call has taken some of those slots.
+            Err(Obstacle::Short(_)) if spent > 0 && cursor().since(own) > 0 => {
+                return self.spend_wakeup(demand, flags);
+            }
+            offer => offer?,
+        };
         let share = offer.available.min(most).saturating_sub(spent).max(1);
         self.waiters.spent.0 = own.0 + (spent + share) as u64;
         Ok(Status::Out { share })

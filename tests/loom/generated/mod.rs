@@ -87,6 +87,13 @@ fn check(kind: Kind, items: u8, choices: impl IntoIterator<Item = Vec<&'static F
     print_row(&format!("{count} models"), Depth::ByValue, &total, start.elapsed());
 }
 
+/// One future takes the item that it was woken for while a pass judges the next.
+#[test]
+fn a_wakeup_is_spent_by_one_reading_of_the_cursor() {
+    let forms = ["push_wave", "pop_async", "pop_async"].map(Form::named);
+    check(Kind::Bounded, 0, [forms.into()]);
+}
+
 #[test]
 fn forgetting_loses_no_shared_state_of_the_queue() {
     for (kind, items) in [(Kind::Ticketed, 0), (Kind::Bounded, 2)] {
