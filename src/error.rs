@@ -12,9 +12,9 @@ pub enum Refusal {
     /// A `try_` call found too few items.
     #[error("the queue is empty")]
     Empty,
-    /// A `try_` call could have gone ahead, but another caller has this end for now: a wave that
-    /// is waiting, a [`Batch`](crate::Batch), a [`Draft`](crate::Draft), or a process that is not
-    /// running.
+    /// A `try_` call could have gone ahead, but another caller has this end for now: a
+    /// [`Batch`](crate::Batch) or a [`Draft`](crate::Draft), a caller that is waiting for one, a
+    /// wave that is waiting, a future whose turn has come, or a process that is not running.
     #[error("another caller holds this end of the queue")]
     Busy,
     /// The time ran out.

@@ -72,8 +72,8 @@ impl<T> TicketLock<T> {
         self.lock_within(WaitLimit::For(timeout))
     }
 
-    /// Like [`lock`](Self::lock), as a future. It takes its ticket when it is first polled, and holds up
-    /// later callers if its turn comes and it is not polled again.
+    /// Like [`lock`](Self::lock), as a future. It takes a ticket at the first poll that cannot go ahead,
+    /// and holds up later callers if its turn comes and it is not polled again.
     pub async fn lock_async(&self) -> TicketGuard<'_, T> {
         self.guard(self.ends.0.0.claim_async(NO_SLOTS).await.expect("the wait has no end"))
     }

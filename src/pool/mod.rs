@@ -152,8 +152,8 @@ impl<T> Pool<T> {
         self.take_within(mask, WaitLimit::For(timeout))
     }
 
-    /// Like [`take`](Self::take), as a future. It takes its ticket when it is first polled, and holds
-    /// up later calls if its turn comes and it is not polled again.
+    /// Like [`take`](Self::take), as a future. It takes a ticket at the first poll that cannot go ahead,
+    /// and holds up later calls if its turn comes and it is not polled again.
     ///
     /// If it is dropped before it completes, no buffer has been taken.
     pub async fn take_async(&self, mask: Mask) -> Result<Lease<'_, T>, Refusal> {

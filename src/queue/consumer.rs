@@ -55,8 +55,8 @@ impl<T> Consumer<T> {
         self.pop_within(WaitLimit::For(timeout))
     }
 
-    /// Like [`pop`](Self::pop), as a future. On `ticketed` it takes its ticket when it is first
-    /// polled, and holds up later calls if its turn comes and it is not polled again.
+    /// Like [`pop`](Self::pop), as a future. On `ticketed` it takes a ticket at the first poll
+    /// that cannot go ahead, and holds up later calls if its turn comes and it is not polled again.
     #[inline]
     pub async fn pop_async(&self) -> Result<T, Refusal> {
         let mut value = MaybeUninit::uninit();

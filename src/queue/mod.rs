@@ -49,8 +49,8 @@ pub(crate) type Ends<T> = (Producer<T>, Consumer<T>);
 /// A queue of exactly `capacity` items, tuned for throughput.
 ///
 /// An end goes to whichever caller is running, which keeps the queue fast with more threads than
-/// cores. A thread that has been passed for half a millisecond is passed no more. A future can be
-/// passed without limit.
+/// cores. A thread that has been passed for half a millisecond is passed no more. The limit is 20 ms
+/// if it waits for a guard, such as a [`Batch`]. A future can be passed without limit.
 ///
 /// # Panics
 /// If [`try_bounded`] would fail.

@@ -61,8 +61,8 @@ impl<T> Producer<T> {
         self.push_within(value, WaitLimit::For(timeout))
     }
 
-    /// Like [`push`](Self::push), as a future. On `ticketed` it takes its ticket when it is first
-    /// polled, and holds up later calls if its turn comes and it is not polled again.
+    /// Like [`push`](Self::push), as a future. On `ticketed` it takes a ticket at the first poll
+    /// that cannot go ahead, and holds up later calls if its turn comes and it is not polled again.
     ///
     /// If it is dropped before it completes, nothing has been pushed, and `value` is dropped with it.
     ///
