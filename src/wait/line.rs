@@ -397,6 +397,9 @@ impl Pass<'_> {
             Ok(status) => status,
             Err(Obstacle::Refused(refusal)) => Status::Done(Err(refusal)),
             Err(Obstacle::Short(_)) if self.caller == Caller::Abandoned => alone,
+            Err(Obstacle::Short(_)) if front.owner == Owner::TryingThread => {
+                Status::Done(Err(Refusal::TimedOut))
+            }
             Err(Obstacle::Short(_)) if self.waiters.protect_wave(front) => return true,
             Err(Obstacle::Short(_)) if self.is_deadlocked(front) => {
                 Status::Done(Err(Refusal::Deadlock))

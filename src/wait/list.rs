@@ -61,8 +61,10 @@ impl Want {
 pub(super) enum Owner {
     /// A thread that waits as long as it takes.
     Thread,
-    /// A thread in a timed or a `try_` call.
+    /// A thread in a timed call.
     TimedThread,
+    /// A thread in a `try_` call. It waits for its turn, and never for slots.
+    TryingThread,
     /// A future, which may never be polled again.
     Future,
     /// A stream or a select. It never keeps newcomers out, even on `ticketed`.
@@ -71,7 +73,7 @@ pub(super) enum Owner {
 
 impl Owner {
     pub(super) fn is_thread(self) -> bool {
-        matches!(self, Self::Thread | Self::TimedThread)
+        matches!(self, Self::Thread | Self::TimedThread | Self::TryingThread)
     }
 }
 
@@ -124,10 +126,10 @@ impl Node {
         Self { id, want, owner, mover, moved, rank, status, waker, is_signalled, ahead, behind }
     }
 
-    /// Its demand, if it needs several slots at once.
+    /// Its demand, if it will wait for several slots at once.
     pub(super) fn wave(&self) -> Option<Demand> {
         let Want::Slots(demand, _) = self.want else { return None };
-        demand.is_wave().then_some(demand)
+        (demand.is_wave() && self.owner != Owner::TryingThread).then_some(demand)
     }
 }
 

@@ -140,7 +140,11 @@ impl Blocked {
         let mover = mover.map(|mover| unsafe {
             std::mem::transmute::<NonNull<Mover<'_>>, NonNull<Mover<'static>>>(mover.into())
         });
-        let owner = if self.wait.is_patient() { Owner::Thread } else { Owner::TimedThread };
+        let owner = match self.wait.verdict() {
+            Err(Refusal::TimedOut) => Owner::TryingThread,
+            _ if self.wait.is_patient() => Owner::Thread,
+            _ => Owner::TimedThread,
+        };
         let waiter = pin!(Waiter::new(core, Node::new(want, owner, mover)));
         let Poll::Ready(turn) = waiter.as_ref().wait(self) else { unreachable!("a thread sleeps") };
         if let Some((contender, seat)) = self.contender.take().zip(core.seat()) {

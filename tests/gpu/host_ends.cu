@@ -1,4 +1,5 @@
 // The host's ends in C++, and their owner, on a GPU. It is a program of its own: see docs/gpu.md.
+#include <algorithm>
 #include <atomic>
 #include <functional>
 #include <thread>
@@ -27,7 +28,7 @@ struct Tally {
     CHECK(std::memcmp(&command, &expected, sizeof command) == 0);
     ++times.at(command.id);
   }
-  bool has_each_once() const { return times == std::vector<u32>(times.size(), 1); }
+  bool has_each_once() const { return size_t(std::count(times.begin(), times.end(), 1u)) == times.size(); }
 
   std::vector<u32> times;
 };

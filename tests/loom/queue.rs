@@ -393,6 +393,22 @@ fn full_is_never_false(kind: Kind) {
     });
 }
 
+/// The wave finds room, loses the lock, and is then short. It will not wait, so it is in nobody's way.
+#[test]
+fn a_wave_that_only_tries_makes_nobody_busy() {
+    for make in [wavequeue::bounded, wavequeue::ticketed] {
+        let (done, full) = ([Ok(()), Ok(())], [refused("Full"), refused("Full")]);
+        check("", ByValue, [(done, refused("Full")), (full, Ok(()))], move || {
+            let queue: Rc<Ends> = Rc::new(make(2));
+            let wave = spawn_on(&queue, |queue| {
+                refusal(queue.0.try_push_wave(Mask::first(2), &[1, 2]).map(drop))
+            });
+            let try_push = |item| refusal(queue.0.try_push(item).map(drop).map_err(Refusal::from));
+            ([3, 4].map(try_push), wave.join())
+        });
+    }
+}
+
 fn empty_is_never_false(kind: Kind) {
     let expected =
         [vec![[Ok(9), refused("Empty")], [refused("Empty"), Ok(9)]], vec![[Ok(9), Ok(9)]]];
