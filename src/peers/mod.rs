@@ -7,7 +7,7 @@ mod recovery;
 mod seat;
 mod sleeper;
 
-#[cfg_attr(not(feature = "shm"), allow(unused_imports, reason = "for segments"))]
+#[allow(unused_imports, reason = "for segments, which need a feature and Linux")]
 pub(crate) use kernel::{Bitset, Peers};
 pub(crate) use recovery::GRACE;
 pub(crate) use seat::{EndWatch, Seat, Sharing};

@@ -120,8 +120,7 @@ impl Pusher<'_> {
                 self.accept(&two[..two.len() - left.unwrap_or(0)], None);
             }
             9 => {
-                let mut lane =
-                    Workgroup::new(1, Width::WAVE64).unwrap().into_iter().next().unwrap();
+                let mut lane = Workgroup::new(1, Width::WAVE64).unwrap().next().unwrap();
                 let pushed = tx.push_lane_timeout(&mut lane, Mask::first(1), one, time);
                 self.whole(Form::Timed, &[one], Some(pushed.map_err(Refusal::from)));
             }

@@ -8,7 +8,8 @@ use wavequeue::Batch;
 
 #[test]
 fn a_batch_counts_as_handled_only_as_far_as_it_was_iterated() {
-    let uses: [(fn(&Batch<'_, u64>), u64); 12] = [
+    type Use = fn(&Batch<'_, u64>);
+    let uses: [(Use, u64); 12] = [
         (|_| {}, 4),
         (|batch| _ = format!("{batch:?}"), 4),
         (|batch| _ = batch.as_slices(), 4),
