@@ -146,8 +146,9 @@ def faults() -> Iterator[Mutant]:
     yield fault("`ticketed` made `bounded`", "src/queue/mod.rs", r"\[Order::Ticketed; 2\]", "[Order::Barging; 2]", "order::lock")
     yield fault("a call both served and refused", line, r"self\.leave\(\)\.map_or", "self.leave().filter(|_| false).map_or", "being_served")
     yield fault("a wave passed while it waits for room", "src/wait/gate.rs", r"node\.wave\(\)\.is_some\(\) &&", "false &&", "loses_its_room")
+    yield fault("a try_ wave that stands in line", "src/wait/thread.rs", r"=> Owner::TryingThread", "=> Owner::TimedThread", "only_tries")
     yield fault("a dropped future that keeps its wakeup", line, r"(class_of\(&self\.node\), &self\.node, 0\) \};)\s*Pass \{.*?run\(\);", r"\1", "dropped_future")
-    yield fault("a wakeup that is not passed on", "src/peers/sleeper.rs", r"Bitset::NEXT, 1", "Bitset::HEIR, 1", "two_sleepers_on_the_lock")
+    yield fault("a wakeup that is not passed on", "src/peers/sleeper.rs", r"Bitset::NEXT, 1", "Bitset::HEIR, 1", "finds_nothing_is_passed_on")
     yield fault("a message released in part", "src/message/held.rs", r"run\.start, words\);\s*Self \{", "run.start, 1); Self {", "frames_wrap")
     yield fault("loom's blind spot left open", "src/sync/loom/by_history.rs", r"(choose\(me, load\);\s*)touch_common\(\);", r"\1", "blind_spot")
 
