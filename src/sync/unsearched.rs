@@ -39,6 +39,9 @@ pub(crate) struct Call(());
 
 impl Call {
     #[inline(always)]
+    pub(crate) fn has_woken() {}
+
+    #[inline(always)]
     pub(crate) fn begin(_name: &'static str) -> Self {
         Self(())
     }

@@ -1,6 +1,6 @@
 //! Whom to wake, and waking them so that their code cannot harm the caller.
 
-use crate::sync::{TUNED, Thread};
+use crate::sync::{Call, TUNED, Thread};
 use arrayvec::ArrayVec;
 use std::hash::{Hash, Hasher};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -27,7 +27,10 @@ impl AnyWaker {
                     std::mem::forget(catch_unwind(AssertUnwindSafe(|| drop(payload))));
                 }
             }
-            Self::Task(waker) => waker.wake(),
+            Self::Task(waker) => {
+                waker.wake();
+                Call::has_woken();
+            }
         }
     }
 }

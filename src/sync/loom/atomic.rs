@@ -46,7 +46,6 @@ fn is_by_history() -> bool {
 /// follows it, and make it wrong.
 pub(crate) fn guess(word: &AtomicU64) -> u64 {
     if search::current().is_none() {
-        word.step();
         return word.catch_up();
     }
     if !panicking() {
@@ -83,6 +82,7 @@ impl AtomicU64 {
 
     /// Reads the newest value within the step in progress, and orders nothing.
     pub(super) fn catch_up(&self) -> u64 {
+        schedule::step_unless_searching(&self.0.raw);
         in_same_step(|| touch(&self.0.raw));
         super::state::observe(&self.0.newest.get().digest);
         self.newest()
@@ -150,6 +150,7 @@ impl AtomicU64 {
     }
 
     pub(super) fn unlock(&self, contents: u64) {
+        schedule::step_unless_searching(&self.0.raw);
         // Release: pairs with the read in `lock_when`.
         self.write(contents, |raw, index| _ = raw.swap(index, Release));
     }

@@ -1,7 +1,7 @@
 //! Our calls in a user's model, where the inside of a call is not what is being checked.
 //!
 //! A call runs the same code with the same orderings, but loom may switch threads only at its first
-//! access and when it sleeps. This crate's own models show that calls do take effect at one instant.
+//! access, when it sleeps, and after it has woken another. This crate's own models show that calls do take effect at one instant.
 //!
 //! Every access is an exchange, so it reads the newest value, and loom tries both orders of any two
 //! calls that touch the same word.
@@ -35,6 +35,14 @@ impl Call {
         let me = (!panicking()).then(super::thread::me).filter(|me| me.call.get().is_none());
         me.iter().for_each(|me| me.call.set(Some(site)));
         Self(me)
+    }
+
+    /// Makes the next access a step of its own, because another thread has been woken. If this one has
+    /// yielded and found nobody to run, loom will switch there, and that must not be within a step.
+    pub(crate) fn has_woken() {
+        if super::search::current().is_none() && !panicking() {
+            me().has_turn.set(false);
+        }
     }
 }
 

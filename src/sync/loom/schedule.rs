@@ -36,6 +36,13 @@ pub(super) fn step(raw: &Raw) {
     }
 }
 
+/// Comes before an access that in a search belongs to the step in progress.
+pub(super) fn step_unless_searching(raw: &Raw) {
+    if search::current().is_none() {
+        step(raw);
+    }
+}
+
 /// Tells loom of an access that belongs to the step in progress.
 pub(super) fn in_same_step(access: impl FnOnce()) {
     match search::current() {
@@ -57,9 +64,7 @@ pub fn pause() {
 
 /// Lets other threads run, and goes on at some point when `condition` is true.
 pub(super) fn step_when(raw: &Raw, condition: impl Fn() -> bool + 'static) {
-    if search::current().is_none() {
-        step(raw);
-    }
+    step_unless_searching(raw);
     if !panicking() {
         let me = me();
         let has_turn = search::current().is_none() || search::is_alone() || me.has_turn.take();
@@ -115,6 +120,7 @@ pub(super) fn wake_the_ready() {
                 thread.summarize();
             }
             thread.unpark();
+            calls::Call::has_woken();
         }
     });
 }

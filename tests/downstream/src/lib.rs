@@ -41,6 +41,23 @@ fn a_proxy_that_reads_in_place_has_none() {
     });
 }
 
+/// A thread that yields when no other can run stays yielded, so loom leaves it as soon as it wakes one.
+#[test]
+fn a_thread_that_has_yielded_wakes_another() {
+    let pops: [fn(&Consumer<u64>) -> u64; 2] =
+        [|rx| rx.pop().unwrap(), |rx| loom::future::block_on(rx.pop_async()).unwrap()];
+    for pop in pops {
+        loom::model(move || {
+            let (tx, rx) = wavequeue::bounded(1);
+            let consumer = loom::thread::spawn(move || [pop(&rx), pop(&rx)]);
+            loom::thread::yield_now();
+            loom::thread::yield_now();
+            tx.push_slice(&[1, 2]).unwrap();
+            assert_eq!(consumer.join().unwrap(), [1, 2]);
+        });
+    }
+}
+
 /// Two clients take turns at one reply cell, for which a pool holds the only key.
 fn share_a_cell(returns_the_key_early: bool) {
     loom::model(move || {
