@@ -60,10 +60,7 @@ impl<T> Consumer<T> {
     #[inline]
     pub async fn pop_async(&self) -> Result<T, Refusal> {
         let mut value = MaybeUninit::uninit();
-        match self.0.lock_at_once(ONE) {
-            Some(hold) => self.0.complete(hold, taking(&mut value)),
-            None => self.0.transfer_async(ONE, taking(&mut value)).await,
-        }?;
+        self.0.transfer_async(ONE, taking(&mut value)).await?;
         // SAFETY: a transfer that succeeds has run its mover.
         Ok(unsafe { value.assume_init() })
     }

@@ -118,6 +118,8 @@ impl<T> Handle<T> {
     ) -> Result<Run, Refusal> {
         if demand.most == 0 {
             return Ok(Run::default());
+        } else if let Some(hold) = self.lock_at_once(demand) {
+            return self.complete(hold, mover);
         }
         let holder = Holder::copying::<T>(demand.most);
         let transfer =
@@ -125,7 +127,7 @@ impl<T> Handle<T> {
         each_poll_a_call(transfer).await
     }
 
-    /// What a future of one item tries first, before it has built any state: the usual case of `transfer`.
+    /// What a future tries first, before it has built any state: the usual case of `transfer`.
     #[inline(always)]
     pub(super) fn lock_at_once(&self, demand: Demand) -> Option<Hold> {
         if !TUNED || !self.core.gate(demand.side).streak.goes_on() {
