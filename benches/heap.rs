@@ -55,7 +55,8 @@ fn crowded(criterion: &mut Criterion) {
                 replace(b, bytes, mean, system);
             });
             group.bench_function(BenchmarkId::new(name, mean), |b| {
-                replace(b, bytes, mean, |size| heap.alloc(size).unwrap());
+                // Now and then the free pages are too scattered for a block, and the refusal is timed too.
+                replace(b, bytes, mean, |size| heap.alloc(size).ok());
             });
         }
     }
