@@ -78,9 +78,8 @@ macro_rules! models {
             models!(@one $model ticketed_2 ticketed 2);
         }
     )*};
-    (@one $(#[$attribute:meta])* $model:ident $test:ident $make:ident $capacity:literal) => {
+    (@one $model:ident $test:ident $make:ident $capacity:literal) => {
         #[test]
-        $(#[$attribute])*
         fn $test() {
             // Time only makes a call overdue, which means nothing on `ticketed`.
             if stringify!($make) == "ticketed" {
@@ -98,14 +97,7 @@ models! {
     timeout_races_a_pop timeout_beside_a_sleeper last_producer_dropped last_consumer_dropped
     read_in_place_and_quiet full_is_never_false empty_is_never_false try_behind_a_sleeper
     try_behind_a_batch timeout_races_being_served close_with_a_line
-    a_woken_call_is_passed
-}
-
-mod four_free_threads {
-    models!(@one #[ignore = "it takes minutes"] four_free_threads bounded_1 bounded 1);
-    models!(@one #[ignore = "it takes minutes"] four_free_threads bounded_2 bounded 2);
-    models!(@one four_free_threads ticketed_1 ticketed 1);
-    models!(@one four_free_threads ticketed_2 ticketed 2);
+    a_woken_call_is_passed four_free_threads
 }
 
 fn refusal<T>(result: Result<T, Refusal>) -> Result<T, String> {
