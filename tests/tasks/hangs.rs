@@ -2,6 +2,7 @@
 
 use crate::{MOMENT, PATIENCE, Task, block_on, eventually, pending, queues, waiters};
 use std::panic::{AssertUnwindSafe, catch_unwind, panic_any};
+use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread;
@@ -134,6 +135,31 @@ fn a_waker_may_use_the_queue() {
         tx.push_slice(&[1, 2]).unwrap();
         let first = block_on(pop).unwrap();
         eventually(|| *pops.1.lock().unwrap() == [Ok(3 - first)]);
+    }
+}
+
+#[test]
+fn a_waker_does_not_wait_behind_the_call_that_runs_it() {
+    struct MakesRoom(crate::Ends, Sender<Result<(), Refusal>>);
+
+    impl Wake for MakesRoom {
+        fn wake(self: Arc<Self>) {
+            let (tx, rx) = &self.0;
+            rx.try_pop().unwrap();
+            self.1.send(tx.try_push(2).map(drop).map_err(Refusal::from)).unwrap();
+        }
+    }
+    for make in [wavequeue::bounded, wavequeue::ticketed] {
+        let ((tx, rx), (report, pushed)) = (make(4), mpsc::channel());
+        tx.push_slice(&[1; 3]).unwrap();
+        let waker = Waker::from(Arc::new(MakesRoom((tx.clone(), rx.clone()), report)));
+        let mut lanes = [0; 4];
+        let mut pop = Box::pin(rx.pop_wave_async(Mask::first(4), &mut lanes));
+        assert!(pop.as_mut().poll(&mut Context::from_waker(&waker)).is_pending());
+        // The two waves wait for each other, so the writer wakes the pop as it joins its own line.
+        let writer = thread::spawn(move || drop(tx.write(2).unwrap()));
+        assert_eq!(pushed.recv_timeout(PATIENCE), Ok(Err(Refusal::Busy)));
+        writer.join().unwrap();
     }
 }
 

@@ -117,16 +117,18 @@ fn a_consumer_of_messages_is_a_stream() {
 }
 
 #[test]
-fn a_sleeping_select_follows_the_size_that_was_refused_last() {
+fn sleeping_selects_follow_the_size_that_was_refused_last() {
     for (tx, rx) in queues(64) {
-        let mut select = Select::new();
-        select.producer(&tx);
+        let mut selects = [Select::new(), Select::new()];
+        selects.iter_mut().for_each(|select| _ = select.producer(&tx));
         (0..4).for_each(|_| _ = tx.push(&[0; 8]).unwrap());
         assert_eq!(tx.try_push(&[1; 32]), Err(Refusal::Full.into()));
-        let (task, future) = pending(select.ready_async());
+        let sleepers = selects.each_mut().map(|select| pending(select.ready_async()));
         assert_eq!(tx.try_push(&[1; 8]), Err(Refusal::Full.into()));
         drop(rx.read());
-        task.await_wakeup();
-        assert_eq!(block_on(future), Ok(0));
+        for (task, future) in sleepers {
+            task.await_wakeup();
+            assert_eq!(block_on(future), Ok(0));
+        }
     }
 }
