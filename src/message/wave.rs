@@ -24,18 +24,27 @@ impl<'a> Wave<'a> {
     /// Gathers the active lanes' `messages` in `lanes`. `as_ref` is the caller's code, so it runs here,
     /// once for each lane, before the lock is taken. `None` if no lane is active.
     #[inline(always)]
-    pub(super) fn gather<'m>(
+    pub(super) fn gather<'m, M: AsRef<[u8]>>(
         frames: &'a Frames,
         mask: Mask,
-        messages: &'m [impl AsRef<[u8]>],
+        messages: &'m [M],
         lanes: &'a mut Lanes<'m>,
     ) -> Result<Option<Self>, Error> {
         mask.check_within(messages.len())?;
-        let (mut rest, mut is_even) = (mask.lanes().map(|lane| messages[lane].as_ref()), true);
+        let Some(leader) = mask.leader() else { return Ok(None) };
+        let (first, mut is_even) = (messages[leader].as_ref(), true);
+        let mut look = |message: &'m M| {
+            let bytes = message.as_ref();
+            is_even &= bytes.len() == first.len();
+            bytes
+        };
         lanes.clear();
-        let Some(first) = rest.next() else { return Ok(None) };
         lanes.push(first);
-        lanes.extend(rest.inspect(|bytes| is_even &= bytes.len() == first.len()));
+        if mask == Mask::first(mask.count()) {
+            lanes.extend(messages[1..mask.count()].iter().map(look));
+        } else {
+            lanes.extend(mask.lanes().skip(1).map(|lane| look(&messages[lane])));
+        }
         let words = if is_even {
             frames.room_for(first.len())?.saturating_mul(lanes.len())
         } else {
@@ -66,10 +75,12 @@ impl<'a> Wave<'a> {
     /// That many slots from `slot` on are the caller's.
     #[inline(always)]
     pub(super) unsafe fn put(self, mut slot: usize) {
+        // The compiler cannot tell that the writes leave `frames` alone, and would load it anew for each.
+        let frames = self.frames.clone();
         for bytes in self.messages {
             let len = self.common_len.unwrap_or(bytes.len());
             // SAFETY: `len` is the message's, it has passed `room_for`, and its slots are the caller's.
-            slot = unsafe { self.frames.put(slot, bytes.get_unchecked(..len)) };
+            slot = unsafe { frames.put(slot, bytes.get_unchecked(..len)) };
         }
     }
 }
