@@ -40,7 +40,7 @@ impl<'a> Wave<'a> {
         };
         lanes.clear();
         lanes.push(first);
-        if mask == Mask::first(mask.count()) {
+        if mask.is_prefix() {
             lanes.extend(messages[1..mask.count()].iter().map(look));
         } else {
             lanes.extend(mask.lanes().skip(1).map(|lane| look(&messages[lane])));
