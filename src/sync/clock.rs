@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 
-backend::thread_local! {
-    #[allow(clippy::missing_const_for_thread_local, reason = "the checkers' macros take no const")]
+shuttle::thread_local! {
+    #[allow(clippy::missing_const_for_thread_local, reason = "shuttle's macro takes no const")]
     static NOW: Cell<Instant> = Cell::new(*EPOCH);
 }
 

@@ -11,7 +11,6 @@ pub(crate) use super::unsearched::{Call, Cell, Id, Parcel, Scope, checkpoint, ea
 pub(crate) use super::untracked::{Note, Tracker};
 pub(crate) use shuttle::sync::atomic::{AtomicU32, AtomicU64};
 pub(crate) use shuttle::sync::{Mutex, MutexGuard};
-pub(super) use shuttle::thread_local;
 
 pub(crate) const TUNED: bool = false;
 

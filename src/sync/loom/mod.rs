@@ -32,8 +32,6 @@ pub use atomic::{AtomicU32, AtomicU64};
 pub(crate) use calls::{Call, each_poll_a_call};
 pub(crate) use cells::{Cell, Parcel};
 pub(crate) use clock::now;
-#[allow(unused_imports, reason = "for state that each modelled thread keeps")]
-pub(super) use loom::thread_local;
 pub(crate) use mutex::{Mutex, MutexGuard, lock};
 pub(crate) use park::Thread;
 pub(crate) use park::spawn;
